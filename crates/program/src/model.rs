@@ -1,0 +1,105 @@
+//! The program as the compiler describes it. Every id is the same in every variant.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+id!(
+    /// An index into [`Program::blocks`].
+    BlockId
+);
+id!(
+    /// An index into the coverage counters.
+    EdgeId
+);
+id!(
+    /// An index into [`Program::files`].
+    FileId
+);
+id!(
+    /// An index into [`Program::functions`].
+    FunctionId
+);
+id!(
+    /// An index into [`Program::targets`].
+    TargetId
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sanitizer {
+    Address,
+    Leak,
+    Undefined,
+    Memory,
+    Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    pub file: FileId,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    pub files: Vec<String>,
+    pub functions: Vec<Function>,
+    pub blocks: Vec<Block>,
+    pub targets: Vec<Target>,
+    /// How many coverage counters there are.
+    pub edges: u32,
+    /// Short constant strings that the program compares its data with.
+    pub tokens: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// Demangled.
+    pub name: String,
+    pub entry: BlockId,
+}
+
+/// A basic block of the unoptimized program. Critical edges are split, so an edge out of a conditional
+/// is a block too. The branches of sanitizer checks are not part of the graph.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub function: FunctionId,
+    /// Two or more make the block a conditional. A two-way branch lists its true side first; a switch
+    /// lists its default first.
+    pub successors: Vec<BlockId>,
+    /// Where an exception thrown in this block lands.
+    pub unwinds_to: Vec<BlockId>,
+    /// The captured functions that it calls directly.
+    pub calls: Vec<FunctionId>,
+    pub calls_indirectly: bool,
+    /// Its immediate dominator; none for an entry block.
+    pub dominator: Option<BlockId>,
+    /// A block without a counter has run if a block that it dominates has, or if it is the only
+    /// successor of a block that has.
+    pub counter: Option<EdgeId>,
+    /// Of its last instruction that has one.
+    pub location: Option<Location>,
+}
+
+/// A place where a sanitizer adds a check or updates its metadata.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub block: BlockId,
+    pub location: Option<Location>,
+    pub sanitizer: Sanitizer,
+    /// How many instructions the sanitizer added to the enclosing function.
+    pub score: u32,
+}
