@@ -1,0 +1,112 @@
+//! The layout of an output folder, and reading it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::{cannot_read, entries, file_name, read_file};
+use crate::{Finding, Input, Status, read_inputs};
+
+/// Goes up when an older asiago would misread the folder.
+pub(crate) const FORMAT: u32 = 1;
+
+pub(crate) const MARKER: &str = "asiago.json";
+pub(crate) const STATUS: &str = "status.json";
+pub(crate) const CORPUS: &str = "corpus";
+pub(crate) const FINDINGS: &str = "findings";
+pub(crate) const FINDING: &str = "finding.json";
+pub(crate) const INPUT: &str = "input";
+pub(crate) const REPORT: &str = "report.txt";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Marker {
+    pub format: u32,
+}
+
+/// A file or a finding's folder that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    pub path: PathBuf,
+    pub why: String,
+}
+
+/// An output folder, open for reading. A campaign may be running in it.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    pub(crate) root: PathBuf,
+}
+
+impl Folder {
+    pub fn is_ours(root: &Path) -> bool {
+        root.join(MARKER).is_file()
+    }
+
+    pub fn open(root: &Path) -> Result<Self> {
+        let name = root.display();
+        ensure!(root.exists(), "{name} does not exist; name the folder that `asiago fuzz` wrote to");
+        ensure!(Self::is_ours(root), "{name} is not an output folder of asiago: it has no {MARKER}");
+        let Marker { format } = read_json(&root.join(MARKER)).with_context(|| {
+            format!("{name}/{MARKER} is damaged; start a new folder with `--seeds {name}/{CORPUS}`")
+        })?;
+        if format > FORMAT {
+            bail!("{name} has format {format}, and this asiago reads up to {FORMAT}; use a newer asiago");
+        }
+        Ok(Self { root: root.to_owned() })
+    }
+
+    /// As last written, but with the corpus and the findings counted now.
+    pub fn status(&self) -> Result<Status> {
+        let mut status = self.written_status()?;
+        let (findings, _) = self.findings()?;
+        status.corpus = entries(&self.root.join(CORPUS))?.len();
+        status.findings = findings.len();
+        status.findings_confirmed = findings.iter().filter(|finding| finding.confirmed).count();
+        Ok(status)
+    }
+
+    pub(crate) fn written_status(&self) -> Result<Status> {
+        let path = self.root.join(STATUS);
+        if path.exists() { read_json(&path) } else { Ok(Status::default()) }
+    }
+
+    /// The findings in the order of their discovery, and those that cannot be read.
+    pub fn findings(&self) -> Result<(Vec<Finding>, Vec<Damage>)> {
+        let (mut findings, mut damaged) = (Vec::new(), Vec::new());
+        for path in entries(&self.root.join(FINDINGS))? {
+            match read_finding(&path) {
+                Ok(finding) => findings.push(finding),
+                Err(error) => damaged.push(Damage { path, why: format!("{error:#}") }),
+            }
+        }
+        findings.sort_by(|a, b| a.found_at_s.total_cmp(&b.found_at_s));
+        Ok((findings, damaged))
+    }
+
+    /// The corpus, then the input of each finding.
+    pub fn inputs(&self) -> Result<Vec<Input>> {
+        let corpus = self.root.join(CORPUS);
+        let mut inputs = if corpus.is_dir() { read_inputs(&corpus)? } else { Vec::new() };
+        for finding in self.findings()?.0 {
+            inputs.push(read_file(finding.input)?);
+        }
+        Ok(inputs)
+    }
+}
+
+pub(crate) fn read_finding(folder: &Path) -> Result<Finding> {
+    let mut finding: Finding = read_json(&folder.join(FINDING))?;
+    ensure!(finding.bug.id == file_name(folder), "its id is not the name of its folder");
+    // The stored paths are not followed: an edited file must not send us outside the folder.
+    finding.input = folder.join(INPUT);
+    finding.report = folder.join(REPORT);
+    ensure!(finding.input.is_file(), "its input is missing");
+    Ok(finding)
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| cannot_read(path))?;
+    serde_json::from_slice(&bytes).with_context(|| cannot_read(path))
+}

@@ -1,0 +1,225 @@
+//! Writing to an output folder.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use crate::folder::{CORPUS, FINDING, FINDINGS, FORMAT, INPUT, MARKER, Marker, REPORT, STATUS, read_finding};
+use crate::inputs::{entries, file_name, read_file};
+use crate::{Bug, Damage, Finding, Folder, Status, sha1};
+
+const LOCK: &str = ".asiago-lock";
+/// Where files are written before they get their name.
+const STAGING: &str = ".asiago-staging";
+const DAMAGED: &str = "damaged";
+
+/// An output folder that this process alone writes to.
+pub struct Store {
+    folder: Folder,
+    set_aside: Vec<Damage>,
+    /// The kernel releases the lock when the process ends, however it ends.
+    _lock: File,
+}
+
+impl Store {
+    /// Creates the folder, or opens one of ours.
+    pub fn open(root: &Path) -> Result<Self> {
+        if Folder::is_ours(root) {
+            Folder::open(root)?;
+        } else {
+            refuse_foreign(root)?;
+        }
+        fs::create_dir_all(root).with_context(|| cannot_write(root))?;
+        let folder = Folder { root: root.to_owned() };
+        let store = Self { folder, set_aside: Vec::new(), _lock: lock(root)? };
+
+        let staging = root.join(STAGING);
+        if staging.exists() {
+            fs::remove_dir_all(&staging).with_context(|| cannot_write(&staging))?;
+        }
+        fs::create_dir(&staging).with_context(|| cannot_write(&staging))?;
+        if !Folder::is_ours(root) {
+            store.publish(&root.join(MARKER), &json(&Marker { format: FORMAT })?, Durability::PowerLoss)?;
+        }
+        for path in [root.join(CORPUS), root.join(FINDINGS)] {
+            fs::create_dir_all(&path).with_context(|| cannot_write(&path))?;
+        }
+        Ok(store)
+    }
+
+    /// What the `load` functions have set aside since the last call, with the new paths.
+    pub fn take_damage(&mut self) -> Vec<Damage> {
+        std::mem::take(&mut self.set_aside)
+    }
+
+    pub fn load_status(&mut self) -> Result<Status> {
+        self.folder.written_status().or_else(|error| {
+            self.set_aside(&self.folder.root.join(STATUS), format!("{error:#}"))?;
+            Ok(Status::default())
+        })
+    }
+
+    pub fn load_findings(&mut self) -> Result<Vec<Finding>> {
+        let (findings, damaged) = self.folder.findings()?;
+        for Damage { path, why } in damaged {
+            self.set_aside(&path, why)?;
+        }
+        Ok(findings)
+    }
+
+    /// In the order of their names. A file that someone dropped in is adopted and gets its proper name.
+    pub fn load_corpus(&mut self) -> Result<Vec<Vec<u8>>> {
+        let mut corpus = Vec::new();
+        for path in entries(&self.folder.root.join(CORPUS))? {
+            if !path.is_file() {
+                self.set_aside(&path, "it is not a plain file".into())?;
+                continue;
+            }
+            let bytes = read_file(path.clone())?.bytes;
+            let (name, hash) = (file_name(&path), sha1(&bytes));
+            if name != hash {
+                if name.len() == hash.len() && name.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+                    self.set_aside(&path, "its name is not the SHA-1 of its content".into())?;
+                    continue;
+                }
+                self.add_input(&bytes)?;
+                fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+            }
+            corpus.push((hash, bytes));
+        }
+        corpus.sort();
+        corpus.dedup();
+        Ok(corpus.into_iter().map(|(_, bytes)| bytes).collect())
+    }
+
+    /// Returns whether the corpus lacked it.
+    pub fn add_input(&self, input: &[u8]) -> Result<bool> {
+        let path = self.folder.root.join(CORPUS).join(sha1(input));
+        let new = !path.exists();
+        if new {
+            self.publish(&path, input, Durability::Kill)?;
+        }
+        Ok(new)
+    }
+
+    pub fn save_status(&self, status: &Status) -> Result<()> {
+        self.publish(&self.folder.root.join(STATUS), &json(status)?, Durability::Kill)
+    }
+
+    /// Replaces a finding of the same id.
+    pub fn save_finding(
+        &self,
+        bug: Bug,
+        input: &[u8],
+        report: &str,
+        found_at_s: f64,
+        found_at_exec: u64,
+    ) -> Result<Finding> {
+        let home = self.finding_folder(&bug.id)?;
+        let staged = self.folder.root.join(STAGING).join(&bug.id);
+        let confirmed = bug.confirmed_by.is_some();
+        let finding =
+            Finding { bug, confirmed, input: INPUT.into(), report: REPORT.into(), found_at_s, found_at_exec };
+
+        // A new finding appears as a whole folder. In an old one, the verdict changes last.
+        let folder = if home.exists() { &home } else { &staged };
+        fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
+        for (name, bytes) in [(INPUT, input), (REPORT, report.as_bytes()), (FINDING, &json(&finding)?)] {
+            self.publish(&folder.join(name), bytes, Durability::PowerLoss)?;
+        }
+        if *folder == staged {
+            fs::rename(&staged, &home).with_context(|| cannot_write(&home))?;
+        }
+        read_finding(&home)
+    }
+
+    pub fn remove_finding(&self, id: &str) -> Result<()> {
+        let home = self.finding_folder(id)?;
+        let staged = self.folder.root.join(STAGING).join(id);
+        fs::rename(&home, &staged)
+            .and_then(|()| fs::remove_dir_all(&staged))
+            .with_context(|| cannot_write(&home))
+    }
+
+    fn finding_folder(&self, id: &str) -> Result<PathBuf> {
+        ensure!(!id.is_empty() && id.bytes().all(|digit| digit.is_ascii_hexdigit()), "{id:?} is not an id");
+        Ok(self.folder.root.join(FINDINGS).join(id))
+    }
+
+    fn publish(&self, path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
+        let staged = self.folder.root.join(STAGING).join("file");
+        let write = || -> io::Result<()> {
+            let mut file = File::create(&staged)?;
+            file.write_all(bytes)?;
+            if durability == Durability::PowerLoss {
+                file.sync_data()?;
+            }
+            fs::rename(&staged, path)
+        };
+        write().with_context(|| cannot_write(path))
+    }
+
+    fn set_aside(&mut self, path: &Path, why: String) -> Result<()> {
+        let folder = self.folder.root.join(DAMAGED);
+        let name = file_name(path);
+        let mut place = folder.join(&name);
+        for copy in 2.. {
+            if !place.exists() {
+                break;
+            }
+            place = folder.join(format!("{name}.{copy}"));
+        }
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::rename(path, &place))
+            .with_context(|| cannot_write(&place))?;
+        self.set_aside.push(Damage { path: place, why });
+        Ok(())
+    }
+}
+
+/// What a written file must outlive. Waiting for the disk is too slow for every corpus entry, and an
+/// entry that a power cut damaged is known by its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Durability {
+    Kill,
+    PowerLoss,
+}
+
+fn refuse_foreign(root: &Path) -> Result<()> {
+    let name = root.display();
+    ensure!(root.is_dir() || !root.exists(), "{name} is not a folder; choose another with --out");
+    // A kill just after the folder was made leaves these two.
+    if entries(root)?.iter().any(|path| ![LOCK, STAGING].contains(&file_name(path).as_str())) {
+        bail!(
+            "{name} is not empty and is not an output folder of asiago; choose another with --out, \
+             and pass inputs with --seeds"
+        );
+    }
+    Ok(())
+}
+
+fn lock(root: &Path) -> Result<File> {
+    let path = root.join(LOCK);
+    let file = File::create(&path).with_context(|| cannot_write(&path))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => bail!(
+            "{} is in use by another `asiago fuzz`; stop that one, or choose another folder with --out",
+            root.display()
+        ),
+        Err(TryLockError::Error(error)) => Err(error).context(format!("cannot lock {}", path.display())),
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(value)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

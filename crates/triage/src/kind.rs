@@ -1,0 +1,33 @@
+//! The kinds of bug that need a treatment of their own.
+
+pub const ABORT: &str = "abort";
+pub const EXIT: &str = "exit";
+pub const LEAK: &str = "memory-leak";
+pub const OUT_OF_MEMORY: &str = "out-of-memory";
+pub const STACK_OVERFLOW: &str = "stack-overflow";
+pub const TIMEOUT: &str = "timeout";
+
+/// The option that turns off the check behind a kind, if it has one to itself.
+pub(crate) fn off_switch(kind: &str) -> Option<&'static str> {
+    match kind {
+        "alloc-dealloc-mismatch" => Some("alloc_dealloc_mismatch=0"),
+        "new-delete-type-mismatch" => Some("new_delete_type_mismatch=0"),
+        "odr-violation" => Some("detect_odr_violation=0"),
+        _ => None,
+    }
+}
+
+/// Whether stock ASan stops at this although memory is intact, so that what follows is a bug of its own.
+pub(crate) fn stops_needlessly(kind: &str) -> bool {
+    off_switch(kind).is_some() || kind.ends_with("-param-overlap")
+}
+
+/// Whether the program can go on after this.
+pub(crate) fn is_survivable(sanitizer: &str, kind: &str) -> bool {
+    sanitizer == "undefined" || kind == LEAK || stops_needlessly(kind)
+}
+
+/// Whether it takes an executor to tell: a program that runs by itself has no limits, and may exit.
+pub fn needs_executor(kind: &str) -> bool {
+    [TIMEOUT, OUT_OF_MEMORY, EXIT].contains(&kind)
+}

@@ -1,0 +1,82 @@
+//! The options of a stock sanitizer: the user's, then ours. A later option wins, and the environment
+//! wins over `__asan_default_options`, so whatever we do not name stays as the user set it.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+const VARIABLES: [&str; 4] = ["ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS"];
+
+/// What parsing relies on. Every variable can set these, so they go at the end of each.
+const PARSABLE: &str = "color=never:print_summary=1:log_exe_name=0:log_suffix='':log_to_syslog=0:\
+    strip_path_prefix='':stack_trace_format='    #%n %p (%m+%o)':symbolize_inline_frames=0:\
+    symbolize_vs_style=0:dedup_token_length=0:print_suppressions=1:verbosity=0:help=0:coverage=0:\
+    abort_on_error=0:disable_coredump=1:handle_abort=1:handle_sigill=1:handle_sigtrap=1";
+
+/// The options that can hide an error, back at their defaults.
+const ASAN_CHECKS: &str = "alloc_dealloc_mismatch=1:new_delete_type_mismatch=1:detect_container_overflow=1:\
+    detect_stack_use_after_return=1:allow_user_poisoning=1:poison_heap=1:poison_partial=1:\
+    poison_array_cookie=1:replace_str=1:replace_intrin=1:check_malloc_usable_size=1:report_globals=1";
+const COMMON_CHECKS: &str = "check_printf=1:strict_memcmp=1:intercept_memcmp=1:intercept_strlen=1:\
+    intercept_strchr=1:intercept_strstr=1:intercept_strspn=1:intercept_strpbrk=1:intercept_strtok=1:\
+    intercept_strndup=1:intercept_memmem=1:leak_check_at_exit=1:detect_leaks=1:suppressions=''";
+
+/// How one run differs from the user's own settings.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub look_for_leaks: bool,
+    /// Undo what the user turned off or suppressed.
+    pub all_checks: bool,
+    /// For `ASAN_OPTIONS`.
+    pub asan: Vec<&'static str>,
+    /// For `LSAN_OPTIONS`.
+    pub lsan: Vec<&'static str>,
+}
+
+/// What all runs of a campaign share.
+pub(crate) struct Setting<'a> {
+    pub log: &'a Path,
+    pub memory_limit: u64,
+    /// Given if the sanitizer must symbolize by itself, as it does to match suppressions.
+    pub symbolizer: Option<&'a Path>,
+}
+
+impl Options {
+    pub fn environment(&self, setting: &Setting) -> Vec<(&'static str, OsString)> {
+        let mut common = vec![
+            PARSABLE.into(),
+            format!("log_path={}", quoted(setting.log)),
+            format!("max_allocation_size_mb={}", setting.memory_limit.div_ceil(1 << 20)),
+            setting.symbolizer.map_or("symbolize=0".into(), |path| {
+                format!("symbolize=1:external_symbolizer_path={}", quoted(path))
+            }),
+        ];
+        if self.all_checks {
+            common.push(COMMON_CHECKS.into());
+        }
+        if !self.look_for_leaks {
+            common.push("detect_leaks=0".into());
+        }
+        let mut asan = vec!["halt_on_error=1:sleep_before_dying=0:print_legend=0"];
+        asan.extend(self.all_checks.then_some(ASAN_CHECKS));
+        asan.extend(&self.asan);
+        let ubsan = "halt_on_error=0:print_stacktrace=1:report_error_type=1";
+        let own = [asan.join(":"), self.lsan.join(":"), ubsan.into(), "halt_on_error=1".into()];
+
+        let value = |(variable, own): (&'static str, String)| {
+            let mut value = env::var_os(variable).unwrap_or_default();
+            value.push(format!(":{}:{own}", common.join(":")));
+            (variable, value)
+        };
+        VARIABLES.into_iter().zip(own).map(value).collect()
+    }
+}
+
+pub(crate) fn environment_names_suppressions() -> bool {
+    VARIABLES.iter().filter_map(env::var_os).any(|value| value.to_string_lossy().contains("suppressions"))
+}
+
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    if path.contains('\'') { format!("\"{path}\"") } else { format!("'{path}'") }
+}

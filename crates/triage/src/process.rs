@@ -1,0 +1,155 @@
+//! Runs one process within bounds on its time, memory and output.
+
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{ChildStderr, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, prlimit, waitid,
+};
+
+/// How much of the start, and of the end, of standard error is kept.
+const KEPT_OUTPUT: usize = 256 << 10;
+/// How long an aborted process may take to print its stack.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// The usual bound, since it means the same on a loaded machine.
+    pub cpu: Duration,
+    /// For a process that waits.
+    pub wall: Duration,
+    /// Resident bytes.
+    pub memory: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    ByItself,
+    /// It got SIGABRT, so that a sanitizer prints where it was.
+    OutOfTime,
+    /// Likewise.
+    OutOfMemory,
+}
+
+pub(crate) struct Finished {
+    pub end: End,
+    pub stderr: String,
+}
+
+pub(crate) fn run(command: &mut Command, limits: Limits) -> io::Result<Finished> {
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0).spawn()?;
+    let pid = Pid::from_child(&child);
+    // Both are a courtesy, and fail only if the process has ended. The second ends it if we are killed.
+    let bound = |value| Rlimit { current: Some(value), maximum: Some(value) };
+    let _ = prlimit(Some(pid), Resource::Core, bound(0));
+    let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.cpu + 2 * LAST_WORDS).as_secs()));
+
+    let mut output = Output { pipe: child.stderr.take(), kept: Vec::new() };
+    let end = watch(pid, &mut output, limits);
+    // The process is not reaped yet, so its id still names its group and no other.
+    let _ = kill_process_group(pid, Signal::KILL);
+    let _ = child.kill();
+    child.wait()?;
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while output.read_within(Duration::ZERO) && Instant::now() < deadline {}
+    Ok(Finished { end: end?, stderr: String::from_utf8_lossy(&output.kept).into_owned() })
+}
+
+fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
+    let started = Instant::now();
+    let mut aborted: Option<(End, Instant)> = None;
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    while waitid(WaitId::Pid(pid), peek)?.is_none() {
+        output.read_within(TICK);
+        let (cpu, resident) = usage(pid).unwrap_or_default();
+        let end = match aborted {
+            Some((_, at)) if at.elapsed() > LAST_WORDS || resident / 2 > limits.memory => break,
+            Some(_) => continue,
+            None if resident > limits.memory => End::OutOfMemory,
+            None if cpu > limits.cpu || started.elapsed() > limits.wall => End::OutOfTime,
+            None => continue,
+        };
+        kill_process(pid, Signal::ABORT)?;
+        aborted = Some((end, Instant::now()));
+    }
+    Ok(aborted.map_or(End::ByItself, |(end, _)| end))
+}
+
+/// CPU time and resident bytes.
+fn usage(pid: Pid) -> Option<(Duration, u64)> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // proc(5) numbers the fields from 1, and the second is a name in brackets that may hold anything.
+    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    let cpu_ms = (field(14)? + field(15)?) * 1000 / rustix::param::clock_ticks_per_second();
+    Some((Duration::from_millis(cpu_ms), field(24)? * rustix::param::page_size() as u64))
+}
+
+struct Output {
+    /// `None` once it is closed.
+    pipe: Option<ChildStderr>,
+    kept: Vec<u8>,
+}
+
+impl Output {
+    /// Returns whether there was anything to read.
+    fn read_within(&mut self, wait: Duration) -> bool {
+        let Some(pipe) = &mut self.pipe else {
+            std::thread::sleep(wait);
+            return false;
+        };
+        let wait = Timespec { tv_sec: 0, tv_nsec: wait.subsec_nanos().into() };
+        if poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&wait)) != Ok(1) {
+            return false;
+        }
+        let mut buffer = [0; 1 << 16];
+        let Ok(length @ 1..) = pipe.read(&mut buffer) else {
+            self.pipe = None;
+            return false;
+        };
+        self.kept.extend_from_slice(&buffer[..length]);
+        if self.kept.len() > 3 * KEPT_OUTPUT {
+            self.kept.drain(KEPT_OUTPUT..self.kept.len() - KEPT_OUTPUT);
+        }
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AMPLE: Limits =
+        Limits { cpu: Duration::from_secs(60), wall: Duration::from_secs(60), memory: 1 << 30 };
+
+    fn shell(script: &str, limits: Limits) -> Finished {
+        run(Command::new("sh").args(["-c", script]), limits).unwrap()
+    }
+
+    #[test]
+    fn a_flood_keeps_its_start_and_its_end() {
+        let finished = shell("(echo start; head -c 5000000 /dev/zero; echo end) >&2", AMPLE);
+        assert_eq!(finished.end, End::ByItself);
+        assert!(finished.stderr.starts_with("start\n") && finished.stderr.ends_with("end\n"));
+        assert!(finished.stderr.len() <= 3 * KEPT_OUTPUT);
+    }
+
+    #[test]
+    fn each_limit_ends_a_process() {
+        let short = Duration::from_millis(20);
+        assert_eq!(shell("while :; do :; done", Limits { cpu: short, ..AMPLE }).end, End::OutOfTime);
+        assert_eq!(shell("exec sleep 600", Limits { wall: short, ..AMPLE }).end, End::OutOfTime);
+        assert_eq!(shell("exec sleep 600", Limits { memory: 4096, ..AMPLE }).end, End::OutOfMemory);
+    }
+
+    #[test]
+    fn a_child_that_holds_the_pipe_is_not_waited_for() {
+        assert_eq!(shell("sleep 600 & echo done >&2", AMPLE).stderr, "done\n");
+    }
+}

@@ -1,0 +1,126 @@
+//! Symbolizes an error into a report.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use asiago_store::{Bug, Frame, Witness};
+
+use crate::frames::{self, base_name};
+use crate::log::{self, Address};
+use crate::symbolize::Symbol;
+use crate::triage::Observation;
+use crate::{Report, Suspicion, Triage, group, kind};
+
+/// How much of the program's last output a report quotes. It holds the text of a failed assertion.
+const QUOTED_LINES: usize = 12;
+const QUOTED_LINE_LENGTH: usize = 400;
+
+impl Triage {
+    pub(crate) fn report(
+        &mut self,
+        error: &log::Error,
+        run: &Observation,
+        witness: Witness,
+    ) -> Result<Report> {
+        let mut frames = self.frames(&error.stack, &run.executable)?;
+        if let Some((file, line)) = &error.source {
+            match frames.first_mut() {
+                Some(top) if base_name(&top.file) == base_name(file) => top.line = *line,
+                Some(_) => {}
+                None => frames.push(Frame { function: String::new(), file: file.clone(), line: *line }),
+            }
+        }
+        let mut bug = group::bug(&error.sanitizer, &error.kind, frames);
+        (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
+        if witness == Witness::Asiago {
+            return Ok(plain_report(bug, "The stock sanitizer does not see this; asiago's runtime does."));
+        }
+        let mut text = self.symbolize_text(&error.text, &run.executable)?;
+        let last_lines = last_lines(&run.stderr);
+        if !last_lines.is_empty() {
+            write!(text, "\nThe program's last output:\n    {}\n", last_lines.join("\n    "))?;
+        }
+        if error.kind == kind::ABORT {
+            let is_cause =
+                |line: &&String| line.contains("Assertion `") || line.starts_with("terminate called");
+            let cause = last_lines.iter().rfind(is_cause).map_or("", String::as_str);
+            bug.message = cause[cause.find("Assertion `").unwrap_or(0)..].into();
+        }
+        Ok(Report { bug, text })
+    }
+
+    pub(crate) fn suspected_frames(&mut self, suspicion: &Suspicion) -> Result<Vec<Frame>> {
+        let stack: Vec<_> = suspicion.stack.iter().copied().map(Address::before_return).collect();
+        self.frames(&stack, suspicion.executable)
+    }
+
+    pub(crate) fn frames(&mut self, stack: &[Address], executable: &Path) -> Result<Vec<Frame>> {
+        let mut symbols = Vec::new();
+        for address in stack {
+            symbols.extend(self.symbols(address, executable)?);
+        }
+        Ok(frames::of_program(&symbols))
+    }
+
+    fn symbols(&mut self, address: &Address, executable: &Path) -> Result<Vec<Symbol>> {
+        self.symbolizer.symbols(address.module.as_deref().map_or(executable, Path::new), address.offset)
+    }
+
+    /// The text as the sanitizer would have printed it with a symbolizer.
+    fn symbolize_text(&mut self, raw: &str, executable: &Path) -> Result<String> {
+        let mut text = String::new();
+        let mut number = 0;
+        let mut top = None;
+        for line in raw.lines() {
+            let Some(address) = log::frame(line) else {
+                number = 0;
+                match (&top, line.split_once(" (").filter(|_| line.starts_with("SUMMARY: "))) {
+                    (Some(top), Some((summary, _))) => writeln!(text, "{summary} {top}")?,
+                    _ => writeln!(text, "{line}")?,
+                }
+                continue;
+            };
+            for symbol in self.symbols(&address, executable)? {
+                let place = place(&symbol, &address);
+                match symbol.function_name.as_str() {
+                    "" => writeln!(text, "    #{number} {:#x} {place}", address.offset)?,
+                    name => writeln!(text, "    #{number} {:#x} in {name} {place}", address.offset)?,
+                }
+                number += 1;
+                if top.is_none() && !frames::of_program(std::slice::from_ref(&symbol)).is_empty() {
+                    top = Some(format!("{place} in {}", symbol.function_name));
+                }
+            }
+        }
+        Ok(text)
+    }
+}
+
+/// A report in the stock sanitizers' shape for a bug that none of them described.
+pub(crate) fn plain_report(bug: Bug, explanation: &str) -> Report {
+    let mut lines = vec![format!("==asiago== ERROR: {}: {}", bug.sanitizer, bug.kind)];
+    lines.extend((!bug.message.is_empty()).then(|| bug.message.clone()));
+    let frame = |(number, frame): (usize, &Frame)| {
+        format!("    #{number} in {} {}:{}", frame.function, frame.file, frame.line)
+    };
+    lines.extend(bug.frames.iter().enumerate().map(frame));
+    Report { bug, text: format!("{}\n\n{explanation}\n", lines.join("\n")) }
+}
+
+fn place(symbol: &Symbol, address: &Address) -> String {
+    match (symbol.line, symbol.column) {
+        (0, _) if symbol.file_name.contains('/') => symbol.file_name.clone(),
+        (0, _) => format!("({}+{:#x})", base_name(address.module.as_deref().unwrap_or("")), address.offset),
+        (line, 0) => format!("{}:{line}", symbol.file_name),
+        (line, column) => format!("{}:{line}:{column}", symbol.file_name),
+    }
+}
+
+fn last_lines(output: &str) -> Vec<String> {
+    let lines = output.lines().filter(|line| !line.is_empty() && !line.ends_with(":DEADLYSIGNAL"));
+    let mut last: Vec<String> =
+        lines.rev().take(QUOTED_LINES).map(|line| line.chars().take(QUOTED_LINE_LENGTH).collect()).collect();
+    last.reverse();
+    last
+}
