@@ -1,0 +1,43 @@
+# Each target first installs what the machine lacks: see scripts/setup.sh.
+
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+
+# Looked up when a recipe runs, which is after the set-up.
+PYTHON = $(shell python3 -c 'import tomllib' 2>/dev/null && echo python3 || echo python3.11)
+LINTERS = target/linters
+
+.PHONY: build demo test bench lint setup setup-bench setup-lint
+
+build: setup
+	cargo build --release
+
+# Finds a known overflow in an old release of c-ares.
+demo: build
+	$(PYTHON) -m bench demo
+
+test: setup
+	cargo test --workspace
+	$(PYTHON) -m unittest discover --start-directory bench/tests --top-level-directory .
+
+# For example: make bench ARGS="speed expat re2". See docs/benchmark.md.
+bench: setup-bench build
+	$(PYTHON) -m bench $(ARGS)
+
+lint: setup-lint $(LINTERS)/installed
+	cargo fmt --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(LINTERS)/bin/ruff format --check bench
+	$(LINTERS)/bin/ruff check bench
+	$(LINTERS)/bin/mypy --strict bench
+	shellcheck scripts/*.sh .ci/run
+
+setup:
+	@scripts/setup.sh
+
+setup-bench setup-lint: setup
+	@scripts/setup.sh $(@:setup-%=%)
+
+$(LINTERS)/installed: scripts/linters.txt | setup
+	$(PYTHON) -m venv --clear $(LINTERS)
+	$(LINTERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

@@ -1,0 +1,1 @@
+"""Compares asiago with libFuzzer and the stock sanitizers. See docs/benchmark.md."""

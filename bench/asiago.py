@@ -1,0 +1,77 @@
+"""Calls the asiago command."""
+
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.cache import digest, file_digest, scratch
+from bench.process import BenchError, failure, run
+from bench.results import Raw
+from bench.settings import Checks
+from bench.toolchain import EXECUTABLES
+
+EXECUTABLE = EXECUTABLES / "asiago"
+
+#: 1 says that there were findings.
+DID_ITS_JOB = (0, 1)
+
+
+@functools.cache
+def identity() -> str:
+    """Changes with the executables, and so retires the results that older ones gave."""
+    if not EXECUTABLE.exists():
+        raise BenchError(f"{EXECUTABLE} is missing: run `cargo build --release`")
+    return digest(file_digest(EXECUTABLE), file_digest(EXECUTABLES / "asiago-cc"))
+
+
+def version() -> str:
+    return f"{run([EXECUTABLE, '--version']).stdout.strip()} (build {identity()})"
+
+
+def fuzz_command(
+    program: Path, checks: Checks, seeds: Path, out: Path, *options: str | Path
+) -> list[str | Path]:
+    given = ["--seeds", str(seeds)] if seeds.exists() else []
+    sanitizers = ["--sanitizers", checks.sanitizers]
+    return [EXECUTABLE, "fuzz", program, "--out", out, *given, *sanitizers, *options]
+
+
+def replay(
+    program: Path,
+    inputs: Path,
+    checks: Checks,
+    *options: str,
+    arguments: Sequence[str] = (),
+    core: int | None = None,
+) -> Raw:
+    command: list[str | Path] = [EXECUTABLE, "replay", program, inputs, "--json"]
+    command += ["--sanitizers", checks.sanitizers, *options]
+    if arguments:
+        command += ["--", *arguments]
+    outcome = run(command, env=checks.env(), core=core, accept=DID_ITS_JOB)
+    if not outcome.stdout:
+        raise failure(command, outcome)
+    result: Raw = json.loads(outcome.stdout)
+    return result
+
+
+def reported(replayed: Raw) -> dict[str, str]:
+    """The kind of report for each input that had one, by the input's file name."""
+    return {Path(row["input"]).name: row["kind"] for row in replayed["results"] if row["kind"]}
+
+
+def findings(out: Path) -> list[Raw]:
+    """Empty until the campaign has made its folder."""
+    outcome = run([EXECUTABLE, "findings", out, "--json"], accept=None)
+    return json.loads(outcome.stdout) if outcome.status in DID_ITS_JOB else []
+
+
+def derive_variants(program: Path, checks: Checks, seeds: Path) -> None:
+    """Fills asiago's cache, so that a timed campaign compiles nothing, as its peer does not."""
+    with scratch() as temporary:
+        folder = Path(temporary)
+        command = fuzz_command(program, checks, seeds, folder / "out", "--runs", "2000")
+        run(command, env=checks.env(), accept=DID_ITS_JOB)
+        (folder / "input").write_bytes(b"\n")
+        replay(program, folder / "input", checks, "--metadata", "stock")

@@ -1,0 +1,154 @@
+"""The command line."""
+
+import argparse
+import shlex
+from collections.abc import Iterator, Sequence
+
+from bench import asiago, bugs, coverage, library, parity, speed
+from bench.demo import demo
+from bench.library import Library
+from bench.machine import hardware
+from bench.prepare import SIDES, prepare
+from bench.process import BenchError, note
+from bench.programs import catalog, cost
+from bench.programs.catalog import Program
+from bench.results import Results
+from bench.table import Table
+from bench.toolchain import clang_version
+
+
+def main(words: Sequence[str]) -> int:
+    """0: all was measured. 1: a row failed, or parity found a miss. 2: nothing could be done."""
+    arguments = parser().parse_args(words)
+    try:
+        return _dispatch(arguments, words)
+    except BenchError as error:
+        note(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        note("interrupted: the same command goes on from here")
+        return 130
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="python3 -m bench",
+        description="Compares asiago with libFuzzer and the stock sanitizers. Without a command, "
+        "builds what is missing and runs speed, bugs and coverage.",
+    )
+    top.set_defaults(fresh=False)
+    commands = top.add_subparsers(dest="command")
+
+    def command(name: str, does: str, names: str, *, kept: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=does, description=does)
+        sub.add_argument("names", nargs="*", metavar="NAME", help=names)
+        if kept:
+            sub.add_argument("--fresh", action="store_true", help="ignore kept results")
+        return sub
+
+    def count(sub: argparse.ArgumentParser, flag: str, default: int | None, does: str) -> None:
+        does += f" (default: {default or 'all'})"
+        sub.add_argument(flag, type=_positive, default=default, metavar="N", help=does)
+
+    both = "libraries and programs, or the word `libraries` or `programs`"
+    sub = command("build", "build and record inputs", f"{both} (default: libraries)", kept=False)
+    sub.add_argument("--only", choices=SIDES, help="build one side")
+    sub.add_argument("--rebuild", action="store_true", help="capture the asiago builds again")
+
+    sub = command("speed", "inputs per CPU second", "libraries (default: all)")
+    count(sub, "--seconds", speed.Options.seconds, "CPU seconds for each measurement")
+    count(sub, "--rounds", speed.Options.rounds, "measurements of each side")
+    sub.add_argument("--no-leaks", action="store_true", help="leak detection off on both sides")
+
+    five = " ".join(coverage.DEFAULT_LIBRARIES)
+    sub = command("coverage", "coverage at equal time", f"libraries (default: {five})")
+    count(sub, "--seconds", coverage.Options.seconds, "length of each campaign")
+    count(sub, "--trials", coverage.Options.trials, "campaigns of each fuzzer")
+    sub.add_argument("--together", action="store_true", help="both fuzzers at once, on two cores")
+
+    sub = command("bugs", "time to bug", "libraries (default: the quick ASan bugs but the leak)")
+    count(sub, "--cap", bugs.Options.cap_s, "seconds after which a trial is a miss")
+    count(sub, "--trials", bugs.Options.trials, "campaigns of each fuzzer")
+
+    sub = command("programs", "cost per input of programs with main", "programs (default: all)")
+    count(sub, "--inputs", cost.Options.inputs, "use the first N recorded inputs")
+    count(sub, "--rounds", cost.Options.rounds, "measurements of each mode")
+    modes = [mode.name for mode in cost.MODES]
+    sub.add_argument("--modes", nargs="+", choices=modes, default=modes, help="default: all")
+
+    does = "list inputs that plain ASan reports and asiago does not"
+    sub = command("parity", does, f"{both} (default: all)", kept=False)
+    count(sub, "--inputs", None, "use the first N inputs of each folder")
+    sub.add_argument("--fixed", action="store_true", help="use the releases that fix the bugs")
+
+    commands.add_parser("demo", help="find a known overflow in c-ares")
+    return top
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
+
+
+def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
+    if arguments.command == "demo":
+        demo()
+        return 0
+    if arguments.command == "build":
+        sides = [arguments.only] if arguments.only else list(SIDES)
+        prepare(subjects(arguments.names or ["libraries"]), sides, rebuild=arguments.rebuild)
+        return 0
+    footer = (
+        f"`{shlex.join(['python3', '-m', 'bench', *words])}` with {asiago.version()}, "
+        f"clang and libFuzzer {clang_version()}, on {hardware()}."
+    )
+    failed = False
+    for table in _tables(arguments):
+        print(table, flush=True)
+        failed |= table.failed
+    print(footer)
+    return int(failed)
+
+
+def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
+    results = Results(fresh=arguments.fresh)
+    match arguments.command:
+        case None:
+            for name in ("speed", "bugs", "coverage"):
+                yield from _tables(parser().parse_args([name]))
+        case "speed":
+            timing = speed.Options(arguments.seconds, arguments.rounds, not arguments.no_leaks)
+            yield speed.table(_libraries(arguments.names or library.names()), timing, results)
+        case "coverage":
+            chosen = _libraries(arguments.names or coverage.DEFAULT_LIBRARIES)
+            length = coverage.Options(arguments.seconds, arguments.trials, arguments.together)
+            yield coverage.table(chosen, length, results)
+        case "bugs":
+            chosen = _libraries(arguments.names)
+            chosen = chosen or list(filter(bugs.is_default, _libraries(library.names())))
+            yield bugs.table(chosen, bugs.Options(arguments.cap, arguments.trials), results)
+        case "programs":
+            programs = [catalog.load(name) for name in arguments.names or catalog.names()]
+            modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)
+            options = cost.Options(arguments.inputs, arguments.rounds, modes)
+            yield from cost.tables(programs, options, results)
+        case "parity":
+            names = arguments.names or ["libraries", "programs"]
+            yield parity.table(subjects(names, fixed=arguments.fixed), arguments.inputs)
+
+
+def _libraries(names: Sequence[str]) -> list[Library]:
+    return [library.load(name) for name in names]
+
+
+def subjects(names: Sequence[str], *, fixed: bool = False) -> list[Library | Program]:
+    groups = {"libraries": library.names(), "programs": catalog.names()}
+    known = [*groups["libraries"], *groups["programs"]]
+    expanded = dict.fromkeys(each for name in names for each in groups.get(name, [name]))
+    if unknown := [name for name in expanded if name not in known]:
+        raise BenchError(f"there is no {unknown[0]}: choose from {', '.join([*groups, *known])}")
+    return [
+        catalog.load(name) if name in groups["programs"] else library.load(name, fixed=fixed)
+        for name in expanded
+    ]

@@ -1,0 +1,44 @@
+"""The `build` command: all that the measurements need, ahead of them."""
+
+from bench import coverage, speed
+from bench.build import build, build_objects
+from bench.library import Library, distinct
+from bench.programs import catalog, replay
+from bench.programs.catalog import Program
+from bench.record import record
+from bench.toolchain import ASIAGO, stock
+
+SIDES = ("asiago", "peers")
+
+
+def prepare(subjects: list[Library | Program], sides: list[str], *, rebuild: bool) -> None:
+    """`rebuild` captures the asiago builds again; the peers' depend on nothing of ours."""
+    libraries = [subject for subject in subjects if isinstance(subject, Library)]
+    programs = [subject for subject in subjects if isinstance(subject, Program)]
+    if "peers" in sides:
+        _peers(libraries, programs)
+    if "asiago" in sides:
+        # By recipe and package, so that objects shared by several subjects are made once.
+        for library in {library.recipe: library for library in libraries}.values():
+            build_objects(library, ASIAGO, again=rebuild)
+        for library in libraries:
+            build(library, ASIAGO)
+        for package in dict.fromkeys(program.package for program in programs):
+            catalog.build_package(package, ASIAGO, again=rebuild)
+        for program in programs:
+            replay.record(program)
+
+
+def _peers(libraries: list[Library], programs: list[Program]) -> None:
+    for library in distinct(libraries):
+        speed.peer_build(library)
+        record(library)
+    for library in libraries:
+        build(library, stock("address"))
+        if library.bug:
+            build(library, stock(library.bug.sanitizer))
+        if library.name in coverage.DEFAULT_LIBRARIES:
+            coverage.neutral_build(library)
+    for program in programs:
+        for sanitizer in ("address", "memory"):
+            catalog.build(program, stock(sanitizer))

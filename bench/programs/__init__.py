@@ -1,0 +1,1 @@
+"""The seven programs of "FuZZan: Efficient Sanitizer Metadata Design for Fuzzing"."""

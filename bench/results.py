@@ -1,0 +1,30 @@
+"""Raw results, kept so that an interrupted benchmark resumes and a peer is measured once."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.cache import CACHE, digest
+from bench.machine import hardware
+
+Raw = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    #: Measure again even where a result is kept.
+    fresh: bool = False
+    folder: Path = CACHE / "results"
+
+    def get(self, name: str, depends_on: object, measure: Callable[[], Raw]) -> Raw:
+        """The kept result of `name` for these inputs on this hardware, or else a new one."""
+        path = self.folder / f"{name}-{digest(depends_on, hardware())}.json"
+        if self.fresh or not path.exists():
+            text = json.dumps(measure(), indent=1)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".part").write_text(text)
+            path.with_suffix(".part").replace(path)
+        result: Raw = json.loads(path.read_text())
+        return result

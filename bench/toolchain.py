@@ -1,0 +1,61 @@
+"""The ways in which one source is compiled."""
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.cache import BENCH, CACHE, digest, once
+from bench.process import run
+
+CLANG = "clang-22"
+EXECUTABLES = Path(os.environ.get("ASIAGO_BENCH_BIN", BENCH.parent / "target/release")).resolve()
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    cc: str
+    cxx: str
+    flags: tuple[str, ...]
+    #: Added for the units of a harness, and for its link.
+    harness_flags: tuple[str, ...] = ()
+    harness_link_flags: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Leaves out asiago's own version: a captured build outlives changes to the fuzzer."""
+        return digest(self.name, self.flags, self.harness_flags, clang_version())
+
+
+@functools.cache
+def clang_version() -> str:
+    return run([CLANG, "-dumpversion"]).stdout.strip()
+
+
+_FUZZER = (("-fsanitize=fuzzer-no-link",), ("-fsanitize=fuzzer",))
+
+ASIAGO = Toolchain(
+    "asiago", str(EXECUTABLES / "asiago-cc"), str(EXECUTABLES / "asiago-c++"), ("-O2",), *_FUZZER
+)
+LLVM_COV = Toolchain(
+    "llvm-cov", CLANG, "clang++-22", ("-O0", "-fprofile-instr-generate", "-fcoverage-mapping")
+)
+
+
+def stock(sanitizer: str) -> Toolchain:
+    """Plain clang with its own sanitizer runtime; a harness is linked with libFuzzer."""
+    flags: tuple[str, ...] = ("-O2", "-gline-tables-only", f"-fsanitize={sanitizer}")
+    if sanitizer == "undefined":
+        flags += ("-fno-sanitize-recover=all",)
+    return Toolchain(sanitizer, CLANG, "clang++-22", flags, *_FUZZER)
+
+
+def driver(name: str, *, shared: bool = False) -> Path:
+    """Compiles drivers/NAME.c with no instrumentation, to an object or a shared library."""
+    source = BENCH / "drivers" / f"{name}.c"
+    file = f"{name}.so" if shared else f"{name}.o"
+    flags = ["-O2", "-Wall", "-Werror", "-fPIC", "-shared" if shared else "-c"]
+    texts = [path.read_bytes() for path in (source, source.with_name("driver.h"))]
+    folder = CACHE / "drivers" / f"{name}-{digest(texts, clang_version())}"
+    return once(folder, lambda out: run([CLANG, *flags, source, "-o", out / file])) / file

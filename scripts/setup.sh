@@ -1,0 +1,126 @@
+#!/bin/sh
+# Installs what is missing on Debian or Ubuntu, and says nothing when nothing is.
+#
+#   scripts/setup.sh [bench] [lint]
+#
+# Without arguments: what it takes to build, test and demonstrate asiago.
+set -eu
+
+LLVM=22
+RUST=1.95
+
+llvm_packages="clang-$LLVM lld-$LLVM llvm-$LLVM llvm-$LLVM-dev libclang-rt-$LLVM-dev libpolly-$LLVM-dev"
+packages="build-essential ca-certificates cmake curl libzstd-dev zlib1g-dev python3 python3-venv"
+lint=false
+
+say() { echo "setup: $*" >&2; }
+fail() { say "$*"; exit 1; }
+have() { command -v "$1" >/dev/null 2>&1; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        fail "this needs root, and sudo is missing; as root, run: $*"
+    fi
+}
+
+missing() {
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+    for package; do
+        echo "$installed" | grep -qxF "installed $package" || echo "$package"
+    done
+}
+
+updated=false
+update_once() {
+    # One broken repository of the user's must not stop us: the install says what it lacks.
+    $updated || as_root apt-get update -qq || say "apt-get update failed in part; going on"
+    updated=true
+}
+
+install() {
+    wanted=$(missing "$@" | xargs)
+    [ -n "$wanted" ] || return 0
+    say "installing $wanted"
+    update_once
+    # shellcheck disable=SC2086 # one word for each package
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $wanted
+}
+
+add_llvm_repository() {
+    # shellcheck disable=SC1091 # the machine's own file
+    codename=$(. /etc/os-release && echo "${UBUNTU_CODENAME:-$VERSION_CODENAME}")
+    say "this distribution has no LLVM $LLVM; adding the LLVM project's repository"
+    key=$(curl -fsSL https://apt.llvm.org/llvm-snapshot.gpg.key) ||
+        fail "cannot reach the LLVM project's repository; install these yourself: $llvm_packages"
+    keyring=/usr/share/keyrings/llvm-$LLVM.asc
+    echo "$key" | as_root tee $keyring >/dev/null
+    echo "deb [signed-by=$keyring] https://apt.llvm.org/$codename/ llvm-toolchain-$codename-$LLVM main" |
+        as_root tee /etc/apt/sources.list.d/llvm-$LLVM.list >/dev/null
+    updated=false
+}
+
+install_llvm() {
+    # shellcheck disable=SC2086 # one word for each package
+    set -- $llvm_packages
+    [ -n "$(missing "$@")" ] || return 0
+    update_once
+    apt-cache policy "llvm-$LLVM-dev" | grep -q ': [0-9]' || add_llvm_repository
+    install "$@"
+}
+
+rust_is_recent() {
+    version=$(cargo --version 2>/dev/null | cut -d' ' -f2)
+    [ -n "$version" ] && dpkg --compare-versions "$version" ge $RUST
+}
+
+install_rust() {
+    rust_is_recent && return 0
+    say "installing Rust $RUST with rustup"
+    if have rustup; then
+        # For this folder only: the user's default toolchain stays as it is.
+        rustup toolchain install $RUST --profile minimal
+        rustup override set $RUST --path "$root"
+    else
+        installer=$(curl --proto '=https' -fsSL https://sh.rustup.rs) ||
+            fail "cannot download rustup; install Rust $RUST or later yourself"
+        echo "$installer" | sh -s -- -y --no-modify-path --profile minimal --default-toolchain $RUST
+        say "to use cargo outside make, add $cargo_bin to your PATH"
+    fi
+    rust_is_recent || fail "$(command -v cargo) is still older than $RUST; put rustup's first in PATH"
+}
+
+for group; do
+    case $group in
+    bench)
+        packages="$packages bison bzip2 flex xz-utils"
+        have npm || packages="$packages npm"
+        ;;
+    lint)
+        lint=true
+        have shellcheck || packages="$packages shellcheck"
+        ;;
+    *) fail "unknown argument $group; usage: scripts/setup.sh [bench] [lint]" ;;
+    esac
+done
+
+have dpkg-query || fail "this script knows only Debian and Ubuntu. Install Rust $RUST, Python 3.11 \
+and the likes of these, then run cargo yourself: $llvm_packages $packages"
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+cd "$root"
+cargo_bin=${CARGO_HOME:-$HOME/.cargo}/bin
+PATH=$cargo_bin:$PATH
+
+# shellcheck disable=SC2086 # one word for each package
+install $packages
+# The benchmark needs Python 3.11, which Ubuntu 22.04 has beside its own.
+python3 -c 'import tomllib' 2>/dev/null || install python3.11 python3.11-venv
+install_llvm
+install_rust
+if $lint && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
+    rustup component add clippy rustfmt
+fi
