@@ -1,1 +1,26 @@
-//! 
+//! Decides which inputs are tried next. Does no I/O, and reads no clock: every cost is counted work.
+#![forbid(unsafe_code)]
+
+mod backlog;
+mod compare;
+mod corpus;
+mod cost;
+mod coverage;
+mod dictionary;
+mod engine;
+mod frontier;
+mod havoc;
+mod ledger;
+mod limits;
+mod runner;
+mod schedule;
+mod search;
+mod sieve;
+mod stats;
+mod tokens;
+mod trim;
+
+pub use dictionary::{Dictionary, Warning};
+pub use engine::{Engine, Options};
+pub use runner::Runner;
+pub use stats::{Stage, StageStats, Stats};

@@ -1,6 +1,14 @@
 //! What is known about a program without running it. Knows nothing of LLVM and does no I/O.
 #![forbid(unsafe_code)]
 
+mod distance;
+mod graph;
 mod model;
+mod prune;
+mod reach;
 
+pub use distance::{Distances, blocks_off_path};
+pub use graph::Graph;
 pub use model::*;
+pub use prune::pruned;
+pub use reach::Reach;

@@ -1,0 +1,31 @@
+//! What things cost, in the executor's unit of counted work, which stands in for time.
+
+use asiago_exec::{Run, Status};
+
+/// The work in one batch: enough to hide the hand-over, little enough to follow up a find at once.
+pub const BATCH: u64 = 400_000;
+
+/// Making an input, handing it over and resetting the process.
+const RUN: u64 = 200;
+
+/// Unwinding from a failed check, or replacing the process after a signal.
+const FAULT: u64 = 30_000;
+
+/// The cost of a run that counted this much work on an input of this length.
+pub fn of(work: u64, len: usize) -> u64 {
+    RUN + work + len as u64 / 8
+}
+
+/// A run that was cut short counts no work, so it is taken to have done the `usual` amount.
+pub fn of_run(run: &Run, len: usize, usual: u64, limit: Option<u64>) -> u64 {
+    match run.status {
+        Status::Clean | Status::Rejected => of(run.work, len),
+        Status::Fault => of(usual + FAULT, len),
+        Status::Slow => of(limit.unwrap_or(usual) + FAULT, len),
+    }
+}
+
+/// How many runs of this cost fill a batch.
+pub fn runs_per_batch(cost: u64) -> usize {
+    (BATCH / cost).max(1) as usize
+}

@@ -1,0 +1,189 @@
+//! The engine as a campaign sees it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use asiago_exec::{Batch, Status, Want};
+use asiago_program::Program;
+
+use crate::compare::Compare;
+use crate::corpus::{Entry, EntryId};
+use crate::havoc::Havoc;
+use crate::search::Search;
+use crate::trim::Trim;
+use crate::{Runner, Stage, Stats, cost};
+
+/// Inputs of unknown cost are run in batches of at most so many, and so many bytes unless one is longer.
+const LOAD_INPUTS: usize = 64;
+const LOAD_BYTES: usize = 1 << 20;
+
+/// How many inputs that do not run clean are kept to be mutated.
+const MOST_UNCLEAN: usize = 16;
+
+const WARM_UP_INPUTS: usize = 8;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub seed: u64,
+    /// No input is longer, and longer seeds are cut. `None` means 1 MiB, or the longest seed if that is more.
+    pub max_len: Option<usize>,
+    pub dictionary: Vec<Vec<u8>>,
+    /// Whether to steer towards the program's targets.
+    pub guidance: bool,
+}
+
+pub struct Engine {
+    search: Search,
+    havoc: Havoc,
+    trim: Trim,
+    compare: Compare,
+    /// The size of the corpus from which a warm-up is next offered.
+    warm_up_due: usize,
+}
+
+impl Engine {
+    pub fn new(program: Arc<Program>, options: Options) -> Self {
+        let search = Search::new(program, options);
+        Self {
+            search,
+            havoc: Havoc::default(),
+            trim: Trim::new(),
+            compare: Compare::default(),
+            warm_up_due: 1,
+        }
+    }
+
+    /// Runs seeds, a resumed corpus or another worker's finds, and keeps those that cover something new. The
+    /// first call also runs the empty input. Call it once before `step`, even with no inputs, and at will later.
+    pub fn load(&mut self, runner: &mut dyn Runner, mut inputs: Vec<Vec<u8>>) -> Result<()> {
+        let search = &mut self.search;
+        let is_first = search.corpus.entries().is_empty();
+        inputs.iter_mut().for_each(|input| search.limits.fit(input));
+        inputs.extend(is_first.then(Vec::new));
+        // Short ones first, so that they are the ones kept; and the order they came in does not matter.
+        inputs.sort_unstable_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        inputs.dedup();
+        if is_first {
+            search.limits.start_at(inputs[inputs.len() / 2].len());
+        }
+        let mut inputs = inputs.into_iter().peekable();
+        while inputs.peek().is_some() {
+            let batch = next_batch(&mut inputs);
+            let outcome = search.run_round(runner, &batch, Want::Novel, Stage::Load, None)?;
+            for (input, run) in batch.iter().zip(&outcome.runs) {
+                if run.status != Status::Clean && !input.is_empty() {
+                    keep_unclean(search, input, cost::of_run(run, input.len(), 0, None));
+                }
+            }
+            if outcome.runs.len() < batch.len() {
+                break;
+            }
+        }
+        if search.corpus.entries().is_empty() {
+            keep_unclean(search, &[], cost::of(0, 0));
+        }
+        Ok(())
+    }
+
+    /// Searches for a few milliseconds, or for one run if that takes longer.
+    pub fn step(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        if self.search.corpus.entries().is_empty() {
+            return self.load(runner, Vec::new());
+        }
+        let search = &mut self.search;
+        search.schedule.refresh(&search.corpus, &search.coverage, search.ledger.now());
+        search.limits.grow_if_stalled(search.ledger.runs());
+        let ready = [
+            (Stage::Compare, self.compare.is_ready(search)),
+            (Stage::Trim, self.trim.is_ready(search)),
+            (Stage::Havoc, true),
+            (Stage::Overwrite, true),
+            (Stage::Splice, true),
+            (Stage::Guided, search.frontier.as_ref().is_some_and(|frontier| !frontier.is_empty())),
+            (Stage::Grow, true),
+        ];
+        match search.ledger.choose(ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage))) {
+            Stage::Compare => self.compare.step(search, runner),
+            Stage::Trim => self.trim.step(search, runner),
+            stage => self.havoc.step(search, runner, stage),
+        }
+    }
+
+    /// Inputs for `Executor::consider_warm_up`, when it is time to offer some: after loading, then ever more
+    /// rarely as the corpus grows. Cheap; ask before every step.
+    pub fn warm_up_offer(&mut self) -> Option<Batch> {
+        let corpus = &self.search.corpus;
+        if corpus.stored() < self.warm_up_due {
+            return None;
+        }
+        self.warm_up_due = 4 * corpus.stored();
+        // Lazy set-up shows as work, and the inputs that cover most are the likeliest to trigger all of it.
+        let mut ids: Vec<EntryId> = corpus.stored_ids().collect();
+        let dearest = ids.iter().copied().max_by_key(|&id| corpus[id].work);
+        ids.sort_by_key(|&id| std::cmp::Reverse((Some(id) == dearest, corpus[id].features.len())));
+        Some(ids.iter().take(WARM_UP_INPUTS).map(|&id| &corpus[id].bytes).collect())
+    }
+
+    /// Measures the path and work of the corpus again, after the warm-up changed.
+    pub fn remeasure(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        self.trim.abandon();
+        let search = &mut self.search;
+        search.coverage.reopen();
+        let ids: Vec<EntryId> = search.corpus.stored_ids().collect();
+        let mut ids = ids.as_slice();
+        while !ids.is_empty() {
+            let batch = next_batch(&mut ids.iter().map(|&id| &search.corpus[id].bytes));
+            let outcome = search.run_round(runner, &batch, Want::Coverage, Stage::Measure, None)?;
+            for coverage in &outcome.coverage {
+                let (id, run) = (ids[coverage.index], outcome.runs[coverage.index]);
+                search.corpus.set_path(id, run.path);
+                search.corpus[id].features = search.features(&coverage.hits).collect();
+                search.corpus[id].work = run.work;
+                search.corpus[id].mutant_cost = search.corpus[id].cost();
+                search.coverage.offer(id, &search.corpus[id]);
+                search.cover(&coverage.hits, Some(id));
+            }
+            ids = if outcome.runs.len() < batch.len() { &[] } else { &ids[batch.len()..] };
+        }
+        Ok(())
+    }
+
+    /// Counts as covered what a stored input covered in a cold run.
+    pub fn credit(&mut self, hits: &[(u32, u32)]) {
+        self.search.cover(hits, None);
+    }
+
+    /// Cheap enough to call after every step.
+    pub fn stats(&self) -> Stats {
+        let search = &self.search;
+        Stats {
+            corpus: search.corpus.stored(),
+            corpus_bytes: search.corpus.stored_bytes(),
+            edges_covered: search.edges_covered(),
+            edges_total: search.program.edges as usize,
+            targets_reached: search.reach.targets_reached(),
+            targets_total: search.program.targets.len(),
+            length_limit: search.limits.length(),
+            stages: search.ledger.stats(),
+        }
+    }
+}
+
+fn next_batch(inputs: &mut impl Iterator<Item = impl AsRef<[u8]>>) -> Batch {
+    let mut batch = Batch::default();
+    while batch.len() < LOAD_INPUTS
+        && batch.size() < LOAD_BYTES
+        && let Some(input) = inputs.next()
+    {
+        batch.push(input.as_ref());
+    }
+    batch
+}
+
+/// A seed that crashes or is rejected still shows the format, and its mutants may run clean.
+fn keep_unclean(search: &mut Search, input: &[u8], cost: u64) {
+    if search.corpus.entries().len() - search.corpus.stored() < MOST_UNCLEAN {
+        let id = search.corpus.add(Entry { bytes: input.to_vec(), mutant_cost: cost, ..Entry::default() });
+        search.schedule.follow_up(id);
+    }
+}

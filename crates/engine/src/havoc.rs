@@ -1,0 +1,162 @@
+//! The stages that stack random mutations.
+
+use anyhow::Result;
+use asiago_exec::{Batch, Want};
+use asiago_mutate::{Material, Mutation, Rng, Style};
+
+use crate::corpus::{Corpus, Entry, EntryId};
+use crate::search::{Round, Search};
+use crate::tokens::Tokens;
+use crate::{Runner, Stage, cost};
+
+/// The work that an entry gets each time it is picked.
+pub const ROUND: u64 = cost::BATCH / 4;
+
+/// One mutant in so many is run again for its coverage, to learn which edges are common.
+const SAMPLE_ODDS: usize = 128;
+
+/// How much [`Stage::Grow`] may usually add. One round in eight may go up to the maximum length.
+const USUAL_GROWTH: usize = 4096;
+
+#[derive(Default)]
+pub struct Havoc {
+    buffer: Vec<u8>,
+    batch: Batch,
+    rounds: Vec<Round>,
+    /// Places in the current parent that are worth a closer look.
+    places: Vec<usize>,
+    sample: Batch,
+    sample_cost: u64,
+    /// How many mutants are passed over before the next one is sampled.
+    until_sample: usize,
+}
+
+impl Havoc {
+    /// Runs one batch of a few rounds.
+    pub fn step(&mut self, search: &mut Search, runner: &mut dyn Runner, stage: Stage) -> Result<()> {
+        self.batch.clear();
+        self.rounds.clear();
+        let mut planned = 0;
+        while planned < cost::BATCH - ROUND / 2 {
+            let parent = self.pick(search, stage);
+            let start = self.batch.len();
+            planned += self.mutate(search, stage, parent);
+            self.rounds.push(Round::new(stage, Some(parent), start..self.batch.len()));
+        }
+        let outcome = search.run(runner, &self.batch, Want::Novel, &mut self.rounds)?;
+        for round in self.rounds.iter().filter(|round| !round.inputs.is_empty()) {
+            let Some(parent) = round.parent.map(|id| &mut search.corpus[id]) else { continue };
+            if stage != Stage::Grow {
+                parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
+            }
+            search.coverage.warm(parent.features.iter().copied(), round.work);
+        }
+        for index in (self.until_sample..outcome.runs.len()).step_by(SAMPLE_ODDS) {
+            // A run that was cut short has no coverage to give.
+            if outcome.runs[index].work > 0 {
+                self.sample.push(self.batch.get(index));
+                self.sample_cost += cost::of(outcome.runs[index].work, self.batch.get(index).len());
+            }
+        }
+        self.until_sample =
+            (self.until_sample + SAMPLE_ODDS - outcome.runs.len() % SAMPLE_ODDS) % SAMPLE_ODDS;
+        if self.sample_cost >= ROUND { self.run_sample(search, runner) } else { Ok(()) }
+    }
+
+    /// Chooses a parent, and the places in it to dwell on.
+    fn pick(&mut self, search: &mut Search, stage: Stage) -> EntryId {
+        self.places.clear();
+        let frontier = search.frontier.as_mut().filter(|_| stage == Stage::Guided);
+        let guided = frontier.and_then(|frontier| frontier.next(&search.reach, search.ledger.now()));
+        let parent = match guided {
+            Some((conditional, seed)) => {
+                let hints = search.corpus[seed].hints.iter().filter(|(block, _)| *block == conditional.0);
+                self.places.extend(hints.map(|&(_, at)| at as usize));
+                seed
+            }
+            None => search.schedule.pick(&search.corpus, &mut search.rng),
+        };
+        if let Some(change) = &search.corpus[parent].change {
+            self.places.extend([change.start, change.end, change.start + search.rng.below(change.len())]);
+        }
+        parent
+    }
+
+    /// Adds a round of mutants to the batch, and returns what they are expected to cost.
+    fn mutate(&mut self, search: &mut Search, stage: Stage, parent: EntryId) -> u64 {
+        let Search { corpus, tokens, rng, limits, .. } = search;
+        let entry = &corpus[parent];
+        let len = entry.bytes.len();
+        let (style, capacity) = match stage {
+            Stage::Grow if rng.one_in(8) => (Style::Grow, limits.max_len()),
+            Stage::Grow => (Style::Grow, limits.length_for(len + USUAL_GROWTH)),
+            Stage::Overwrite if len > 0 => (Style::Overwrite, limits.length_for(len)),
+            Stage::Splice => (Style::Splice, limits.length_for(len)),
+            Stage::Guided => {
+                ([Style::Havoc, Style::Overwrite, Style::Splice][rng.below(3)], limits.length_for(len))
+            }
+            _ => (Style::Havoc, limits.length_for(len)),
+        };
+        if self.buffer.len() < capacity {
+            self.buffer.resize(capacity, 0);
+        }
+        let focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
+        let material = Sources { corpus, tokens, entry };
+        let mut planned = 0;
+        while planned < ROUND {
+            self.buffer[..len].copy_from_slice(&entry.bytes);
+            let focus = if rng.below(4) < focused_in_four { rng.pick(&self.places) } else { None };
+            let mut mutation = Mutation::new(&mut self.buffer[..capacity], len, rng, &material);
+            if let Some(&place) = focus {
+                mutation.focus_on(place);
+            }
+            mutation.stack(style);
+            self.batch.push(mutation.bytes());
+            // Bytes that are added are likely to be read.
+            planned += entry.mutant_cost + 8 * mutation.bytes().len().saturating_sub(len) as u64;
+        }
+        planned
+    }
+
+    fn run_sample(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+        let outcome = search.run_round(runner, &self.sample, Want::Coverage, Stage::Measure, None)?;
+        for coverage in &outcome.coverage {
+            let cost = cost::of(outcome.runs[coverage.index].work, 0);
+            search.coverage.warm(search.features(&coverage.hits), cost * SAMPLE_ODDS as u64);
+        }
+        self.sample.clear();
+        self.sample_cost = 0;
+        Ok(())
+    }
+}
+
+struct Sources<'a> {
+    corpus: &'a Corpus,
+    tokens: &'a Tokens,
+    entry: &'a Entry,
+}
+
+impl Material for Sources<'_> {
+    fn other(&self, rng: &mut Rng) -> Option<&[u8]> {
+        let other = rng.pick(self.corpus.entries())?;
+        match &other.change {
+            // Most of an input is inherited; what is special about it lies around its change.
+            Some(change) if rng.one_in(3) => {
+                other.bytes.get(change.start.saturating_sub(12)..other.bytes.len().min(change.end + 12))
+            }
+            _ => Some(&other.bytes),
+        }
+    }
+
+    fn token(&self, rng: &mut Rng) -> Option<&[u8]> {
+        self.tokens.token(rng)
+    }
+
+    fn symbol(&self, rng: &mut Rng) -> Option<u8> {
+        self.tokens.symbol(rng)
+    }
+
+    fn operands(&self, rng: &mut Rng) -> Option<(&[u8], &[u8])> {
+        rng.pick(&self.entry.operands).map(|(old, new)| (old.as_slice(), new.as_slice()))
+    }
+}

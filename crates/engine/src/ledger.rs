@@ -1,0 +1,114 @@
+//! What each stage has cost and found, and so which one has earned the next turn.
+
+use crate::{Stage, StageStats, cost};
+
+/// What a find with only a new hit count is worth beside one with a new edge.
+const COUNT_FIND_WORTH: f64 = 0.05;
+
+/// Yield is judged over roughly this last share of the campaign.
+const MEMORY: f64 = 0.25;
+
+#[derive(Clone, Copy, Debug)]
+struct Account {
+    stats: StageStats,
+    recent_work: f64,
+    recent_worth: f64,
+    /// Work, each part divided by the stage's share at the time. The stage with the least goes next.
+    turn: f64,
+    share: f64,
+}
+
+#[derive(Debug)]
+pub struct Ledger {
+    accounts: [Account; Stage::ALL.len()],
+    work: u64,
+    runs: u64,
+    faded_at: u64,
+    /// The turn of the stage that was chosen last.
+    turn: f64,
+}
+
+/// A stage's share of the time when all yield alike.
+fn base_share(stage: Stage) -> f64 {
+    match stage {
+        Stage::Compare => 3.0,
+        Stage::Havoc | Stage::Overwrite | Stage::Splice => 1.0,
+        Stage::Guided | Stage::Trim => 0.6,
+        _ => 0.2,
+    }
+}
+
+impl Ledger {
+    pub fn new() -> Self {
+        let account = |stage| Account {
+            stats: StageStats { stage, runs: 0, work: 0, finds: 0, edges: 0 },
+            recent_work: 0.0,
+            recent_worth: 0.0,
+            turn: 0.0,
+            share: base_share(stage),
+        };
+        Self { accounts: Stage::ALL.map(account), work: 0, runs: 0, faded_at: 0, turn: 0.0 }
+    }
+
+    /// All work so far: the engine's clock.
+    pub fn now(&self) -> u64 {
+        self.work
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.runs
+    }
+
+    pub fn charge(&mut self, stage: Stage, runs: usize, work: u64) {
+        let account = &mut self.accounts[stage as usize];
+        account.stats.runs += runs as u64;
+        account.stats.work += work;
+        account.recent_work += work as f64;
+        account.turn += work as f64 / account.share;
+        self.runs += runs as u64;
+        self.work += work;
+    }
+
+    pub fn reward(&mut self, stage: Stage, new_edges: usize) {
+        let account = &mut self.accounts[stage as usize];
+        account.stats.finds += 1;
+        account.stats.edges += new_edges as u64;
+        // How many edges lie behind one discovery is mostly luck.
+        account.recent_worth += if new_edges > 0 { 1.0 } else { COUNT_FIND_WORTH };
+    }
+
+    /// Of the stages that have something to do, the one that is furthest behind its share.
+    pub fn choose(&mut self, ready: impl IntoIterator<Item = Stage>) -> Stage {
+        self.share_out();
+        let turn = |stage: &Stage| self.accounts[*stage as usize].turn;
+        let chosen = ready.into_iter().min_by(|a, b| turn(a).total_cmp(&turn(b))).unwrap_or(Stage::Havoc);
+        self.turn = self.turn.max(turn(&chosen));
+        // A stage with nothing to do saves up no turns.
+        self.accounts.iter_mut().for_each(|account| account.turn = account.turn.max(self.turn));
+        chosen
+    }
+
+    /// Scales each stage's share by its recent yield over the average, within bounds that keep it measured.
+    fn share_out(&mut self) {
+        let memory = (self.work as f64 * MEMORY).max(200.0 * cost::BATCH as f64);
+        let fade = memory / (memory + (self.work - self.faded_at) as f64);
+        self.faded_at = self.work;
+        // The stages before Compare are not there to find anything, so their shares are fixed.
+        let (mut work, mut worth) = (1.0, 1.0);
+        for account in &mut self.accounts[Stage::Compare as usize..] {
+            account.recent_work *= fade;
+            account.recent_worth *= fade;
+            work += account.recent_work;
+            worth += account.recent_worth;
+        }
+        for account in &mut self.accounts[Stage::Compare as usize..] {
+            // Two finds are granted to every stage, so that a few lucky ones move little.
+            let lead = (account.recent_worth + 2.0) / (account.recent_work * worth / work + 2.0);
+            account.share = base_share(account.stats.stage) * (lead * lead).clamp(0.15, 4.0);
+        }
+    }
+
+    pub fn stats(&self) -> Vec<StageStats> {
+        self.accounts.iter().map(|account| account.stats).collect()
+    }
+}

@@ -1,0 +1,111 @@
+//! Which entry is mutated next.
+//!
+//! Every covered edge and feature pays its favourite entry in inverse proportion to its heat. So time goes to
+//! small, fast inputs with something rare or new, and moves on as that becomes common.
+
+use std::collections::VecDeque;
+
+use asiago_mutate::Rng;
+
+use crate::corpus::{Corpus, EntryId};
+use crate::cost;
+use crate::coverage::{Coverage, Goals};
+
+/// What a hit count is worth beside an edge.
+const FEATURE_WORTH: f64 = 0.1;
+
+/// One pick in so many ignores coverage, since a favourite may be a dead end that a bulkier input is not.
+const ANY_ENTRY_ODDS: usize = 10;
+
+/// An entry counts as slow from this many times the median cost.
+const SLOW: f64 = 4.0;
+
+/// How many rounds an entry with a new edge gets ahead of the others.
+const FOLLOW_UP_ROUNDS: u32 = 4;
+
+#[derive(Debug, Default)]
+pub struct Schedule {
+    /// Running sums of the entries' weights.
+    sums: Vec<f64>,
+    /// When the weights are next due, in work.
+    due: u64,
+    /// Entries with a new edge, and how many rounds each is still owed.
+    fresh: VecDeque<(EntryId, u32)>,
+    /// The cost that nine favourites in ten stay within.
+    high_cost: u64,
+}
+
+impl Schedule {
+    pub fn follow_up(&mut self, id: EntryId) {
+        self.fresh.push_back((id, FOLLOW_UP_ROUNDS));
+    }
+
+    /// The corpus must not be empty.
+    pub fn pick(&mut self, corpus: &Corpus, rng: &mut Rng) -> EntryId {
+        if rng.one_in(2)
+            && let Some((id, rounds)) = self.fresh.pop_back()
+        {
+            if rounds > 1 {
+                self.fresh.push_front((id, rounds - 1));
+            }
+            return id;
+        }
+        let any = corpus.id(rng.below(corpus.entries().len()));
+        if rng.one_in(ANY_ENTRY_ODDS)
+            && rng.fraction() * corpus[any].mutant_cost as f64 <= self.high_cost as f64
+        {
+            return any;
+        }
+        self.weighted(corpus, rng).unwrap_or(any)
+    }
+
+    fn weighted(&self, corpus: &Corpus, rng: &mut Rng) -> Option<EntryId> {
+        let point = rng.fraction() * self.sums.last().filter(|&&total| total > 0.0)?;
+        Some(corpus.id(self.sums.partition_point(|&sum| sum <= point).min(self.sums.len() - 1)))
+    }
+
+    pub fn high_cost(&self) -> u64 {
+        self.high_cost
+    }
+
+    /// Weighs the entries again if that is due: seldom enough to take about a hundredth of the time.
+    pub fn refresh(&mut self, corpus: &Corpus, coverage: &Coverage, now: u64) {
+        if now < self.due {
+            return;
+        }
+        let entries = corpus.entries();
+        self.due = now + 200 * (coverage.features.all().len() + 4 * entries.len()) as u64;
+        self.sums.clear();
+        self.sums.resize(entries.len(), 0.0);
+        self.pay(&coverage.edges, 1.0);
+        let favourites = entries.iter().zip(&self.sums).filter(|&(_, &weight)| weight > 0.0);
+        let mut costs: Vec<u64> = favourites.map(|(entry, _)| entry.cost()).collect();
+        let median = quantile(&mut costs, 0.5) as f64;
+        self.high_cost = quantile(&mut costs, 0.9);
+        self.pay(&coverage.features, FEATURE_WORTH);
+        let mean = self.sums.iter().sum::<f64>() / entries.len() as f64;
+        let mut sum = 0.0;
+        for (weight, entry) in self.sums.iter_mut().zip(entries) {
+            // What an input that does not run clean covers is unknown.
+            if entry.path.is_none() {
+                *weight = mean;
+            }
+            let cost = entry.mutant_cost as f64;
+            // A round is at least one run, so a very slow entry must be picked less often for the same time.
+            let overrun = (cost / crate::havoc::ROUND as f64).max(1.0);
+            sum += *weight * (SLOW * median / cost).min(1.0).sqrt() / overrun;
+            *weight = sum;
+        }
+    }
+
+    fn pay(&mut self, goals: &Goals, worth: f64) {
+        for goal in goals.all() {
+            self.sums[goal.favourite.index()] += worth / (f64::from(goal.heat) + cost::BATCH as f64);
+        }
+    }
+}
+
+fn quantile(values: &mut [u64], share: f64) -> u64 {
+    let rank = (values.len() as f64 * share) as usize;
+    if values.is_empty() { 0 } else { *values.select_nth_unstable(rank).1 }
+}

@@ -1,0 +1,199 @@
+//! The state that all stages share, and the one way in which an input enters the corpus.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use asiago_exec::{Batch, Outcome, Run, Status, Want};
+use asiago_mutate::Rng;
+use asiago_program::{EdgeId, Program, Reach};
+
+use crate::backlog::Backlog;
+use crate::corpus::{Corpus, Entry, EntryId, difference};
+use crate::coverage::{Coverage, Feature};
+use crate::frontier::Frontier;
+use crate::ledger::Ledger;
+use crate::limits::{Limits, work_limit};
+use crate::schedule::Schedule;
+use crate::tokens::Tokens;
+use crate::{Options, Runner, Stage, cost};
+
+/// Neighbouring inputs of a batch that one stage made from one entry.
+#[derive(Clone, Debug)]
+pub struct Round {
+    pub stage: Stage,
+    pub parent: Option<EntryId>,
+    pub inputs: Range<usize>,
+    /// What they cost, once they have run.
+    pub work: u64,
+}
+
+impl Round {
+    pub fn new(stage: Stage, parent: Option<EntryId>, inputs: Range<usize>) -> Self {
+        Self { stage, parent, inputs, work: 0 }
+    }
+}
+
+pub struct Search {
+    pub program: Arc<Program>,
+    pub rng: Rng,
+    pub corpus: Corpus,
+    pub coverage: Coverage,
+    pub reach: Reach,
+    pub schedule: Schedule,
+    /// `None` without guidance.
+    pub frontier: Option<Frontier>,
+    pub tokens: Tokens,
+    pub limits: Limits,
+    pub ledger: Ledger,
+    pub untrimmed: Backlog,
+    pub untraced: Backlog,
+    /// Unlike `coverage`, this includes what only cold runs cover.
+    is_covered: Vec<bool>,
+    edges_covered: usize,
+    batches: u64,
+}
+
+impl Search {
+    pub fn new(program: Arc<Program>, options: Options) -> Self {
+        let reach = Reach::new(&program);
+        Self {
+            rng: Rng::new(options.seed),
+            corpus: Corpus::default(),
+            coverage: Coverage::new(program.edges as usize),
+            schedule: Schedule::default(),
+            frontier: options.guidance.then(|| Frontier::new(program.clone(), &reach)),
+            tokens: Tokens::new(options.dictionary, &program.tokens),
+            limits: Limits::new(options.max_len),
+            ledger: Ledger::new(),
+            untrimmed: Backlog::default(),
+            untraced: Backlog::default(),
+            is_covered: vec![false; program.edges as usize],
+            edges_covered: 0,
+            batches: 0,
+            reach,
+            program,
+        }
+    }
+
+    pub fn edges_covered(&self) -> usize {
+        self.edges_covered
+    }
+
+    /// Runs a batch, charges its rounds, and under [`Want::Novel`] keeps what it finds.
+    pub fn run(
+        &mut self,
+        runner: &mut dyn Runner,
+        batch: &Batch,
+        want: Want,
+        rounds: &mut [Round],
+    ) -> Result<Outcome> {
+        // Inputs without a parent come from outside, or are known: only the time-out may stop them.
+        let dearest = rounds.iter().filter_map(|round| Some(self.corpus[round.parent?].work)).max();
+        self.batches += 1;
+        let limit = dearest.map(|work| work_limit(self.schedule.high_cost(), work, self.batches));
+        runner.set_work_limit(limit);
+        let outcome = runner.run(batch, want)?;
+        let mut novel = outcome.coverage.iter().filter(|_| want == Want::Novel).peekable();
+        for round in rounds {
+            let usual = round.parent.map_or(0, |parent| self.corpus[parent].work);
+            round.inputs.end = round.inputs.end.min(outcome.runs.len());
+            for index in round.inputs.clone() {
+                let (input, run) = (batch.get(index), &outcome.runs[index]);
+                round.work += cost::of_run(run, input.len(), usual, limit);
+                if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
+                    self.admit(runner, input, run, &coverage.hits, round)?;
+                } else if want == Want::Novel && round.parent.is_some() {
+                    self.shrink_twin(runner, input, run)?;
+                }
+            }
+            self.ledger.charge(round.stage, round.inputs.len(), round.work);
+        }
+        Ok(outcome)
+    }
+
+    /// Runs a batch that is all one round.
+    pub fn run_round(
+        &mut self,
+        runner: &mut dyn Runner,
+        batch: &Batch,
+        want: Want,
+        stage: Stage,
+        parent: Option<EntryId>,
+    ) -> Result<Outcome> {
+        self.run(runner, batch, want, &mut [Round::new(stage, parent, 0..batch.len())])
+    }
+
+    fn admit(
+        &mut self,
+        runner: &mut dyn Runner,
+        input: &[u8],
+        run: &Run,
+        hits: &[(u32, u32)],
+        round: &Round,
+    ) -> Result<()> {
+        runner.store(input)?;
+        let id = self.corpus.add(Entry {
+            bytes: input.to_vec(),
+            path: Some(run.path),
+            work: run.work,
+            features: self.features(hits).collect(),
+            change: round.parent.map(|parent| difference(&self.corpus[parent].bytes, input)),
+            mutant_cost: cost::of(run.work, input.len()),
+            ..Entry::default()
+        });
+        self.coverage.offer(id, &self.corpus[id]);
+        let new_edges = self.cover(hits, Some(id));
+        self.ledger.reward(round.stage, new_edges);
+        self.untrimmed.push(id, new_edges);
+        self.untraced.push(id, new_edges);
+        if new_edges > 0 {
+            self.schedule.follow_up(id);
+            self.limits.note_new_edge(self.ledger.runs());
+        }
+        Ok(())
+    }
+
+    /// The target can write to the counters' memory, so an edge that the program lacks is dropped.
+    pub fn features<'a>(&self, hits: &'a [(u32, u32)]) -> impl Iterator<Item = Feature> + use<'a> {
+        let edges = self.program.edges;
+        hits.iter().copied().filter(move |&(edge, _)| edge < edges).map(Feature::new)
+    }
+
+    /// Marks edges as covered, and returns how many were not. Conditionals behind them are queued with the seed.
+    pub fn cover(&mut self, hits: &[(u32, u32)], seed: Option<EntryId>) -> usize {
+        let before = self.edges_covered;
+        let mut blocks = Vec::new();
+        for edge in self.features(hits).map(Feature::edge) {
+            if !std::mem::replace(&mut self.is_covered[edge], true) {
+                self.edges_covered += 1;
+                blocks.extend_from_slice(self.reach.cover(&self.program, EdgeId(edge as u32)));
+            }
+        }
+        if let (Some(frontier), Some(seed)) = (&mut self.frontier, seed) {
+            blocks.into_iter().for_each(|block| frontier.add(block, seed, &self.reach));
+        }
+        self.edges_covered - before
+    }
+
+    /// Lets an input replace a clearly longer entry with the same path.
+    fn shrink_twin(&mut self, runner: &mut dyn Runner, input: &[u8], run: &Run) -> Result<()> {
+        let Some(id) = self.corpus.with_path(run.path).filter(|_| run.status == Status::Clean) else {
+            return Ok(());
+        };
+        // Each replacement writes a file, which is not worth a few bytes of a long input.
+        let twin = &self.corpus[id];
+        if input.len() + twin.bytes.len() / 16 < twin.bytes.len() && run.work <= twin.work + twin.work / 8 {
+            self.shrink(runner, id, input.to_vec(), run.work)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces an entry's bytes by shorter ones with the same path.
+    pub fn shrink(&mut self, runner: &mut dyn Runner, id: EntryId, bytes: Vec<u8>, work: u64) -> Result<()> {
+        runner.store(&bytes)?;
+        let old = self.corpus.shrink(id, bytes, work);
+        self.coverage.offer(id, &self.corpus[id]);
+        runner.discard(&old)
+    }
+}

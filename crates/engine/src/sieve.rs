@@ -1,0 +1,138 @@
+//! Finds the parts of an input that can be edited without changing its path, by halving those that cannot.
+//! Trimming removes such parts, and colorization fills them with noise.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use anyhow::Result;
+use asiago_exec::{Batch, Run, Status, Want};
+
+use crate::corpus::EntryId;
+use crate::search::Search;
+use crate::{Runner, Stage, cost};
+
+/// The most work that one input is worth.
+const MOST_WORK: u64 = 25 * cost::BATCH;
+
+pub enum Edit {
+    Remove,
+    /// Take the bytes at the same place in this, which is as long as the input.
+    Recolor(Vec<u8>),
+}
+
+pub struct Sieve {
+    pub entry: EntryId,
+    stage: Stage,
+    edit: Edit,
+    original: Vec<u8>,
+    path: Option<u64>,
+    untried: VecDeque<Range<usize>>,
+    /// Disjoint and sorted.
+    accepted: Vec<Range<usize>>,
+    /// Of the input with all accepted edits.
+    work: u64,
+    runs_left: usize,
+}
+
+impl Sieve {
+    pub fn new(search: &Search, id: EntryId, stage: Stage, edit: Edit, most_runs: usize) -> Self {
+        let entry = &search.corpus[id];
+        let mut sieve = Self {
+            entry: id,
+            stage,
+            edit,
+            original: entry.bytes.clone(),
+            path: entry.path,
+            untried: VecDeque::new(),
+            accepted: Vec::new(),
+            work: entry.work,
+            runs_left: most_runs.min((MOST_WORK / entry.cost()).max(16) as usize),
+        };
+        // Starting from eighths saves the hand-overs of the first levels, which nearly always fail.
+        let (len, part) = (entry.bytes.len(), entry.bytes.len().div_ceil(8).max(1));
+        sieve.untried.extend((0..len).step_by(part).rev().map(|start| start..len.min(start + part)));
+        sieve
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.untried.is_empty() || self.runs_left == 0
+    }
+
+    /// Tries a batch of parts each by itself, then those that passed together.
+    pub fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+        let room = cost::runs_per_batch(cost::of(self.work, self.original.len()));
+        let parts: Vec<_> = self.untried.drain(..room.min(self.runs_left).min(self.untried.len())).collect();
+        let mut passed = Vec::new();
+        for (part, work) in parts.iter().zip(self.try_edits(search, runner, parts.chunks(1))?) {
+            match work {
+                Some(work) => passed.push((part.clone(), work)),
+                None => self.split(part.clone()),
+            }
+        }
+        let Some(&(_, first_work)) = passed.first() else { return Ok(()) };
+        let passed: Vec<_> = passed.into_iter().map(|(part, _)| part).collect();
+        let together = self.try_edits(search, runner, (2..=passed.len()).map(|count| &passed[..count]))?;
+        let most =
+            together.iter().zip(2..passed.len() + 1).rev().find_map(|(work, count)| Some((count, (*work)?)));
+        let (count, work) = most.unwrap_or((1, first_work));
+        self.work = work;
+        self.accepted.extend_from_slice(&passed[..count]);
+        self.accepted.sort_by_key(|part| part.start);
+        // The next part is known to clash with the accepted ones. Those after it may not.
+        if let Some((clash, rest)) = passed[count..].split_first() {
+            self.split(clash.clone());
+            rest.iter().rev().for_each(|part| self.untried.push_front(part.clone()));
+        }
+        Ok(())
+    }
+
+    /// The input with all accepted edits and its work, unless there are none.
+    pub fn result(&self) -> Option<(Vec<u8>, u64)> {
+        (!self.accepted.is_empty()).then(|| (self.edited(&[]), self.work))
+    }
+
+    /// How many bytes before this place have been edited.
+    pub fn edited_before(&self, place: usize) -> usize {
+        self.accepted.iter().map(|part| part.end.min(place).saturating_sub(part.start)).sum()
+    }
+
+    fn split(&mut self, part: Range<usize>) {
+        let middle = part.start + part.len() / 2;
+        if part.len() > 1 {
+            self.untried.extend([middle..part.end, part.start..middle]);
+        }
+    }
+
+    /// For each list of further parts to edit, the work of the result if it keeps the path.
+    fn try_edits<'a>(
+        &mut self,
+        search: &mut Search,
+        runner: &mut dyn Runner,
+        edits: impl Iterator<Item = &'a [Range<usize>]>,
+    ) -> Result<Vec<Option<u64>>> {
+        let batch: Batch = edits.map(|parts| self.edited(parts)).collect();
+        if batch.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.runs_left = self.runs_left.saturating_sub(batch.len());
+        let outcome = search.run_round(runner, &batch, Want::Digest, self.stage, Some(self.entry))?;
+        let keeps_path = |run: &Run| run.status == Status::Clean && Some(run.path) == self.path;
+        Ok(outcome.runs.iter().map(|run| keeps_path(run).then_some(run.work)).collect())
+    }
+
+    fn edited(&self, further: &[Range<usize>]) -> Vec<u8> {
+        let mut parts = [&self.accepted, further].concat();
+        parts.sort_by_key(|part| part.start);
+        let mut bytes = Vec::with_capacity(self.original.len());
+        let mut done = 0;
+        for part in parts {
+            bytes.extend_from_slice(&self.original[done..part.start]);
+            done = part.end;
+            if let Edit::Recolor(noise) = &self.edit {
+                bytes.extend_from_slice(&noise[part]);
+            }
+        }
+        bytes.extend_from_slice(&self.original[done..]);
+        bytes
+    }
+}

@@ -1,0 +1,132 @@
+//! Mutators that change a byte, an integer or a written number.
+
+use crate::{Mutation, Rng};
+
+pub(crate) fn flip_bit(m: &mut Mutation) -> Option<()> {
+    let bit = 1 << m.rng.below(8);
+    m.field(1)?[0] ^= bit;
+    Some(())
+}
+
+pub(crate) fn random_byte(m: &mut Mutation) -> Option<()> {
+    let change = 1 + m.rng.below(255) as u8;
+    m.field(1)?[0] ^= change;
+    Some(())
+}
+
+pub(crate) fn overwrite_symbol(m: &mut Mutation) -> Option<()> {
+    let symbol = symbol(m);
+    let at = m.place(1)?;
+    m.replace(at..at + 1, &[symbol])
+}
+
+pub(crate) fn insert_symbol(m: &mut Mutation) -> Option<()> {
+    let symbol = symbol(m);
+    let at = m.place(0)?;
+    m.replace(at..at, &[symbol])
+}
+
+/// A byte that is likely to mean something to the program.
+pub(crate) fn symbol(m: &mut Mutation) -> u8 {
+    let likely = match m.rng.below(8) {
+        0..=3 => m.material.symbol(m.rng),
+        4 | 5 => {
+            let at = m.rng.below(m.len());
+            m.bytes().get(at).copied()
+        }
+        6 => Some(b' ' + m.rng.below(95) as u8),
+        _ => m.rng.pick(&[0, 0xff]).copied(),
+    };
+    likely.unwrap_or_else(|| m.rng.byte())
+}
+
+pub(crate) fn add_to_integer(m: &mut Mutation) -> Option<()> {
+    let step = m.rng.magnitude(63) as u64;
+    let step = if m.rng.one_in(2) { step } else { step.wrapping_neg() };
+    change_integer(m, |old, _| old.wrapping_add(step))
+}
+
+pub(crate) fn interesting_integer(m: &mut Mutation) -> Option<()> {
+    let mut rng = Rng::new(m.rng.word());
+    change_integer(m, |_, bits| interesting(&mut rng, bits))
+}
+
+/// Writes what could be a count, or a length or an offset within the input.
+pub(crate) fn plausible_integer(m: &mut Mutation) -> Option<()> {
+    let value = match m.rng.below(4) {
+        0 => m.len().saturating_sub(m.rng.magnitude(31) - 1),
+        1 => m.rng.below(m.len()),
+        _ => m.rng.magnitude(63) - 1,
+    };
+    change_integer(m, |_, _| value as u64)
+}
+
+/// Edits an integer of any width and byte order. `change` is given its value and its width in bits.
+fn change_integer(m: &mut Mutation, change: impl FnOnce(u64, usize) -> u64) -> Option<()> {
+    let width = *m.rng.pick(&[1, 1, 1, 2, 2, 2, 4, 4, 4, 8])?;
+    let big_endian = m.rng.one_in(2);
+    let field = m.field(width)?;
+    if big_endian {
+        field.reverse();
+    }
+    let old = field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    let new = change(old, 8 * width);
+    field.iter_mut().zip(new.to_le_bytes()).for_each(|(byte, new)| *byte = new);
+    if big_endian {
+        field.reverse();
+    }
+    ((old ^ new) << (64 - 8 * width) != 0).then_some(())
+}
+
+/// A value at or next to the edge of some range that fits in `bits`.
+fn interesting(rng: &mut Rng, bits: usize) -> u64 {
+    let edge: u64 = match rng.below(4) {
+        0 => 0,
+        1 => 1 << (bits - 1),
+        2 => 1 << rng.below(bits),
+        _ => (1u64 << rng.below(bits)).wrapping_neg(),
+    };
+    edge.wrapping_add_signed([-1, -1, 0, 0, 0, 1][rng.below(6)])
+}
+
+/// Changes a number written in decimal.
+pub(crate) fn change_number(m: &mut Mutation) -> Option<()> {
+    let from = m.place(1)?;
+    let start = from + m.bytes()[from..].iter().take(64).position(u8::is_ascii_digit)?;
+    let digits = m.bytes()[start..].iter().take(19).take_while(|byte| byte.is_ascii_digit());
+    let (old, len) =
+        digits.fold((0u64, 0), |(value, len), digit| (value * 10 + u64::from(digit - b'0'), len + 1));
+    let new = match m.rng.below(6) {
+        0 => old + m.rng.magnitude(15) as u64,
+        1 => old.saturating_sub(m.rng.magnitude(15) as u64),
+        2 => old.wrapping_mul(2),
+        3 => old / 2,
+        _ => any_number(m.rng),
+    };
+    write_number(m, start..start + len, new)
+}
+
+pub(crate) fn insert_number(m: &mut Mutation) -> Option<()> {
+    let at = m.place(0)?;
+    let number = any_number(m.rng);
+    write_number(m, at..at, number)
+}
+
+fn any_number(rng: &mut Rng) -> u64 {
+    match rng.below(4) {
+        0 | 1 => rng.magnitude(1023) as u64 - 1,
+        2 => rng.word() >> rng.below(64),
+        _ => (1u64 << [7, 8, 15, 16, 31, 32, 63][rng.below(7)]) - rng.below(2) as u64,
+    }
+}
+
+fn write_number(m: &mut Mutation, range: core::ops::Range<usize>, mut number: u64) -> Option<()> {
+    let mut text = [b'-'; 21];
+    let digits = number.checked_ilog10().unwrap_or(0) as usize + 1;
+    for digit in text[1..=digits].iter_mut().rev() {
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
+    }
+    let start = usize::from(!m.rng.one_in(8));
+    m.replace(range, &text[start..=digits])
+}
