@@ -58,6 +58,7 @@ void fill_own_frames(int depth);       // writes all over the stack below the ca
 #define POISONED "use-after-poison"
 #define MISMATCH "alloc-dealloc-mismatch"
 #define LEAK "memory-leak"
+#define UNINITIALIZED "use-of-uninitialized-value"
 
 #define CASE(name, stock_kind, our_kind)                                                       \
   static void run_##name(void);                                                                \

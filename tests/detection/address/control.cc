@@ -1,5 +1,5 @@
 // Frames that are left without returning must leave no redzones behind, and must not blind later checks.
-#include "case.h"
+#include "../case.h"
 
 #include <csetjmp>
 #include <exception>

@@ -1,5 +1,5 @@
 // new and delete, the standard library, and container annotations.
-#include "case.h"
+#include "../case.h"
 
 #include <algorithm>
 #include <array>

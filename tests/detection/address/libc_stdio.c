@@ -1,5 +1,5 @@
 // The printf and scanf families, and reading and writing.
-#include "case.h"
+#include "../case.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

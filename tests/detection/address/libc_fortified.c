@@ -1,5 +1,5 @@
 // What _FORTIFY_SOURCE turns calls into. The last size is the destination's, or UNKNOWN.
-#include "case.h"
+#include "../case.h"
 
 #include <stdarg.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // A block is leaked when nothing that the program can still reach points into it.
-#include "case.h"
+#include "../case.h"
 
 #include <sanitizer/lsan_interface.h>
 

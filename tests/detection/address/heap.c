@@ -1,5 +1,5 @@
 // Heap bounds: overflow (CWE-122), underwrite (124), over-read (126) and under-read (127).
-#include "case.h"
+#include "../case.h"
 
 #include <malloc.h>
 

@@ -1,5 +1,5 @@
 // Wide strings, and conversions to and from them.
-#include "case.h"
+#include "../case.h"
 
 BAD(wcslen_unterminated, HEAP) { keep(wcslen(wide_block(4))); }
 BAD(wcsnlen_limit_too_large, HEAP) { keep(wcsnlen(wide_block(4), opaque(5))); }

@@ -1,5 +1,5 @@
 // Use after free (CWE-416), scope and return; double (CWE-415) and invalid free; manual poisoning.
-#include "case.h"
+#include "../case.h"
 
 #include <sanitizer/asan_interface.h>
 

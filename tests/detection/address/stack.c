@@ -1,5 +1,5 @@
 // Bounds of locals, alloca and variable-length arrays (CWE-121, 124, 126, 127), and of globals.
-#include "case.h"
+#include "../case.h"
 
 #include <alloca.h>
 

@@ -1,5 +1,5 @@
 // Threads and mappings. A reset in place cannot undo them, so these cases are replayed apart from the rest.
-#include "case.h"
+#include "../case.h"
 
 #include <mutex>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 // Bugs that happen inside libc's memory and string functions.
-#include "case.h"
+#include "../case.h"
 
 #include <inttypes.h>
 #include <strings.h>
