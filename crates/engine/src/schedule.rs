@@ -106,6 +106,6 @@ impl Schedule {
 }
 
 fn quantile(values: &mut [u64], share: f64) -> u64 {
-    let rank = (values.len() as f64 * share) as usize;
+    let rank = (values.len().saturating_sub(1) as f64 * share) as usize;
     if values.is_empty() { 0 } else { *values.select_nth_unstable(rank).1 }
 }

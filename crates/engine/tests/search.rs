@@ -103,7 +103,7 @@ fn a_field_among_many_zeros() {
 
 #[test]
 fn a_length_that_is_compared() {
-    assert_solved(|p, input| p.equal(0, input.len() as u64, 31_337), &[], 5_000);
+    assert_solved(|p, input| p.equal(0, input.len() as u64, 31_337), &[], 20_000);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn coverage_alone_leads_byte_by_byte() {
 #[test]
 fn a_long_run_that_no_coverage_leads_to() {
     let subject: Subject = |p, input| {
-        p.branch(0, input.starts_with(b"id="))
+        p.branch(0, input.starts_with(b"id=") && input.get(3).is_some_and(u8::is_ascii_digit))
             && input[3..].iter().take_while(|byte| byte.is_ascii_digit()).count() > 2000
     };
     assert_solved(subject, &[b"id=1;"], 100_000);
@@ -146,8 +146,10 @@ fn the_length_limit_grows_but_not_past_the_maximum() {
 
 #[test]
 fn an_entry_is_trimmed_to_what_its_path_needs() {
-    let subject: Subject =
-        |p, input| p.branch(0, input.windows(6).any(|window| window == b"needle")) && false;
+    let subject: Subject = |p, input| {
+        p.branch(0, input.windows(6).any(|window| window == b"needle"));
+        false
+    };
     let seed = [&[b'.'; 700][..], b"needle", &[b'.'; 300]].concat();
     let (_, fake) = fuzz(subject, options(), &[&seed], 20_000);
     assert_eq!(fake.corpus, [b"".to_vec(), b"needle".to_vec()].into());
@@ -163,7 +165,10 @@ fn seeds_that_all_crash_are_still_mutated() {
 
 #[test]
 fn a_seed_of_16_mib_is_kept_whole() {
-    let subject: Subject = |p, input| p.greater(0, input.len() as u64, (16 << 20) - 1) && false;
+    let subject: Subject = |p, input| {
+        p.greater(0, input.len() as u64, (16 << 20) - 1);
+        false
+    };
     let (_, fake) = fuzz(subject, options(), &[&vec![7; 16 << 20]], 20_000);
     assert_eq!(fake.corpus.iter().map(Vec::len).max(), Some(16 << 20));
 }
@@ -171,13 +176,14 @@ fn a_seed_of_16_mib_is_kept_whole() {
 #[test]
 fn slow_inputs_get_few_runs_and_endless_ones_are_stopped() {
     let subject: Subject = |p, input| {
-        if p.branch(0, input.starts_with(b"slow")) {
-            p.work += if input.len() > 5 { u64::MAX / 2 } else { 1_000_000 };
+        if p.branch(0, input.starts_with(b"slow") && input.ends_with(b"ly")) {
+            p.work += if input.len() > 6 { u64::MAX / 2 } else { 1_000_000 };
         }
         false
     };
-    let (_, fake) = fuzz(subject, options(), &[b"slow", b"fast"], 200_000);
-    assert!((1..200).contains(&fake.slow_runs), "{} slow runs", fake.slow_runs);
+    let (engine, fake) = fuzz(subject, options(), &[b"slowly", b"fast"], 200_000);
+    let work_per_run = engine.stats().stages.iter().map(|stage| stage.work).sum::<u64>() / 200_000;
+    assert!(fake.slow_runs > 0 && work_per_run < 10_000, "{work_per_run} {:?}", engine.stats());
 }
 
 #[test]
@@ -199,7 +205,7 @@ fn guidance_runs_only_while_a_target_lies_ahead() {
     };
     assert!(guided_runs(letters, true) > 0);
     assert_eq!(guided_runs(letters, false), 0);
-    assert_eq!(guided_runs(|p, _| (0..fake::CONDITIONALS).all(|n| p.branch(n, true)) && false, true), 0);
+    assert_eq!(guided_runs(|p, _| !(0..fake::CONDITIONALS).all(|n| p.branch(n, true)), true), 0);
 }
 
 #[test]

@@ -37,8 +37,14 @@ pub(crate) fn replace_operand(m: &mut Mutation) -> Option<()> {
     let (old, new) = m.material.operands(m.rng)?;
     let from = m.place(old.len())?;
     let at = find(m.bytes(), from, old)?;
-    let end = if m.rng.one_in(2) { at + old.len() } else { m.len().min(at + new.len()) };
-    m.replace(at..end, new)
+    m.replace(at..at + old.len(), new)
+}
+
+pub(crate) fn overwrite_operand(m: &mut Mutation) -> Option<()> {
+    let (old, new) = m.material.operands(m.rng)?;
+    let from = m.place(old.len())?;
+    let at = find(m.bytes(), from, old).filter(|at| at + new.len() <= m.len())?;
+    m.replace(at..at + new.len(), new)
 }
 
 pub(crate) fn insert_other(m: &mut Mutation) -> Option<()> {

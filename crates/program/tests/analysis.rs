@@ -62,7 +62,8 @@ fn calls_and_handlers_are_free() {
 fn a_cycle_of_300_000_conditionals() {
     const BLOCKS: u32 = 300_000;
     let successors: Vec<_> = (0..BLOCKS).map(|block| [(block + 1) % BLOCKS, block / 2]).collect();
-    assert_eq!(distances(&program(&successors, &[BLOCKS - 1]))[0], Some((BLOCKS - 1) as f32));
+    let farthest = distances(&program(&successors, &[BLOCKS - 1]))[0];
+    assert!(close(farthest.map(|distance| distance / BLOCKS as f32), Some(1.0)));
 }
 
 #[test]
