@@ -1,1 +1,29 @@
-//! 
+//! Reads what `asiago-cc` captured in a program, and keeps the variants derived from it.
+//!
+//! This crate knows nothing of LLVM. What the cache lacks, it asks the `asiago-cc` executable for.
+//!
+//! ```no_run
+//! use asiago_variant::{Captured, Variant};
+//!
+//! let captured = Captured::open("parser-fuzzer".as_ref())?;
+//! let executables = captured.derive(&[Variant::Fast, Variant::Trace], &mut |_| {})?;
+//! # anyhow::Ok(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod cache;
+mod captured;
+mod digest;
+mod facts;
+pub mod request;
+pub mod section;
+mod sources;
+pub mod tools;
+mod variant;
+
+pub use captured::{Captured, Entry};
+pub use digest::Digest;
+pub use facts::Fact;
+pub use request::Progress;
+pub use sources::{compile, is_source};
+pub use variant::{Checks, Variant};

@@ -1,0 +1,113 @@
+//! What a user should know about the way their program was built.
+
+use std::fmt;
+
+use crate::section::{Capture, LinkInput};
+
+/// Its `Display` is a sentence for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// A source file defines `malloc`.
+    OwnAllocator { source: String },
+    /// A source file or one of its headers asks whether MSan is on, and was told no.
+    TestsMemorySanitizer { source: String },
+    /// A library other than libc has no checks and no coverage. MSan cannot be trusted with it.
+    UninstrumentedLibrary { name: String },
+    /// A shared library was built with `asiago-cc`, but is loaded as it is.
+    SharedLibrary { name: String },
+    /// Objects made from assembly or by another compiler are linked as they are.
+    ForeignObjects { names: Vec<String> },
+    /// A source file that clang compiles did not compile with the sanitizers on.
+    NotCaptured { source: String, reason: String },
+}
+
+/// The parts of glibc and of the compiler's support code, which the sanitizer runtimes know.
+const LIBC: [&str; 11] =
+    ["c", "m", "dl", "rt", "pthread", "util", "resolv", "gcc", "gcc_s", "gcc_eh", "atomic"];
+
+pub(crate) fn facts(capture: &Capture) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    let units = || capture.units.iter().map(|unit| &unit.about);
+    if let Some(unit) = units().find(|unit| unit.defines_malloc) {
+        facts.push(Fact::OwnAllocator { source: unit.source.clone() });
+    }
+    if let Some(unit) = units().find(|unit| unit.tests_memory_sanitizer) {
+        facts.push(Fact::TestsMemorySanitizer { source: unit.source.clone() });
+    }
+    let cxx_library = units().any(|unit| unit.uses_cxx_library).then(|| {
+        let name = if capture.link.libcxx { "libc++" } else { "libstdc++" };
+        Fact::UninstrumentedLibrary { name: name.into() }
+    });
+    let libraries = capture.link.inputs.iter().filter_map(|input| match input {
+        LinkInput::Named(name) if LIBC.contains(&name.as_str()) || name == "stdc++" || name == "c++" => None,
+        LinkInput::Named(name) => Some(Fact::UninstrumentedLibrary {
+            name: name.strip_prefix(':').map_or_else(|| format!("lib{name}"), str::to_owned),
+        }),
+        LinkInput::File { path, captured } => {
+            let name = path.file_name()?.to_string_lossy().into_owned();
+            let stem = name.strip_prefix("lib").and_then(|rest| rest.split('.').next());
+            match captured {
+                true => Some(Fact::SharedLibrary { name }),
+                false if stem.is_some_and(|stem| LIBC.contains(&stem)) => None,
+                false => Some(Fact::UninstrumentedLibrary { name }),
+            }
+        }
+        LinkInput::Flag(_) | LinkInput::RunPath(_) => None,
+    });
+    for fact in cxx_library.into_iter().chain(libraries) {
+        if !facts.contains(&fact) {
+            facts.push(fact);
+        }
+    }
+    let mut names = Vec::new();
+    for object in capture.objects.iter().map(|object| &object.about) {
+        match &object.capture_error {
+            Some(reason) => {
+                facts.push(Fact::NotCaptured { source: object.name.clone(), reason: reason.clone() })
+            }
+            None if names.contains(&object.name) => {}
+            None => names.push(object.name.clone()),
+        }
+    }
+    if !names.is_empty() {
+        facts.push(Fact::ForeignObjects { names });
+    }
+    facts
+}
+
+impl fmt::Display for Fact {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OwnAllocator { source } => write!(
+                out,
+                "{source} defines its own malloc, so heap overflows, use after free and leaks go unseen; \
+                 build with the system allocator to find them"
+            ),
+            Self::TestsMemorySanitizer { source } => write!(
+                out,
+                "{source} tests __has_feature(memory_sanitizer), which is false in asiago's build, \
+                 so the memory sanitizer may report falsely there"
+            ),
+            Self::UninstrumentedLibrary { name } => {
+                write!(out, "{name} is not instrumented: its code has no checks and no coverage")
+            }
+            Self::SharedLibrary { name } => write!(
+                out,
+                "{name} is a shared library, so its code has no checks and no coverage; \
+                 link it statically to fuzz it"
+            ),
+            Self::ForeignObjects { names } => {
+                let shown = &names[..names.len().min(3)];
+                write!(out, "no checks and no coverage in {}", shown.join(", "))?;
+                if names.len() > shown.len() {
+                    write!(out, " and {} more", names.len() - shown.len())?;
+                }
+                write!(out, ": assembly, or not compiled with asiago-cc")
+            }
+            Self::NotCaptured { source, reason } => write!(
+                out,
+                "{source} has no checks and no coverage, since it does not compile with the sanitizers on: {reason}"
+            ),
+        }
+    }
+}

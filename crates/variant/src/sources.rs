@@ -1,0 +1,91 @@
+//! Builds a program for a user who names source files instead.
+
+use std::fs;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSymbol};
+
+use crate::cache::Cache;
+use crate::{Captured, Digest, tools};
+
+const CXX_EXTENSIONS: [&str; 6] = ["cc", "cpp", "cxx", "c++", "cp", "C"];
+
+/// Whether the name is that of a C, C++ or assembly file.
+pub fn is_source(path: &Path) -> bool {
+    has_extension(path, &["c", "s", "S"]) || has_extension(path, &CXX_EXTENSIONS)
+}
+
+/// Compiles and links the files into a program in the cache. Objects and libraries may be among them.
+///
+/// No optimization is asked for, so the variants keep every bug that the sources have.
+pub fn compile(files: &[PathBuf]) -> Result<Captured> {
+    let first = files.first().context("there are no files to compile")?;
+    for file in files {
+        fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    let (cache, compiler) = (Cache::open()?, tools::compiler()?);
+    let scratch = cache.scratch()?;
+
+    let to_object = |index: usize| -> Result<PathBuf> {
+        let file = &files[index];
+        if !is_source(file) {
+            return Ok(file.clone());
+        }
+        let object = scratch.path().join(format!("{index}.o"));
+        run(Command::new(&compiler).args(["-g", "-c"]).arg(file).arg("-o").arg(&object))
+            .with_context(|| format!("cannot compile {}", file.display()))?;
+        Ok(object)
+    };
+    let mut objects = Vec::new();
+    let indices: Vec<_> = (0..files.len()).collect();
+    for batch in indices.chunks(thread::available_parallelism().map_or(1, NonZero::get)) {
+        objects.extend(thread::scope(|scope| {
+            let jobs: Vec<_> = batch.iter().map(|&index| scope.spawn(move || to_object(index))).collect();
+            jobs.into_iter().map(|job| job.join().expect("it does not panic")).collect::<Result<Vec<_>>>()
+        })?);
+    }
+
+    let program = scratch.path().join("program");
+    let mut link = Command::new(&compiler);
+    if files.iter().any(|file| has_extension(file, &CXX_EXTENSIONS)) {
+        link.arg("--driver-mode=g++");
+    }
+    if !objects.iter().any(|object| defines(object, "main")) {
+        ensure!(
+            !files.iter().all(|file| is_source(file))
+                || objects.iter().any(|object| defines(object, "LLVMFuzzerTestOneInput")),
+            "none of the files defines main or LLVMFuzzerTestOneInput (in C++ it must be extern \"C\"); \
+             add the file that does"
+        );
+        link.arg("-fsanitize=fuzzer");
+    }
+    run(link.args(&objects).args(["-lm", "-o"]).arg(&program)).context("cannot link the program")?;
+
+    let mut captured = Captured::open(&program)?;
+    let name = format!("compiled-{}", Digest::of_bytes(&fs::read(&program)?));
+    cache.store_pinned(&name, &program)?;
+    captured.path = cache.path(&name);
+    captured.name = first.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(captured)
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
+}
+
+fn defines(object: &Path, name: &str) -> bool {
+    let bytes = fs::read(object).unwrap_or_default();
+    object::File::parse(&*bytes).is_ok_and(|file| {
+        file.symbols().any(|symbol| symbol.is_global() && symbol.is_definition() && symbol.name() == Ok(name))
+    })
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output().context("cannot run asiago-cc")?;
+    ensure!(output.status.success(), "\n{}", String::from_utf8_lossy(&output.stderr).trim_end());
+    Ok(())
+}
