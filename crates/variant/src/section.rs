@@ -78,6 +78,12 @@ pub struct Link {
     /// Options for clang that say where its libraries are.
     pub driver_flags: Vec<String>,
     pub inputs: Vec<LinkInput>,
+    /// The [`symbol_hash`] of each global symbol in the user's executable, sorted.
+    pub symbols: Vec<u32>,
+}
+
+pub fn symbol_hash(name: &[u8]) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(name) as u32
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -40,6 +40,16 @@ pub fn compiler() -> Result<PathBuf> {
     )
 }
 
+/// Makes `asiago-c++`, a link to `asiago-cc`, beside the running executable if it is missing there.
+///
+/// Cargo cannot build or install an executable with a `+` in its name.
+pub fn link_cxx_name() {
+    if let Some(own) = env::current_exe().ok().filter(|own| own.with_file_name("asiago-cc").is_file()) {
+        // It fails if the link is there, or if the folder is not ours to change.
+        let _ = std::os::unix::fs::symlink("asiago-cc", own.with_file_name("asiago-c++"));
+    }
+}
+
 /// The advice for a missing part of LLVM, given its Debian package without the version.
 pub fn install_advice(package: &str) -> String {
     format!("install it with `sudo apt install {package}` (older releases need the apt.llvm.org repository)")

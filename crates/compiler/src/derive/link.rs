@@ -1,0 +1,147 @@
+//! Links a variant.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use asiago_variant::section::{Capture, LinkInput, symbol_hash};
+use asiago_variant::tools::{self, LLVM_VERSION};
+use asiago_variant::{Checks, Variant};
+
+use super::glue;
+use crate::passes::{self, Flavor};
+use crate::response;
+
+/// Says what to install if the variant needs one of clang's sanitizer runtimes, and they are absent.
+pub fn check_runtime(variant: Variant) -> Result<()> {
+    let folder = tools::llvm_folder()?.join(format!("lib/clang/{LLVM_VERSION}/lib"));
+    ensure!(
+        stock_sanitizers(variant).is_empty() || folder.is_dir(),
+        "clang's sanitizer runtimes are missing from {}; {}",
+        folder.display(),
+        tools::install_advice(&format!("libclang-rt-{LLVM_VERSION}-dev"))
+    );
+    Ok(())
+}
+
+/// `objects` are those of the capture's units.
+pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Path) -> Result<()> {
+    let folder = output.with_added_extension("parts");
+    fs::create_dir(&folder)?;
+    let write = |name: &str, contents: &[u8]| -> Result<PathBuf> {
+        let path = folder.join(name);
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    };
+    let mut groups = Vec::new();
+    for object in objects {
+        groups.extend(
+            passes::read_groups(object).with_context(|| format!("cannot read {}", object.display()))?,
+        );
+    }
+
+    let mut args = Arguments::default();
+    args.add(["-w", "-no-pie", "-Wl,-z,now,--wrap=main,--no-demangle,--error-limit=0"]);
+    args.add([format!("--ld-path={}", tools::linker()?.display())]);
+    args.add(&capture.link.driver_flags);
+    args.add(stock_sanitizers(variant).iter().map(|sanitizer| format!("-fsanitize={sanitizer}")));
+    // The runtime comes first, so that its weak definitions are the ones chosen.
+    args.add([write("runtime.o", runtime(variant))?]);
+    args.add(objects);
+    for (index, object) in capture.objects.iter().enumerate() {
+        let path = write(&format!("{index}.o"), &object.unpack()?)?;
+        match object.about.lazy {
+            true => args.add([Path::new("-Wl,--start-lib"), &path, Path::new("-Wl,--end-lib")]),
+            false => args.add([path]),
+        }
+    }
+    args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
+    for input in &capture.link.inputs {
+        match input {
+            LinkInput::Named(name) => args.add([format!("-l{name}")]),
+            LinkInput::File { path, .. } => {
+                ensure!(path.exists(), "it needs {}, which is gone; restore it or rebuild", path.display());
+                args.add([path]);
+            }
+            LinkInput::RunPath(folder) => args.add(["-Xlinker", &format!("-rpath={folder}")]),
+            LinkInput::Flag(flag) => args.add(["-Xlinker", flag]),
+        }
+    }
+    // `-fsanitize=fuzzer` brings these along, and builds rely on it.
+    args.add(["-Wl,--as-needed", "-lm", "-lpthread", "-ldl", "-lrt", "-o"]);
+    args.add([output]);
+
+    let is_cxx = capture.link.cxx || capture.units.iter().any(|unit| unit.about.uses_cxx_library);
+    if !is_cxx && !capture.objects.is_empty() {
+        args.add(["-lstdc++"]);
+    }
+    let clang = if is_cxx { tools::clang_cxx()? } else { tools::clang()? };
+    let run = |args: &Arguments| -> Result<Option<String>> {
+        // A large program's objects do not fit a command line.
+        let mut file = OsString::from("@");
+        file.push(write("arguments", &response::join(&args.0))?);
+        let result = Command::new(&clang)
+            .arg(file)
+            .output()
+            .with_context(|| format!("cannot run {}", clang.display()))?;
+        Ok((!result.status.success()).then(|| String::from_utf8_lossy(&result.stderr).into_owned()))
+    };
+    let Some(errors) = run(&args)? else { return Ok(()) };
+
+    let dead = dead_references(&errors, capture);
+    if !dead.is_empty() {
+        args.add(dead.iter().map(|symbol| format!("-Wl,--defsym={symbol}=abort")));
+        if run(&args)?.is_none() {
+            return Ok(());
+        }
+    }
+    bail!("\n{}", errors.lines().take(30).collect::<Vec<_>>().join("\n"))
+}
+
+fn runtime(variant: Variant) -> &'static [u8] {
+    match variant {
+        Variant::Checked { checks: Checks::Tree, .. } => asiago_embed::TREE,
+        Variant::Fast | Variant::Trace | Variant::Checked { .. } => asiago_embed::MIN_SHADOW,
+        Variant::Memory => asiago_embed::MEMORY,
+        Variant::Stock { .. } | Variant::StockMemory => asiago_embed::STOCK,
+    }
+}
+
+fn stock_sanitizers(variant: Variant) -> Vec<&'static str> {
+    match variant {
+        Variant::Stock { address, leak, undefined } => {
+            [(address, "address"), (leak, "leak"), (undefined, "undefined")]
+                .into_iter()
+                .filter_map(|(chosen, name)| chosen.then_some(name))
+                .collect()
+        }
+        Variant::StockMemory => vec!["memory"],
+        _ => Vec::new(),
+    }
+}
+
+/// The undefined symbols that the user's own link did without.
+///
+/// There, the optimizer or `--gc-sections` removed the code that names them. A variant that is optimized
+/// less still has that code, and cannot run it either.
+fn dead_references<'a>(errors: &'a str, capture: &Capture) -> Vec<&'a str> {
+    let names = errors.lines().filter_map(|line| {
+        line.split_once("undefined symbol: ").or_else(|| line.split_once("undefined hidden symbol: "))
+    });
+    let ours =
+        ["__asiago", "__asan", "__lsan", "__msan", "__ubsan", "__sanitizer", "__wrap_main", "LLVMFuzzer"];
+    let is_ours = |name: &str| ours.iter().any(|prefix| name.starts_with(prefix));
+    let is_live = |name: &str| capture.link.symbols.binary_search(&symbol_hash(name.as_bytes())).is_ok();
+    names.map(|(_, name)| name).filter(|name| !is_ours(name) && !is_live(name)).collect()
+}
+
+#[derive(Default)]
+struct Arguments(Vec<OsString>);
+
+impl Arguments {
+    fn add(&mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+        self.0.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+    }
+}

@@ -1,0 +1,84 @@
+//! Joins the units' descriptions into the program's.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use asiago_program::{Block, BlockId, EdgeId, FileId, Function, FunctionId, Location, Program, Target};
+
+use super::layout::Layout;
+use crate::passes::{Callee, Description};
+
+pub fn join(files: &[&Path]) -> Result<Program> {
+    let units: Vec<Description> =
+        files.iter().map(|file| Ok(postcard::from_bytes(&fs::read(file)?)?)).collect::<Result<_>>()?;
+
+    // Each function that is the first of its copies, in the order of its blocks' ids.
+    let mut kept = Vec::new();
+    let mut layout = Layout::default();
+    let mut first_of_group = HashMap::new();
+    let mut ids = Vec::new();
+    for (index, unit) in units.iter().enumerate() {
+        let mut members = vec![Vec::new(); unit.groups.len()];
+        unit.functions.iter().enumerate().for_each(|(at, function)| members[function.group].push(at));
+        let mut unit_ids = vec![FunctionId(0); unit.functions.len()];
+        for (group, members) in unit.groups.iter().zip(members) {
+            let first = *first_of_group.entry(group.key).or_insert(kept.len() as u32);
+            (first..).zip(&members).for_each(|(id, &at)| unit_ids[at] = FunctionId(id));
+            if let Some(place) = layout.place(group) {
+                kept.extend(members.iter().map(|&at| (index, &unit.functions[at], place.counter)));
+            }
+        }
+        ids.push(unit_ids);
+    }
+
+    // As the linker has it: the first strong definition, or else the first weak one.
+    let mut symbols = HashMap::new();
+    for is_weak in [false, true] {
+        for (unit, ids) in units.iter().zip(&ids) {
+            for export in unit.exports.iter().filter(|export| export.is_weak == is_weak) {
+                symbols.entry(&export.symbol).or_insert(ids[export.function]);
+            }
+        }
+    }
+
+    let tokens: BTreeSet<_> = units.iter().flat_map(|unit| &unit.tokens).cloned().collect();
+    let mut program =
+        Program { edges: layout.counters, tokens: tokens.into_iter().collect(), ..Program::default() };
+    let mut file_ids = HashMap::new();
+    for (id, (unit, function, first_counter)) in (0..).map(FunctionId).zip(kept) {
+        let entry = program.blocks.len();
+        let block_id = |index: usize| BlockId((entry + index) as u32);
+        let mut locate = |location: Option<Location>| {
+            let Location { file, line } = location?;
+            let file = *file_ids.entry(&units[unit].files[file.index()]).or_insert_with_key(|&name| {
+                program.files.push(name.clone());
+                FileId(program.files.len() as u32 - 1)
+            });
+            Some(Location { file, line })
+        };
+        let resolve = |callee: &Callee| match callee {
+            Callee::Local(index) => Some(ids[unit][*index]),
+            Callee::Symbol(symbol) => symbols.get(symbol).copied(),
+        };
+        program.functions.push(Function { name: function.name.clone(), entry: block_id(0) });
+        program.blocks.extend(function.blocks.iter().map(|block| Block {
+            function: id,
+            successors: block.successors.iter().copied().map(block_id).collect(),
+            unwinds_to: block.unwinds_to.iter().copied().map(block_id).collect(),
+            calls: block.calls.iter().filter_map(resolve).collect::<BTreeSet<_>>().into_iter().collect(),
+            calls_indirectly: block.calls_indirectly,
+            dominator: block.dominator.map(block_id),
+            counter: block.counter.map(|counter| EdgeId(first_counter + counter)),
+            location: locate(block.location),
+        }));
+        program.targets.extend(function.targets.iter().map(|target| Target {
+            block: block_id(target.block),
+            location: locate(target.location),
+            sanitizer: target.sanitizer,
+            score: target.score,
+        }));
+    }
+    Ok(program)
+}

@@ -1,0 +1,149 @@
+//! Makes a unit's object file.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use asiago_variant::section::{Packed, Unit};
+use asiago_variant::{Checks, Variant, tools};
+use object::{Object, ObjectSection};
+use serde::{Deserialize, Serialize};
+
+use super::numbering::{self, Group};
+use super::unoptimized::{self, Uninitialized};
+use super::{comparisons, counters, sanitizers};
+use crate::elf;
+use crate::llvm::{self, Linkage, Module};
+
+/// Where an object lists its groups for the link.
+const GROUPS_SECTION: &str = ".asiago.groups";
+
+/// With these, no access to shadow memory is inline.
+pub const OUTLINE_ADDRESS: [&str; 2] =
+    ["-asan-instrumentation-with-call-threshold=0", "-asan-max-inline-poisoning-size=0"];
+
+/// What goes into a unit's code. Variants that differ only in their runtime share their objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Flavor {
+    Trace,
+    Checked { address: Option<Checks>, undefined: bool },
+    Memory,
+    MemoryWithOrigins,
+}
+
+impl Flavor {
+    pub fn of(variant: Variant) -> Self {
+        match variant {
+            Variant::Fast => Self::Checked { address: None, undefined: false },
+            Variant::Trace => Self::Trace,
+            Variant::Checked { address, undefined, checks } => {
+                Self::Checked { address: address.then_some(checks), undefined }
+            }
+            Variant::Stock { address, undefined, .. } => {
+                Self::Checked { address: address.then_some(Checks::MinShadow), undefined }
+            }
+            Variant::Memory => Self::Memory,
+            Variant::StockMemory => Self::MemoryWithOrigins,
+        }
+    }
+
+    pub fn has_address(self) -> bool {
+        matches!(self, Self::Checked { address: Some(_), .. })
+    }
+
+    pub fn has_undefined(self) -> bool {
+        matches!(self, Self::Checked { undefined: true, .. })
+    }
+
+    pub fn has_memory(self) -> bool {
+        matches!(self, Self::Memory | Self::MemoryWithOrigins)
+    }
+
+    fn sanitizer_pass(self) -> Option<&'static str> {
+        match self {
+            Self::Checked { address: Some(_), .. } => Some("asan<use-after-scope>"),
+            Self::Memory => Some("msan<eager-checks>"),
+            Self::MemoryWithOrigins => Some("msan<eager-checks;track-origins=2>"),
+            Self::Trace | Self::Checked { address: None, .. } => None,
+        }
+    }
+}
+
+/// Can be called once in a process.
+pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> {
+    let is_tree = matches!(flavor, Flavor::Checked { address: Some(Checks::Tree), .. });
+    llvm::set_options(if is_tree { &OUTLINE_ADDRESS } else { &[] })?;
+    let module = Module::parse(&unit.unpack()?)?;
+    let numbering = numbering::number(&module, unit.digest)?;
+
+    if !unit.about.optimized {
+        unoptimized::protect(
+            &module,
+            if flavor.has_memory() { Uninitialized::Keep } else { Uninitialized::Zero },
+        );
+    }
+    counters::mark(&module, &numbering);
+    if !flavor.has_address() {
+        sanitizers::drop_address(&module);
+    }
+    if !flavor.has_memory() {
+        sanitizers::drop_memory(&module);
+    }
+    match flavor.has_undefined() {
+        true => sanitizers::keep_undefined(&module),
+        false => sanitizers::drop_undefined(&module)?,
+    }
+    for global in module.functions().into_iter().chain(module.variables()) {
+        if !global.is_declaration() && matches!(global.linkage(), Linkage::Strong | Linkage::Weak) {
+            global.mark_in_executable();
+        }
+    }
+    if flavor == Flavor::Trace {
+        module.run("function(sroa<preserve-cfg>)")?;
+        comparisons::trace(&module, &numbering);
+    }
+    module.run(&pipeline(flavor, unit.about.optimized))?;
+    counters::lower(&module);
+
+    emit(&module, flavor, output)?;
+    elf::add_section(output, GROUPS_SECTION, &postcard::to_stdvec(&numbering.groups)?, elf::Linked::No)
+}
+
+/// The groups of an object that [`compile`] made.
+pub fn read_groups(object: &Path) -> Result<Vec<Group>> {
+    let bytes = fs::read(object)?;
+    let file = object::File::parse(&*bytes)?;
+    Ok(postcard::from_bytes(file.section_by_name(GROUPS_SECTION).context("it has no groups")?.data()?)?)
+}
+
+fn pipeline(flavor: Flavor, is_optimized: bool) -> String {
+    // Even `default<O0>` has work to do: it lowers coroutines, which must come before a sanitizer.
+    match flavor.sanitizer_pass() {
+        None if flavor == Flavor::Trace => "default<O0>,function(simplifycfg,early-cse),globaldce".into(),
+        None => "default<O2>".into(),
+        // The clean-up after MSan is clang's.
+        Some(pass) if is_optimized && flavor.has_memory() => {
+            format!("default<O2>,{pass},function(early-cse<memssa>,instcombine<no-verify-fixpoint>)")
+        }
+        Some(pass) if is_optimized => format!("default<O2>,{pass}"),
+        Some(pass) if flavor.has_memory() => format!("default<O0>,{pass},default<O2>"),
+        Some(pass) => format!("default<O0>,function(mem2reg),{pass},default<O2>"),
+    }
+}
+
+/// Through clang, since the C API puts constructors in `.ctors`, which lld never runs.
+fn emit(module: &Module, flavor: Flavor, output: &Path) -> Result<()> {
+    let bitcode = output.with_added_extension("bc");
+    module.write(&bitcode)?;
+    // The trace variant runs once for each new corpus entry, so the quick code generator suits it.
+    let level = if flavor == Flavor::Trace { "-O0" } else { "-O2" };
+    let clang = tools::clang()?;
+    let result = Command::new(&clang)
+        .args([level, "-w", "-fno-pic", "-fno-addrsig", "-Xclang", "-disable-llvm-passes", "-c"])
+        .args([&bitcode, Path::new("-o"), output])
+        .output()
+        .with_context(|| format!("cannot run {}", clang.display()))?;
+    ensure!(result.status.success(), "clang failed:\n{}", String::from_utf8_lossy(&result.stderr).trim_end());
+    Ok(fs::remove_file(bitcode)?)
+}

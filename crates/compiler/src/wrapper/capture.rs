@@ -1,0 +1,264 @@
+//! Compiles a source a second time, to unoptimized bitcode that is ready for every sanitizer.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use asiago_variant::section::{Object, Packed, Record, Unit};
+use memchr::memmem;
+
+use super::arguments::{Flag, Invocation, Language, Source, is_among};
+use crate::llvm::{Linkage, Module};
+use crate::response;
+
+/// Options that write other files, print, or belong to the user's own instrumentation.
+const LEFT_OUT: &str = "-c --compile -v -H -pg -p --coverage -coverage -include-pch -serialize-diagnostics --serialize-diagnostics
+    -dependency-file -fxray-instrument -fcoverage-mapping -fcoverage-mcdc -ftest-coverage -fstack-usage -fwhole-program-vtables
+    -fvirtual-function-elimination -ffat-lto-objects -fomit-frame-pointer -momit-leaf-frame-pointer -ftrapv -pedantic-errors";
+const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs-profile- -fsave-optimization-record
+    -foptimization-record -ftime- -save-temps --save-temps -save-stats -finstrument-function -fdiagnostics-color
+    -fcolor-diagnostics -fsanitize -fno-sanitize- -ftrivial-auto-var-init -Werror";
+
+/// The driver refuses ASan and MSan together, but the compiler behind it marks functions for both.
+const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsanitize-memory-use-after-dtor"];
+
+/// UBSan's checks each ask a guard, which a variant answers, and go on after a report. `vptr` and
+/// `function` are left out since they need more of a runtime than a handler.
+const FOR_ADDRESS_AND_UNDEFINED: [&str; 7] = [
+    "-fsanitize=address,undefined",
+    "-fno-sanitize=vptr,function",
+    "-fsanitize-recover=undefined",
+    "-fno-sanitize-merge",
+    "-fsanitize-address-use-after-scope",
+    "-mllvm",
+    "-ubsan-guard-checks",
+];
+
+/// `-fdebug-info-for-profiling` gives inlined C++ functions their full names in a stack trace.
+const FOR_REPORTS: [&str; 3] =
+    ["-gline-tables-only", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer"];
+
+/// At `-O0` clang would forbid inlining for good. This gives the code of `-O0` without that.
+const AS_UNOPTIMIZED: [&str; 4] = ["-O1", "-U__OPTIMIZE__", "-D__NO_INLINE__=1", "-fno-strict-aliasing"];
+
+const TO_BITCODE: [&str; 4] = ["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
+
+pub struct Capturer<'a> {
+    pub clang: &'a Path,
+    pub invocation: &'a Invocation,
+    pub scratch: &'a Path,
+    /// A copy of standard input, if that is a source.
+    pub stdin: &'a Path,
+}
+
+impl Capturer<'_> {
+    pub fn unit(&self, source: &Source) -> Result<Packed<Unit>> {
+        ensure!(source.language == Language::C, "it is assembly");
+        ensure!(source.is_stdin() || source.path.is_file(), "it is not a regular file");
+        let (bitcode, dependencies) = (self.scratch.join("unit.bc"), self.scratch.join("unit.d"));
+        let flags = self.capture_flags();
+        let mut to_bitcode = words(&TO_BITCODE);
+        if !self.is_switched_off("memory") {
+            // Before the user's flags would do as well: the driver passes `-Xclang` on last.
+            to_bitcode.extend(words(&FOR_MEMORY));
+        }
+
+        let listing = [words(&["-MD", "-MF"]), vec![dependencies.clone().into()]].concat();
+        let direct = self.run(&[&flags, &to_bitcode, &listing], source, &bitcode);
+        let mut files = read_dependencies(&dependencies);
+        files.extend(source.is_stdin().then(|| self.stdin.to_owned()));
+        let tests_memory_sanitizer = files.iter().any(|file| mentions_memory_sanitizer(file));
+        // Code that sees two sanitizers at once may refuse to compile, or call both runtimes. So let
+        // the preprocessor see ASan alone. That is not the rule since it blurs columns in reports.
+        if direct.is_err() || tests_memory_sanitizer {
+            let extension = if self.is_cxx(source) { "ii" } else { "i" };
+            let text = Source {
+                path: self.scratch.join("unit").with_extension(extension),
+                language: Language::C,
+                forced: None,
+            };
+            self.run(&[&flags, &words(&["-E"])], source, &text.path)?;
+            self.run(&[&without_includes(&flags), &to_bitcode], &text, &bitcode)?;
+        }
+
+        let bitcode = fs::read(bitcode)?;
+        let module = Module::parse_symbols(&bitcode)?;
+        let symbols: Vec<_> =
+            module.functions().into_iter().chain(module.aliases()).chain(module.variables()).collect();
+        let (missing, present): (Vec<_>, Vec<_>) = symbols
+            .into_iter()
+            .filter(|symbol| symbol.linkage() != Linkage::Local)
+            .partition(|symbol| symbol.is_declaration() || symbol.linkage() == Linkage::AvailableExternally);
+        let defines = |name: &str| present.iter().any(|symbol| symbol.name() == name);
+        let unit = Unit {
+            source: source.path.to_string_lossy().into_owned(),
+            optimized: self.invocation.is_optimized(),
+            defines_main: defines("main"),
+            defines_harness: defines("LLVMFuzzerTestOneInput"),
+            defines_malloc: defines("malloc"),
+            uses_cxx_library: missing.iter().any(|symbol| is_from_cxx_library(&symbol.name())),
+            tests_memory_sanitizer,
+        };
+        Ok(Packed::new(unit, &bitcode))
+    }
+
+    /// For a source without bitcode: its machine code, from the object `made` if there is one.
+    pub fn object(
+        &self,
+        source: &Source,
+        made: Option<&Path>,
+        capture_error: Option<String>,
+    ) -> Result<Record> {
+        let own = self.scratch.join("unit.o");
+        if made.is_none() {
+            let flags: Vec<_> = self.kept_flags().into_iter().flat_map(Flag::words).collect();
+            self.run(&[&flags, &words(&["-c"])], source, &own)
+                .with_context(|| format!("cannot compile {} by itself", source.path.display()))?;
+        }
+        let about = Object { name: source.path.to_string_lossy().into_owned(), lazy: false, capture_error };
+        Ok(Record::Object(Packed::new(about, &fs::read(made.unwrap_or(&own))?)))
+    }
+
+    fn kept_flags(&self) -> Vec<&Flag> {
+        let mut kept = Vec::new();
+        let mut flags = self.invocation.flags();
+        while let Some(flag) = flags.next() {
+            let text = flag.text();
+            let is_ignore_list = text.contains("ignorelist") || text.contains("blacklist");
+            let is_debug = text.starts_with("-g") && !text.starts_with("-gcc-");
+            let is_left_out = is_among(&text, LEFT_OUT)
+                || LEFT_OUT_PREFIXES.split_whitespace().any(|start| text.starts_with(start));
+            if flag.value_of("-Xclang").is_some_and(|value| value == "-include-pch") {
+                // A precompiled header fits only the flags that it was made with.
+                flags.next();
+            } else if is_ignore_list || !(is_debug || is_left_out) {
+                kept.push(flag);
+            }
+        }
+        kept
+    }
+
+    fn capture_flags(&self) -> Vec<OsString> {
+        // Ours come first, so that the user's `-fno-sanitize=` overrides them.
+        let mut flags = words(&FOR_ADDRESS_AND_UNDEFINED);
+        for flag in self.kept_flags() {
+            match flag.value.as_ref().filter(|_| flag.word == "-include") {
+                // The driver would swap in a precompiled header that it found beside this one.
+                Some(header) => {
+                    flags.extend(["-Xclang".into(), "-include".into(), "-Xclang".into(), header.clone()])
+                }
+                None if flag.text().starts_with("-fno-sanitize=") => {}
+                None => flags.extend(flag.words()),
+            }
+        }
+        flags.extend(self.switched_off().into_iter().map(|name| format!("-fno-sanitize={name}").into()));
+        flags.extend(words(&FOR_REPORTS));
+        if !self.invocation.is_optimized() {
+            flags.extend(words(&AS_UNOPTIMIZED));
+        }
+        flags
+    }
+
+    /// What `-fno-sanitize=` names, and no later `-fsanitize=` does.
+    fn switched_off(&self) -> Vec<String> {
+        let mut off: Vec<String> = Vec::new();
+        for text in self.invocation.flags().map(Flag::text) {
+            if let Some(names) = text.strip_prefix("-fno-sanitize=") {
+                let names = names.split(',').flat_map(|name| {
+                    if name == "all" { vec!["address", "memory", "undefined"] } else { vec![name] }
+                });
+                off.extend(names.map(str::to_owned));
+            } else if let Some(names) = text.strip_prefix("-fsanitize=") {
+                off.retain(|name| !names.split(',').any(|on| on == name));
+            }
+        }
+        off
+    }
+
+    fn is_switched_off(&self, sanitizer: &str) -> bool {
+        self.switched_off().iter().any(|name| name == sanitizer)
+    }
+
+    fn is_cxx(&self, source: &Source) -> bool {
+        let is_cxx_driver =
+            self.clang.to_string_lossy().contains("clang++") || self.invocation.has("--driver-mode=g++");
+        match &source.forced {
+            Some(language) => language.contains("c++"),
+            None => {
+                is_cxx_driver
+                    || !source.path.extension().is_some_and(|extension| extension == "c" || extension == "i")
+            }
+        }
+    }
+
+    /// An error is clang's first.
+    fn run(&self, flags: &[&[OsString]], source: &Source, output: &Path) -> Result<()> {
+        let mut args = flags.concat();
+        args.extend(words(&["-w", "-Qunused-arguments", "-fno-color-diagnostics", "-o"]));
+        args.push(output.into());
+        args.extend(source.forced.iter().map(|language| format!("-x{language}").into()));
+        args.extend(["--".into(), source.path.clone().into()]);
+        // The user's arguments may have come in a file because they fit no command line.
+        let file = self.scratch.join("arguments");
+        fs::write(&file, response::join(&args))?;
+        let mut argument = OsString::from("@");
+        argument.push(file);
+        let stdin = if source.is_stdin() { File::open(self.stdin)?.into() } else { Stdio::null() };
+        let result = Command::new(self.clang).arg(argument).stdin(stdin).output()?;
+        if !result.status.success() {
+            let errors = String::from_utf8_lossy(&result.stderr);
+            bail!("{}", errors.lines().find(|line| line.contains("error")).unwrap_or("clang failed"));
+        }
+        Ok(())
+    }
+}
+
+fn words(list: &[&str]) -> Vec<OsString> {
+    list.iter().map(OsString::from).collect()
+}
+
+/// Preprocessed text has its forced includes in it already.
+fn without_includes(flags: &[OsString]) -> Vec<OsString> {
+    let (mut kept, mut rest) = (Vec::new(), flags);
+    while let Some(first) = rest.first() {
+        if first == "-Xclang" && rest.get(1).is_some_and(|second| second == "-include") {
+            rest = rest.get(4..).unwrap_or_default();
+        } else {
+            kept.push(first.clone());
+            rest = &rest[1..];
+        }
+    }
+    kept
+}
+
+/// The words of a makefile rule. The target is among them, and names no file.
+fn read_dependencies(rule: &Path) -> Vec<PathBuf> {
+    let (mut files, mut name) = (Vec::new(), Vec::new());
+    let mut bytes = fs::read(rule).unwrap_or_default().into_iter().chain(*b"\n");
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' | b'$' => name.extend(bytes.next().filter(|&escaped| escaped != b'\n')),
+            b' ' | b'\n' => files.push(OsString::from_vec(std::mem::take(&mut name)).into()),
+            _ => name.push(byte),
+        }
+    }
+    files
+}
+
+fn mentions_memory_sanitizer(file: &Path) -> bool {
+    // The sanitizers' own headers test it only to offer macros.
+    let is_clangs = file.parent().and_then(Path::file_name) == Some(OsStr::new("sanitizer"));
+    let text = if is_clangs { Vec::new() } else { fs::read(file).unwrap_or_default() };
+    ["memory_sanitizer", "__SANITIZE_MEMORY__"]
+        .iter()
+        .any(|word| memmem::find(&text, word.as_bytes()).is_some())
+}
+
+fn is_from_cxx_library(symbol: &str) -> bool {
+    let prefixes = "_ZSt _ZNS _ZNKS _Znw _Zna _Zdl _Zda _ZTVN10__cxxabi _ZTVS _ZTVNS _ZTIS _ZTINS __gxx_ __cxa_ __dynamic_cast";
+    let is_from_libc = symbol == "__cxa_atexit" || symbol == "__cxa_finalize";
+    !is_from_libc && prefixes.split_whitespace().any(|prefix| symbol.starts_with(prefix))
+}
