@@ -105,6 +105,16 @@ impl Store {
         Ok(new)
     }
 
+    /// Returns whether the corpus had it.
+    pub fn remove_input(&self, input: &[u8]) -> Result<bool> {
+        let path = self.folder.root.join(CORPUS).join(sha1(input));
+        let present = path.exists();
+        if present {
+            fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+        }
+        Ok(present)
+    }
+
     pub fn save_status(&self, status: &Status) -> Result<()> {
         self.publish(&self.folder.root.join(STATUS), &json(status)?, Durability::Kill)
     }

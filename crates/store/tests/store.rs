@@ -58,6 +58,7 @@ fn a_folder_resumes_after_a_move_and_a_finding_is_upgraded() {
     let store = Store::open(&old).unwrap();
     assert!(store.add_input(b"").unwrap());
     assert!(!store.add_input(b"").unwrap());
+    assert!(store.add_input(b"long").unwrap() && store.remove_input(b"long").unwrap());
     store.save_finding(bug(None), b"flaky", "maybe", 1.0, 10).unwrap();
     store.save_finding(bug(Some(Witness::Stock)), b"sure", "yes", 2.0, 20).unwrap();
     store.save_status(&Status { execs: 7, ..Status::default() }).unwrap();

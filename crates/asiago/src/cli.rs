@@ -1,0 +1,263 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use asiago_campaign::{RunSettings, Wanted, parse_sanitizer};
+use asiago_exec::{Metadata, Reset};
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::units::{parse_duration, parse_size};
+
+const DEFAULT_SANITIZERS: &str = "address,leak,undefined";
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
+pub const DEFAULT_MEMORY_LIMIT: u64 = 2 << 30;
+
+/// Finds memory bugs and undefined behaviour in C and C++.
+#[derive(Parser)]
+#[command(
+    name = "asiago",
+    version,
+    after_help = "\
+Examples:
+  asiago fuzz harness.c lib.c        Compile a harness and fuzz it
+  CC=asiago-cc CXX=asiago-c++ make   Build a project for fuzzing
+  asiago fuzz ./tool -i seeds -- @@  Fuzz a program that reads a file
+  asiago findings asiago-out         List what was found"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Search for bugs, or resume a search
+    #[command(after_help = "\
+Examples:
+  asiago fuzz harness.c lib.c --time 10m
+  asiago fuzz ./harness -i seeds --dict xml.dict --stop-on-finding
+  asiago fuzz ./tool -i seeds -- --check @@
+
+Exits with 0 for no confirmed finding, 1 for findings, 2 if it could not do its job.")]
+    Fuzz(Box<FuzzArgs>),
+
+    /// Run inputs and tell which of them fail
+    #[command(after_help = "\
+Examples:
+  asiago replay ./harness asiago-out
+  asiago replay ./tool crash.bin --metadata stock -- @@
+
+Exits with 0 if every input is clean, 1 if one is not, 2 if it could not do its job.")]
+    Replay(ReplayArgs),
+
+    /// List the sanitizer checks that a campaign steers to
+    #[command(after_help = "Example:\n  asiago targets ./harness --sanitizers address --seeds seeds")]
+    Targets(TargetsArgs),
+
+    /// Show the figures of a campaign, running or not
+    #[command(after_help = "Example:\n  asiago status asiago-out --json")]
+    Status(FolderArgs),
+
+    /// List the findings of a campaign, running or not
+    #[command(after_help = "Example:\n  asiago findings asiago-out")]
+    Findings(FolderArgs),
+}
+
+#[derive(Args)]
+pub struct FuzzArgs {
+    /// An executable built with asiago-cc, or source files to compile
+    #[arg(required = true)]
+    pub program: Vec<PathBuf>,
+    /// Inputs to start from; may be repeated
+    #[arg(short = 'i', long, value_name = "DIR")]
+    pub seeds: Vec<PathBuf>,
+    /// The output folder; an existing one is resumed
+    #[arg(short, long, value_name = "DIR", default_value = "asiago-out")]
+    pub out: PathBuf,
+    /// Workers; only 1 is supported
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = parse_jobs)]
+    jobs: usize,
+
+    /// Stop after this long, such as 90s, 10m or 2h
+    #[arg(long, help_heading = "When to stop", value_parser = parse_duration)]
+    pub time: Option<Duration>,
+    /// Stop after this many inputs
+    #[arg(long, help_heading = "When to stop", value_name = "N")]
+    pub runs: Option<u64>,
+    /// Stop at the first new confirmed finding
+    #[arg(long, help_heading = "When to stop")]
+    pub stop_on_finding: bool,
+
+    /// Makes the search repeatable [default: random]
+    #[arg(long, help_heading = "Search", value_name = "N")]
+    pub seed: Option<u64>,
+    /// Tokens in the format of AFL and libFuzzer; may be repeated
+    #[arg(long, help_heading = "Search", value_name = "FILE")]
+    pub dict: Vec<PathBuf>,
+    /// The longest input; longer seeds are cut [default: 1M, or the longest seed]
+    #[arg(long, help_heading = "Search", value_name = "N", value_parser = parse_size)]
+    pub max_len: Option<u64>,
+    /// Whose checks to steer to [default: those of --sanitizers]
+    #[arg(long, help_heading = "Search", value_name = "SANITIZERS", value_parser = parse_sanitizers)]
+    pub guide_by: Option<Wanted>,
+    /// Turn a part of the search off, to measure it
+    #[arg(long, help_heading = "Search", value_name = "PARTS", value_delimiter = ',')]
+    pub without: Vec<Part>,
+    /// Do not run new corpus entries under the stock sanitizer as well
+    #[arg(long, help_heading = "Search")]
+    pub no_net: bool,
+    /// Save an evenly spread sample of the mutated inputs in a new folder
+    #[arg(long, help_heading = "Search", value_name = "DIR")]
+    pub record: Option<PathBuf>,
+    /// How many inputs --record saves
+    #[arg(long, help_heading = "Search", value_name = "N", default_value_t = 5000, requires = "record")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub record_count: usize,
+
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// An executable built with asiago-cc, or a source file to compile
+    pub program: PathBuf,
+    /// Files, or folders of them; an output folder means its corpus and its findings' inputs
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Run every input this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    pub repeat: u64,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Give a hash of each input's coverage, to compare it between modes
+    #[arg(long)]
+    pub path_hashes: bool,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct TargetsArgs {
+    /// An executable built with asiago-cc, or source files to compile
+    #[arg(required = true)]
+    pub program: Vec<PathBuf>,
+    /// Whose checks to list: address, leak, undefined, memory, or all
+    #[arg(long, value_name = "LIST", default_value = DEFAULT_SANITIZERS, value_parser = parse_sanitizers)]
+    pub sanitizers: Wanted,
+    /// Mark the checks that these inputs pass most often as pruned; may be repeated
+    #[arg(short = 'i', long, value_name = "DIR")]
+    pub seeds: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The program's arguments, for running the seeds
+    #[arg(last = true)]
+    pub args: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct FolderArgs {
+    /// The campaign's output folder
+    #[arg(default_value = "asiago-out")]
+    pub out: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Any of address, leak, undefined and memory; or all; or none
+    #[arg(long, help_heading = "Running", value_name = "LIST", default_value = DEFAULT_SANITIZERS)]
+    #[arg(value_parser = parse_sanitizers)]
+    sanitizers: Wanted,
+    /// How long one input may take [default: 1s]
+    #[arg(long, help_heading = "Running", value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// How much memory one input may hold [default: 2G]
+    #[arg(long, help_heading = "Running", value_name = "SIZE", value_parser = parse_memory_limit)]
+    memory_limit: Option<u64>,
+    /// Where the sanitizer keeps what it knows about memory
+    #[arg(long, help_heading = "Running", default_value = "auto")]
+    metadata: MetadataArg,
+    /// How the process is made clean for the next input
+    #[arg(long, help_heading = "Running", default_value = "auto")]
+    reset: ResetArg,
+    /// The program's arguments; @@ is the input file, and without it a program reads standard input
+    #[arg(last = true)]
+    args: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Part {
+    Guidance,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MetadataArg {
+    Auto,
+    Tree,
+    MinShadow,
+    Stock,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ResetArg {
+    Auto,
+    Snapshot,
+    Fork,
+    None,
+}
+
+impl From<RunArgs> for RunSettings {
+    fn from(run: RunArgs) -> Self {
+        Self {
+            args: run.args,
+            sanitizers: run.sanitizers,
+            metadata: match run.metadata {
+                MetadataArg::Auto => None,
+                MetadataArg::Tree => Some(Metadata::Tree),
+                MetadataArg::MinShadow => Some(Metadata::MinShadow),
+                MetadataArg::Stock => Some(Metadata::Stock),
+            },
+            reset: match run.reset {
+                ResetArg::Auto => None,
+                ResetArg::Snapshot => Some(Reset::Snapshot),
+                ResetArg::Fork => Some(Reset::Fork),
+                ResetArg::None => Some(Reset::None),
+            },
+            timeout: run.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            memory_limit: run.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
+        }
+    }
+}
+
+fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
+    let one = |name| {
+        parse_sanitizer(name).ok_or(format!(
+            "{name:?} is not a sanitizer; list any of address, leak, undefined and memory, or say all or none"
+        ))
+    };
+    match text {
+        "all" => Ok(Wanted::All),
+        "none" => Ok(Wanted::Named(Vec::new())),
+        list => list.split(',').map(one).collect::<Result<_, _>>().map(Wanted::Named),
+    }
+}
+
+fn parse_jobs(text: &str) -> Result<usize, &'static str> {
+    (text == "1").then_some(1).ok_or(
+        "only one worker is supported so far; to use more cores, start several campaigns, \
+         each with an --out of its own",
+    )
+}
+
+fn parse_memory_limit(text: &str) -> Result<u64, String> {
+    let limit = parse_size(text)?;
+    (limit >= 1 << 20).then_some(limit).ok_or("that is less than 1M; add a unit, as in 512M or 2G".into())
+}

@@ -1,0 +1,86 @@
+//! `asiago fuzz`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Result;
+use asiago_campaign::{Ending, Event, FuzzSettings, Recording, Summary, open_program};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use super::Exit;
+use crate::cli::{FuzzArgs, Part};
+use crate::screen::Screen;
+use crate::terminal::{quoted, tell};
+use crate::units::{clock, count, number};
+
+pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
+    let settings = FuzzSettings {
+        run: args.run.into(),
+        seeds: args.seeds,
+        out: args.out,
+        time: args.time,
+        runs: args.runs,
+        stop_on_finding: args.stop_on_finding,
+        interrupt: Arc::default(),
+        // Short, since it is printed for people to type.
+        seed: args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000_000),
+        dictionaries: args.dict,
+        max_len: args.max_len.map(usize::try_from).transpose()?,
+        guide_by: args.guide_by,
+        guidance: !args.without.contains(&Part::Guidance),
+        net: !args.no_net,
+        recording: args.record.map(|folder| Recording { folder, count: args.record_count }),
+    };
+    let mut screen = Screen::default();
+    let mut events = |event: Event| {
+        // Until now there was nothing to save, and a signal could simply end the process.
+        if let Event::Started { .. } = event {
+            catch_signals(&settings.interrupt);
+        }
+        screen.show(event);
+    };
+    let program = open_program(&args.program, &mut events)?;
+    let summary = asiago_campaign::fuzz(&program, &settings, &mut events)?;
+    summarize(&summary, &settings.out);
+    Ok(if summary.status.findings_confirmed > 0 { Exit::Findings } else { Exit::Success })
+}
+
+/// A second Ctrl-C does not wait. A second SIGTERM does, since `timeout` always sends two.
+fn catch_signals(interrupt: &Arc<AtomicBool>) {
+    let caught = flag::register_conditional_default(SIGINT, Arc::clone(interrupt))
+        .and_then(|_| flag::register(SIGINT, Arc::clone(interrupt)))
+        .and_then(|_| flag::register(SIGTERM, Arc::clone(interrupt)));
+    caught.expect("these signals can be caught");
+}
+
+fn summarize(Summary { ending, status }: &Summary, out: &Path) {
+    let why = match ending {
+        Ending::Time => "at the time limit",
+        Ending::Runs => "at the limit on runs",
+        Ending::Finding => "at a finding",
+        Ending::Interrupt => "on request",
+    };
+    tell(&format!(
+        "stopped {why}, after {} and {} runs in all",
+        clock(status.elapsed_s),
+        number(status.execs)
+    ));
+    tell(&format!(
+        "{} in the corpus, {} of {} edges, {} of {} targets",
+        count(status.corpus, "input"),
+        number(status.edges_covered as u64),
+        number(status.edges_total as u64),
+        number(status.targets_reached as u64),
+        number(status.targets_total as u64),
+    ));
+    let confirmed = count(status.findings_confirmed, "confirmed finding");
+    let list = format!("asiago findings {}", quoted(out));
+    tell(&match (status.findings, status.findings - status.findings_confirmed) {
+        (0, _) => "no findings; the same command resumes the search".into(),
+        (_, 0) => format!("{confirmed}; next: {list}"),
+        (_, unconfirmed) => format!("{confirmed}, {unconfirmed} unconfirmed; next: {list}"),
+    });
+}

@@ -1,0 +1,48 @@
+//! `asiago replay`.
+
+use anyhow::Result;
+use asiago_campaign::{Event, ReplaySettings, open_program};
+
+use super::Exit;
+use crate::cli::ReplayArgs;
+use crate::screen::Screen;
+use crate::terminal::{out, out_json, tell};
+use crate::units::count;
+
+pub fn replay(args: ReplayArgs) -> Result<Exit> {
+    let settings = ReplaySettings {
+        run: args.run.into(),
+        inputs: args.inputs,
+        repeat: args.repeat,
+        path_hashes: args.path_hashes,
+    };
+    let replay = {
+        let mut screen = Screen::default();
+        let mut events = |event: Event| screen.show(event);
+        asiago_campaign::replay(&open_program(&[args.program], &mut events)?, &settings, &mut events)?
+    };
+    let failed = replay.results.iter().filter(|result| result.kind.is_some()).count();
+
+    if args.json {
+        out_json(&replay)?;
+    } else {
+        for result in &replay.results {
+            match (&result.kind, &result.path_hash) {
+                (kind, Some(hash)) => {
+                    out(&format!("{}: {} {hash}", result.input, kind.as_deref().unwrap_or("clean")))?
+                }
+                (Some(kind), None) => out(&format!("{}: {kind}", result.input))?,
+                (None, None) => {}
+            }
+        }
+        tell(&format!(
+            "{failed} of {} failed; {} in {:.3}s of CPU; metadata {}; reset {}",
+            count(replay.results.len(), "input"),
+            count(replay.execs as usize, "run"),
+            replay.cpu_s,
+            replay.metadata,
+            replay.reset,
+        ));
+    }
+    Ok(if failed > 0 { Exit::Findings } else { Exit::Success })
+}

@@ -1,0 +1,22 @@
+//! What a campaign tells whoever watches it.
+
+use asiago_store::{Finding, Status};
+use asiago_variant::Progress;
+
+pub type Events<'a> = dyn FnMut(Event) + 'a;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// Source files are being compiled into a program.
+    Compiling,
+    /// Variants that the cache lacked are being made.
+    Deriving(Progress),
+    /// Something that the user should know, as a sentence.
+    Note(&'a str),
+    /// The first input is about to run.
+    Started { status: &'a Status, seeds: usize },
+    /// Sent about once a second.
+    Status(&'a Status),
+    /// A new finding, or an old one that is now confirmed.
+    Finding(&'a Finding),
+}

@@ -1,0 +1,152 @@
+//! From a program and its settings to running executors.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use asiago_exec::{Config, Executor, Metadata, Reset};
+use asiago_program::Sanitizer;
+use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
+
+use crate::sanitizers::Sanitizers;
+use crate::{Event, Events, Wanted};
+
+/// How inputs are run, whichever command runs them.
+#[derive(Clone, Debug)]
+pub struct RunSettings {
+    pub args: Vec<OsString>,
+    pub sanitizers: Wanted,
+    /// `None` lets the executor choose.
+    pub metadata: Option<Metadata>,
+    /// `None` lets the executor choose.
+    pub reset: Option<Reset>,
+    pub timeout: Duration,
+    pub memory_limit: u64,
+}
+
+/// Opens one executable, or compiles source files, with any objects and libraries, into one.
+pub fn open_program(files: &[PathBuf], events: &mut Events) -> Result<Captured> {
+    match files {
+        _ if files.iter().any(|file| is_source(file)) => {
+            events(Event::Compiling);
+            compile(files)
+        }
+        [executable] => Captured::open(executable),
+        [_, extra, ..] => bail!(
+            "unexpected argument {}: name one program, or source files; seeds follow --seeds, \
+             and the program's own arguments follow --",
+            extra.display()
+        ),
+        [] => bail!("name a program"),
+    }
+}
+
+pub(crate) struct Launcher<'a> {
+    pub program: &'a Captured,
+    pub settings: &'a RunSettings,
+    pub sanitizers: Sanitizers,
+    /// Ends a batch early, in every executor that is started from here.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(program: &'a Captured, settings: &'a RunSettings, events: &mut Events) -> Result<Self> {
+        let sanitizers = settings.sanitizers.resolve(program, events)?;
+        ensure!(
+            settings.metadata != Some(Metadata::Tree) || sanitizers.has(Sanitizer::Address),
+            "the tree holds the address sanitizer's redzones; add address to --sanitizers, or drop --metadata"
+        );
+        let names_file = |arg: &OsString| arg.to_string_lossy().contains("@@");
+        ensure!(
+            program.entry() == Entry::Main || !settings.args.iter().any(names_file),
+            "{} is a harness, which gets its input in memory; drop the @@",
+            program.name()
+        );
+        for fact in program.facts() {
+            let matters = match &fact {
+                Fact::TestsMemorySanitizer { .. } => sanitizers.has(Sanitizer::Memory),
+                // Nobody expects otherwise of the C++ library.
+                Fact::UninstrumentedLibrary { name } => !["libstdc++", "libc++"].contains(&name.as_str()),
+                _ => true,
+            };
+            if matters {
+                events(Event::Note(&fact.to_string()));
+            }
+        }
+        Ok(Self { program, settings, sanitizers, stop: Arc::default() })
+    }
+
+    /// An executor that chooses starts on min-shadow, and asks for another variant when it wants one.
+    fn first_metadata(&self) -> Metadata {
+        self.settings.metadata.unwrap_or(Metadata::MinShadow)
+    }
+
+    /// The variants that inputs are checked on.
+    pub fn checking_variants(&self) -> Vec<Variant> {
+        let metadata = self.first_metadata();
+        [Some(self.sanitizers.main(metadata)), self.sanitizers.beside_main(metadata)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn start_main(&self) -> Result<Executor> {
+        let (program, sanitizers) = (self.program.clone(), self.sanitizers.clone());
+        let has_choice = sanitizers.has(Sanitizer::Address);
+        self.start(Config {
+            metadata: if has_choice { self.settings.metadata } else { Some(self.first_metadata()) },
+            detect_leaks: sanitizers.has(Sanitizer::Leak),
+            executables: Arc::new(move |metadata| executable(&program, sanitizers.main(metadata))),
+            ..self.config(Variant::Fast)
+        })
+    }
+
+    /// For MSan in the company of other sanitizers.
+    pub fn memory_config(&self) -> Option<Config> {
+        self.sanitizers.beside_main(self.first_metadata()).map(|variant| self.config(variant))
+    }
+
+    pub fn start(&self, config: Config) -> Result<Executor> {
+        Executor::start(config).with_context(|| format!("cannot start {}", self.program.name()))
+    }
+
+    /// For an executor that stays on one variant.
+    pub fn config(&self, variant: Variant) -> Config {
+        let program = self.program.clone();
+        let is_stock = matches!(variant, Variant::Stock { .. } | Variant::StockMemory);
+        Config {
+            executables: Arc::new(move |_| executable(&program, variant)),
+            args: self.settings.args.clone(),
+            env: Vec::new(),
+            metadata: Some(if is_stock { Metadata::Stock } else { Metadata::MinShadow }),
+            reset: self.settings.reset,
+            timeout: self.settings.timeout,
+            memory_limit: self.settings.memory_limit,
+            detect_leaks: false,
+            stop: Arc::clone(&self.stop),
+        }
+    }
+}
+
+pub(crate) fn executable(program: &Captured, variant: Variant) -> Result<PathBuf> {
+    Ok(program.derive(&[variant], &mut |_| {})?.remove(0))
+}
+
+pub(crate) fn reset_name(reset: Reset) -> &'static str {
+    match reset {
+        Reset::Snapshot => "snapshot",
+        Reset::Fork => "fork",
+        Reset::None => "none",
+    }
+}
+
+pub(crate) fn metadata_name(metadata: Metadata) -> &'static str {
+    match metadata {
+        Metadata::Tree => "tree",
+        Metadata::MinShadow => "min-shadow",
+        Metadata::Stock => "stock",
+    }
+}

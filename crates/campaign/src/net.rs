@@ -1,0 +1,136 @@
+//! Executors that check some of the inputs a second time: the net, and MSan beside other sanitizers.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use asiago_exec::{Batch, Config, Executor, Metadata, Outcome, Reset, Status, Want};
+use asiago_variant::Entry;
+
+use crate::launch::Launcher;
+use crate::ledger::Ledger;
+use crate::suspects::{Source, Suspects};
+
+/// New corpus entries wait at least this long, so that many share one process.
+const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// MSan's sample of the other inputs may take one part in this many of the time.
+const SAMPLE_SHARE: u32 = 5;
+/// How many times longer than ours a stock sanitizer may take.
+const STOCK_SLOWDOWN: u32 = 4;
+
+/// Runs every new corpus entry once.
+pub(crate) struct Net {
+    source: Source,
+    config: Config,
+    /// Started on first use, which a campaign that stops at a shallow bug never comes to.
+    executor: Option<Executor>,
+    broken: bool,
+    waiting: Batch,
+    due: Duration,
+    spent_on_samples: Duration,
+}
+
+impl Net {
+    /// On the stock sanitizer, for what our runtime misses. `None` if there is nothing for it to catch.
+    pub fn stock(launcher: &Launcher) -> Option<Self> {
+        let settings = launcher.settings;
+        let variant = launcher.sanitizers.stock().or(launcher.sanitizers.stock_memory())?;
+        let config = Config {
+            // A fork of a stock process costs about 4 ms.
+            reset: Some(if launcher.program.entry() == Entry::Harness { Reset::None } else { Reset::Fork }),
+            timeout: settings.timeout.saturating_mul(STOCK_SLOWDOWN),
+            ..launcher.config(variant)
+        };
+        (settings.metadata != Some(Metadata::Stock)).then(|| Self::new(Source::Net, config))
+    }
+
+    /// On MSan, which also gets a sample of all other inputs.
+    pub fn memory(launcher: &Launcher) -> Result<Option<Self>> {
+        let Some(config) = launcher.memory_config() else { return Ok(None) };
+        // The user asked for this one, so it is an error if it does not start.
+        let executor = Some(launcher.start(config.clone())?);
+        Ok(Some(Self { executor, ..Self::new(Source::Memory, config) }))
+    }
+
+    fn new(source: Source, config: Config) -> Self {
+        let (due, spent_on_samples) = (SHORTEST_WAIT, Duration::ZERO);
+        Self {
+            source,
+            config,
+            executor: None,
+            broken: false,
+            waiting: Batch::default(),
+            due,
+            spent_on_samples,
+        }
+    }
+
+    pub fn offer(&mut self, entry: &[u8]) {
+        if !self.broken {
+            self.waiting.push(entry);
+        }
+    }
+
+    pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<()> {
+        if let (Source::Memory, Some(executor)) = (self.source, &mut self.executor) {
+            executor.consider_warm_up(inputs)?;
+        }
+        Ok(())
+    }
+
+    /// Does what is due after the main executor has run a batch.
+    pub fn follow(
+        &mut self,
+        batch: &Batch,
+        outcome: &Outcome,
+        suspects: &mut Suspects,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let elapsed = ledger.elapsed();
+        if elapsed >= self.due {
+            self.flush(suspects, ledger)?;
+        }
+        if self.source == Source::Memory && self.spent_on_samples < elapsed / SAMPLE_SHARE {
+            let started = Instant::now();
+            let runs = batch.iter().zip(&outcome.runs);
+            let clean = runs.filter(|(_, run)| run.status == Status::Clean).map(|(input, _)| input);
+            self.run(&clean.collect(), suspects, ledger)?;
+            self.spent_on_samples += started.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Runs the entries that wait. Those that a stop cuts off go on waiting.
+    pub fn flush(&mut self, suspects: &mut Suspects, ledger: &mut Ledger) -> Result<()> {
+        let started = Instant::now();
+        let entries = std::mem::take(&mut self.waiting);
+        let done = self.run(&entries, suspects, ledger)?;
+        entries.iter().skip(done).for_each(|entry| self.offer(entry));
+        self.due = ledger.elapsed() + (started.elapsed() * 10).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        Ok(())
+    }
+
+    /// Returns how many inputs ran.
+    fn run(&mut self, batch: &Batch, suspects: &mut Suspects, ledger: &mut Ledger) -> Result<usize> {
+        if batch.is_empty() {
+            return Ok(0);
+        }
+        let executor = match &mut self.executor {
+            Some(executor) => executor,
+            None => match Executor::start(self.config.clone()) {
+                Ok(executor) => self.executor.insert(executor),
+                Err(error) => {
+                    ledger.note(&format!("the net is off: the stock variant does not start: {error:#}"));
+                    self.broken = true;
+                    return Ok(0);
+                }
+            },
+        };
+        let outcome = executor.run(batch, Want::Digest)?;
+        suspects.admit(self.source, executor, batch, &outcome.suspects, ledger)?;
+        if self.source == Source::Net {
+            executor.restart();
+        }
+        Ok(outcome.runs.len())
+    }
+}

@@ -1,0 +1,221 @@
+//! Thins suspects by site, and takes the rest to triage.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use asiago_exec::{Batch, Executor, Suspect, Want};
+use asiago_triage::{Conclusion, Suspicion, Triage, kind};
+
+use crate::backlog::{Backlog, Lane};
+use crate::ledger::Ledger;
+
+/// The executor's kind for a run over the work limit.
+const SLOW: &str = "slow";
+/// A site that has not confirmed is tried again at its 2nd, 3rd, 4th, 8th, 16th... suspect, up to this one.
+const LAST_TRY: u64 = 1024;
+
+/// Which executor saw a suspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Main,
+    Memory,
+    Net,
+}
+
+#[derive(Default)]
+struct Site {
+    suspects: u64,
+    /// Nothing more is to be learned here.
+    settled: bool,
+    /// The id of the unconfirmed finding that it gave.
+    unconfirmed: Option<String>,
+}
+
+struct Candidate {
+    source: Source,
+    input: Vec<u8>,
+    suspect: Suspect,
+    executable: PathBuf,
+}
+
+impl Candidate {
+    fn suspicion(&self, repeated: bool) -> Suspicion<'_> {
+        let Suspect { sanitizer, kind, stack, .. } = &self.suspect;
+        Suspicion { input: &self.input, sanitizer, kind, executable: &self.executable, stack, repeated }
+    }
+}
+
+pub(crate) struct Suspects {
+    triage: Triage,
+    timeout: Duration,
+    /// While it is set an executor runs nothing, so what needs one must wait.
+    stop: Arc<AtomicBool>,
+    sites: HashMap<(Source, u64), Site>,
+    backlog: Backlog<Candidate>,
+}
+
+impl Suspects {
+    pub fn new(triage: Triage, timeout: Duration, stop: Arc<AtomicBool>) -> Self {
+        Self { triage, timeout, stop, sites: HashMap::new(), backlog: Backlog::new(timeout) }
+    }
+
+    /// Queues the suspects of a batch that are worth a look, and mutes the sites that no longer are.
+    pub fn admit(
+        &mut self,
+        source: Source,
+        executor: &mut Executor,
+        batch: &Batch,
+        suspects: &[Suspect],
+        ledger: &Ledger,
+    ) -> Result<()> {
+        for suspect in suspects {
+            let is_limit = suspect.kind == SLOW || kind::needs_executor(&suspect.kind);
+            if is_limit && source != Source::Main {
+                // Other variants are slower and larger, and the limits are not meant for them.
+                continue;
+            }
+            let site = self.sites.entry((source, suspect.site)).or_default();
+            site.suspects += 1;
+            let (count, is_slow) = (site.suspects, is_slow(suspect));
+            if !is_slow && (site.settled || count > LAST_TRY) {
+                executor.mute(suspect.site);
+                continue;
+            }
+            if !is_slow && count > 3 && !count.is_power_of_two() {
+                continue;
+            }
+            let candidate = Candidate {
+                source,
+                input: batch.get(suspect.index).to_vec(),
+                suspect: suspect.clone(),
+                executable: executor.executable().to_owned(),
+            };
+            let lane = match count {
+                _ if is_slow && self.is_in_known_loop(&candidate, ledger)? => Lane::KnownLoop,
+                1 if is_slow => Lane::FirstSlow,
+                _ if is_slow => Lane::Slow,
+                1 if suspect.kind == kind::LEAK => Lane::Leak,
+                1 => Lane::First,
+                _ => Lane::Retry,
+            };
+            self.backlog.push(lane, candidate);
+        }
+        Ok(())
+    }
+
+    /// Examines one candidate whose turn has come. Returns whether there was one.
+    pub fn examine_next(&mut self, main: &mut Executor, ledger: &mut Ledger) -> Result<bool> {
+        if self.backlog.is_empty() || self.stop.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
+        let Some((lane, candidate)) = self.backlog.pop_due(ledger.elapsed()) else { return Ok(false) };
+        let (started, findings) = (Instant::now(), ledger.newly_confirmed);
+        self.examine(lane, candidate, main, ledger)?;
+        if lane == Lane::Leak || ledger.newly_confirmed == findings {
+            self.backlog.charge(lane, started.elapsed());
+        }
+        Ok(true)
+    }
+
+    /// Examines one candidate of these lanes, due or not. Returns whether there was one.
+    pub fn drain_next(&mut self, lanes: &[Lane], main: &mut Executor, ledger: &mut Ledger) -> Result<bool> {
+        let Some((lane, candidate)) = self.backlog.pop_from(lanes) else { return Ok(false) };
+        self.examine(lane, candidate, main, ledger)?;
+        Ok(true)
+    }
+
+    fn examine(
+        &mut self,
+        lane: Lane,
+        candidate: Candidate,
+        main: &mut Executor,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        if is_slow(&candidate.suspect) {
+            if lane != Lane::KnownLoop && self.is_in_known_loop(&candidate, ledger)? {
+                self.backlog.push(Lane::KnownLoop, candidate);
+                return Ok(());
+            }
+            return self.examine_slow(candidate, main, ledger);
+        }
+        if self.site(&candidate).settled {
+            return Ok(());
+        }
+        let presumed = self.triage.presume(&candidate.suspicion(false))?;
+        if !presumed.frames.is_empty() && ledger.confirmed().any(|bug| bug.id == presumed.id) {
+            self.site(&candidate).settled = true;
+            return Ok(());
+        }
+        let mut repeated = false;
+        if kind::needs_executor(&candidate.suspect.kind) {
+            let outcome = main.run_cold(&candidate.input, Want::Digest)?;
+            if outcome.runs.is_empty() {
+                self.backlog.push(lane, candidate);
+                return Ok(());
+            }
+            repeated = outcome.suspects.iter().any(|again| again.kind == candidate.suspect.kind);
+        }
+        self.confirm(&candidate, repeated, ledger)
+    }
+
+    /// Only a run without the work limit tells a hang from a slow input, or shows the bug behind the slow
+    /// part. It happens in a process of its own, so that the search cannot tell whether it happened.
+    fn examine_slow(
+        &mut self,
+        mut candidate: Candidate,
+        main: &mut Executor,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        main.set_work_limit(None);
+        let before = main.usage().cpu;
+        let outcome = main.run_cold(&candidate.input, Want::Digest)?;
+        let was_busy = main.usage().cpu.saturating_sub(before) >= self.timeout.mul_f32(0.8);
+
+        let (hangs, others): (Vec<_>, Vec<_>) = outcome.suspects.into_iter().partition(is_slow);
+        self.admit(Source::Main, main, &Batch::of(&candidate.input), &others, ledger)?;
+        let Some(hang) = hangs.into_iter().next() else { return Ok(()) };
+        (candidate.suspect, candidate.executable) = (hang, main.executable().to_owned());
+        self.confirm(&candidate, was_busy, ledger)
+    }
+
+    fn confirm(&mut self, candidate: &Candidate, repeated: bool, ledger: &mut Ledger) -> Result<()> {
+        let verdict = self.triage.confirm(&candidate.suspicion(repeated))?;
+        for report in verdict.confirmed {
+            ledger.record(report, &candidate.input)?;
+        }
+        let site = self.site(candidate);
+        match verdict.conclusion {
+            // A leak's site is the caller of `malloc`, which may be a wrapper that many leaks share.
+            Conclusion::Confirmed | Conclusion::Silenced => {
+                site.settled = candidate.suspect.kind != kind::LEAK;
+                site.unconfirmed.take().map_or(Ok(()), |id| ledger.withdraw(&id))?;
+            }
+            // The net runs inputs in a row, which is not how the campaign was asked to run them.
+            Conclusion::Unconfirmed(report) if candidate.source != Source::Net => {
+                let id = report.bug.id.clone();
+                if ledger.record(*report, &candidate.input)? {
+                    site.unconfirmed = Some(id);
+                }
+            }
+            Conclusion::Unconfirmed(_) | Conclusion::Undecided => {}
+        }
+        Ok(())
+    }
+
+    fn site(&mut self, candidate: &Candidate) -> &mut Site {
+        self.sites.entry((candidate.source, candidate.suspect.site)).or_default()
+    }
+
+    fn is_in_known_loop(&mut self, candidate: &Candidate, ledger: &Ledger) -> Result<bool> {
+        let mut hangs = ledger.confirmed().filter(|bug| bug.kind == kind::TIMEOUT).peekable();
+        Ok(hangs.peek().is_some() && self.triage.is_in_known_loop(&candidate.suspicion(false), hangs)?)
+    }
+}
+
+fn is_slow(suspect: &Suspect) -> bool {
+    suspect.kind == SLOW || suspect.kind == kind::TIMEOUT
+}

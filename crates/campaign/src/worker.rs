@@ -1,0 +1,208 @@
+//! The engine's way to the world: it runs inputs, counts them, and sees to what they turn up.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use asiago_engine::{Engine, Runner};
+use asiago_exec::{Batch, Executor, Outcome, Reset, Want};
+
+use crate::backlog::Lane;
+use crate::cold::ColdRuns;
+use crate::launch::{metadata_name, reset_name};
+use crate::ledger::Ledger;
+use crate::net::Net;
+use crate::record::Recorder;
+use crate::suspects::{Source, Suspects};
+use crate::{Ending, Event, FuzzSettings};
+
+const STATUS_PERIOD: Duration = Duration::from_secs(1);
+/// How long suspects that waited for their turn are still examined once the search is over.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(crate) struct Worker<'a> {
+    pub settings: &'a FuzzSettings,
+    pub main: Executor,
+    pub tracer: Executor,
+    pub nets: Vec<Net>,
+    pub suspects: Suspects,
+    pub ledger: Ledger<'a>,
+    /// The executors' flag, which the clock or an interrupt sets.
+    pub stop: Arc<AtomicBool>,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// Set once the seeds are loaded.
+    pub recorder: Option<Recorder>,
+    cold: ColdRuns,
+    /// Of this call.
+    runs: u64,
+    work_limit: Option<u64>,
+    status_due: Duration,
+}
+
+impl Worker<'_> {
+    /// Why the search is over, if it is.
+    pub fn ending(&self) -> Option<Ending> {
+        if self.settings.stop_on_finding && self.ledger.newly_confirmed > 0 {
+            Some(Ending::Finding)
+        } else if self.settings.interrupt.load(Ordering::Relaxed) {
+            Some(Ending::Interrupt)
+        } else if self.stop.load(Ordering::Relaxed) {
+            Some(Ending::Time)
+        } else {
+            self.settings.runs.is_some_and(|runs| self.state.runs >= runs).then_some(Ending::Runs)
+        }
+    }
+
+    pub fn step(&mut self, engine: &mut Engine) -> Result<()> {
+        if let Some(inputs) = engine.warm_up_offer() {
+            self.main.set_work_limit(None);
+            self.tracer.consider_warm_up(&inputs)?;
+            self.nets.iter_mut().try_for_each(|net| net.consider_warm_up(&inputs))?;
+            if self.main.consider_warm_up(&inputs)? {
+                engine.remeasure(self)?;
+            }
+        }
+        engine.step(self)?;
+        self.run_cold(engine)?;
+        self.note_stats(engine);
+        Ok(())
+    }
+
+    fn run_cold(&mut self, engine: &mut Engine) -> Result<()> {
+        while self.ending().is_none()
+            && let Some(input) = self.state.cold.pop_due()
+        {
+            self.main.set_work_limit(None);
+            let outcome = self.main.run_cold(&input, Want::Coverage)?;
+            self.state.cold.charge(outcome.runs.first().map_or(0, |run| run.work));
+            outcome.coverage.iter().for_each(|coverage| engine.credit(&coverage.hits));
+            let batch = Batch::of(&input);
+            self.suspects.admit(Source::Main, &mut self.main, &batch, &outcome.suspects, &self.ledger)?;
+        }
+        Ok(())
+    }
+
+    /// A resumed campaign keeps its figures while it loads its corpus, unless the program has changed.
+    pub fn note_stats(&mut self, engine: &Engine) {
+        let (stats, status) = (engine.stats(), &mut self.ledger.status);
+        if (status.edges_total, status.targets_total) != (stats.edges_total, stats.targets_total) {
+            (status.edges_total, status.targets_total) = (stats.edges_total, stats.targets_total);
+            (status.edges_covered, status.targets_reached) = (0, 0);
+        }
+        status.edges_covered = status.edges_covered.max(stats.edges_covered);
+        status.targets_reached = status.targets_reached.max(stats.targets_reached);
+    }
+
+    /// Writes the status, and tells of a fall-back to fork.
+    pub fn save_status(&mut self) -> Result<()> {
+        let (reset, metadata) = (self.main.reset(), self.main.metadata());
+        let is_fall_back = reset.value == Reset::Fork && self.settings.run.reset != Some(Reset::Fork);
+        if is_fall_back && self.ledger.status.reset != reset_name(reset.value) {
+            self.ledger
+                .note(&format!("each input runs in a process of its own, which is slower: {}", reset.why));
+        }
+        let status = &mut self.ledger.status;
+        (status.reset, status.reset_why) = (reset_name(reset.value).into(), reset.why);
+        (status.metadata, status.metadata_why) = (metadata_name(metadata.value).into(), metadata.why);
+        self.ledger.save_status()
+    }
+
+    /// Sees to what still waits, now that the search is over and the executors may run again.
+    pub fn finish(&mut self, ending: Ending) -> Result<()> {
+        self.stop.store(false, Ordering::Relaxed);
+        // Whoever stops early wants no delay, and a resume gives the net every entry again.
+        if matches!(ending, Ending::Runs | Ending::Time) {
+            self.nets.iter_mut().try_for_each(|net| net.flush(&mut self.suspects, &mut self.ledger))?;
+        }
+        let lanes: &[Lane] = match ending {
+            Ending::Runs => &[Lane::First, Lane::Leak, Lane::Retry, Lane::FirstSlow],
+            Ending::Time | Ending::Interrupt => &[Lane::First, Lane::Leak],
+            Ending::Finding => &[],
+        };
+        let deadline = self.ledger.elapsed() + GRACE;
+        loop {
+            let lanes = if self.ledger.elapsed() < deadline { lanes } else { &lanes[..lanes.len().min(1)] };
+            if !self.suspects.drain_next(lanes, &mut self.main, &mut self.ledger)? {
+                break;
+            }
+        }
+        self.state.recorder.as_ref().map_or(Ok(()), Recorder::save)?;
+        self.save_status()
+    }
+
+    fn count(&mut self, batch: &Batch, outcome: &Outcome, want: Want) {
+        let ran = outcome.runs.len();
+        let bytes =
+            if ran == batch.len() { batch.size() } else { batch.iter().take(ran).map(<[u8]>::len).sum() };
+        self.state.runs += ran as u64;
+        self.ledger.status.execs += ran as u64;
+        self.ledger.status.input_bytes += bytes as u64;
+        self.state.cold.earn(&outcome.runs);
+        if let (Some(recorder), Want::Novel) = (&mut self.state.recorder, want) {
+            batch.iter().take(ran).for_each(|input| recorder.see(input));
+        }
+    }
+}
+
+impl Runner for Worker<'_> {
+    fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
+        if self.ending().is_some() {
+            return Ok(Outcome::default());
+        }
+        let left = self.settings.runs.map_or(u64::MAX, |runs| runs - self.state.runs);
+        let shortened: Option<Batch> =
+            (batch.len() as u64 > left).then(|| batch.iter().take(left as usize).collect());
+        let batch = shortened.as_ref().unwrap_or(batch);
+
+        // Runs beside the search lift the limit, so it is set anew each time.
+        self.main.set_work_limit(self.state.work_limit);
+        let outcome = self.main.run(batch, want)?;
+        self.count(batch, &outcome, want);
+        self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects, &self.ledger)?;
+        for net in &mut self.nets {
+            net.follow(batch, &outcome, &mut self.suspects, &mut self.ledger)?;
+        }
+        while self.ending() != Some(Ending::Finding)
+            && self.suspects.examine_next(&mut self.main, &mut self.ledger)?
+        {}
+
+        if self.ledger.elapsed() >= self.state.status_due {
+            self.state.status_due = self.ledger.elapsed() + STATUS_PERIOD;
+            self.save_status()?;
+            (self.ledger.events)(Event::Status(&self.ledger.status));
+        }
+        Ok(outcome)
+    }
+
+    fn trace(&mut self, batch: &Batch) -> Result<Outcome> {
+        if self.ending().is_some() {
+            Ok(Outcome::default())
+        } else {
+            self.tracer.run(batch, Want::Comparisons)
+        }
+    }
+
+    fn set_work_limit(&mut self, limit: Option<u64>) {
+        self.state.work_limit = limit;
+    }
+
+    fn store(&mut self, input: &[u8]) -> Result<()> {
+        self.ledger.status.corpus += usize::from(self.ledger.store.add_input(input)?);
+        self.nets.iter_mut().for_each(|net| net.offer(input));
+        if self.main.is_warm() {
+            self.state.cold.offer(input);
+        }
+        Ok(())
+    }
+
+    fn discard(&mut self, input: &[u8]) -> Result<()> {
+        let corpus = &mut self.ledger.status.corpus;
+        *corpus = corpus.saturating_sub(self.ledger.store.remove_input(input)?.into());
+        Ok(())
+    }
+}
