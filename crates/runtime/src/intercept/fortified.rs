@@ -1,0 +1,83 @@
+//! What `_FORTIFY_SOURCE` turns calls into. `size` is the destination's as the compiler knew it. A call
+//! that exceeds it ends as it would in libc; any other is checked like the plain function.
+
+use core::ffi::c_int;
+
+use super::copy::{self, NO_LIMIT, STRCAT, STRCPY, STRNCAT, STRNCPY};
+use super::text::{self, Unit};
+use super::{Address, memory, moved};
+use crate::check;
+
+unsafe extern "C" {
+    safe fn __chk_fail() -> !;
+}
+
+#[inline]
+fn fitting(len: usize, size: usize) -> usize {
+    if len > size {
+        __chk_fail();
+    }
+    len
+}
+
+export! {
+    fn __memcpy_chk(to: Address, from: Address, len: usize, size: usize) -> Address {
+        memory::copy_disjoint(to, from, fitting(len, size))
+    }
+    fn __mempcpy_chk(to: Address, from: Address, len: usize, size: usize) -> Address {
+        memory::copy_disjoint(to, from, fitting(len, size)) + len
+    }
+    fn __memmove_chk(to: Address, from: Address, len: usize, size: usize) -> Address {
+        memory::copy(to, from, fitting(len, size))
+    }
+    fn __memset_chk(to: Address, byte: c_int, len: usize, size: usize) -> Address {
+        memory::fill(to, byte, fitting(len, size))
+    }
+    fn __explicit_bzero_chk(to: Address, len: usize, size: usize) {
+        memory::fill(to, 0, fitting(len, size));
+    }
+
+    fn __strcpy_chk(to: Address, from: Address, size: usize) -> Address {
+        fitting(u8::length(from) + 1, size);
+        copy::copy::<u8>(STRCPY, to, from);
+        to
+    }
+    fn __stpcpy_chk(to: Address, from: Address, size: usize) -> Address {
+        fitting(u8::length(from) + 1, size);
+        copy::copy::<u8>(STRCPY, to, from)
+    }
+    fn __strncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
+        copy::copy_padded::<u8>(STRNCPY, to, from, fitting(room, size));
+        to
+    }
+    fn __stpncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
+        copy::copy_padded::<u8>(STRNCPY, to, from, fitting(room, size))
+    }
+    fn __strcat_chk(to: Address, from: Address, size: usize) -> Address {
+        fitting(u8::length(to) + u8::length(from) + 1, size);
+        copy::append::<u8>(STRCAT, to, from, NO_LIMIT)
+    }
+    fn __strncat_chk(to: Address, from: Address, limit: usize, size: usize) -> Address {
+        fitting(u8::length(to) + u8::length_up_to(from, limit) + 1, size);
+        copy::append::<u8>(STRNCAT, to, from, limit)
+    }
+}
+
+wrap! {
+    fn __fgets_chk | __fgets_unlocked_chk(to: Address, size: usize, room: c_int, stream: Address) -> Address,
+        |line| text::wrote::<u8>(line);
+    fn __fread_chk | __fread_unlocked_chk(
+        to: Address, size: usize, item: usize, count: usize, stream: Address
+    ) -> usize, |done| check::write(to, done * item);
+    fn __read_chk(descriptor: c_int, to: Address, room: usize, size: usize) -> isize,
+        |done| check::write(to, moved(done));
+    fn __pread_chk | __pread64_chk(descriptor: c_int, to: Address, room: usize, offset: i64, size: usize)
+        -> isize, |done| check::write(to, moved(done));
+    fn __recv_chk(socket: c_int, to: Address, room: usize, size: usize, flags: c_int) -> isize,
+        |done| check::write(to, room.min(moved(done)));
+    fn __readlink_chk(path: Address, to: Address, room: usize, size: usize) -> isize,
+        |done| check::write(to, moved(done));
+    fn __getcwd_chk(to: Address, room: usize, size: usize) -> Address, |path| text::wrote::<u8>(path);
+    fn __realpath_chk(path: Address, to: Address, size: usize) -> Address,
+        |resolved| text::wrote::<u8>(resolved);
+}

@@ -1,0 +1,157 @@
+//! MSan's metadata on min-shadow: one bit of shadow per bit of memory, set while that is uninitialized.
+//!
+//! The mapping is LLVM's default, kept cheap by the dense heap and stack. There are no origins: the stock
+//! sanitizer finds them when it confirms a suspect.
+
+use core::ops::Range;
+
+use asiago_abi::Sanitizer;
+
+use super::Contents;
+use crate::sys::{self, PAGE};
+use crate::{raw, report};
+
+/// Compiled code finds a byte's shadow by flipping these bits of its address.
+const SHADOW_MASK: usize = 0x5000_0000_0000;
+const TERABYTE: usize = 1 << 40;
+/// The shadow of all that lies above the second, and that of the executable's first terabyte.
+const SHADOWS: [Range<usize>; 2] = [TERABYTE..0x4000_0000_0000, SHADOW_MASK..SHADOW_MASK + TERABYTE];
+
+const INITIALIZED: u8 = 0;
+const UNINITIALIZED: u8 = 0xff;
+
+#[inline(always)]
+const fn shadow(address: usize) -> usize {
+    address ^ SHADOW_MASK
+}
+
+pub fn init() {
+    for range in SHADOWS {
+        sys::reserve(range, sys::READ_WRITE);
+    }
+}
+
+/// Whether `address` is the runtime's, not the program's.
+pub fn owns(address: usize) -> bool {
+    SHADOWS.iter().any(|range| range.contains(&address))
+}
+
+#[inline(always)]
+pub fn poison(address: usize, len: usize) {
+    // SAFETY: all of the program's memory has a shadow. For other addresses this faults, as their use would.
+    unsafe { raw::fill(shadow(address), UNINITIALIZED, len) }
+}
+
+#[inline(always)]
+pub fn unpoison(address: usize, len: usize) {
+    // SAFETY: as for `poison`.
+    unsafe { raw::fill(shadow(address), INITIALIZED, len) }
+}
+
+/// The offset of the first byte of the range that is not wholly initialized.
+#[inline(always)]
+pub fn first_poisoned(address: usize, len: usize) -> Option<usize> {
+    let (start, mut offset) = (shadow(address), 0);
+    // SAFETY: as for `poison`.
+    unsafe {
+        while len - offset >= 32
+            && ((start + offset) as *const [u64; 4]).read_unaligned().iter().fold(0, |all, word| all | word)
+                == 0
+        {
+            offset += 32;
+        }
+        while offset < len {
+            // This may reach 7 bytes past the range, where there is always more shadow.
+            let word = ((start + offset) as *const u64).read_unaligned();
+            if word != 0 {
+                return Some(offset + word.trailing_zeros() as usize / 8).filter(|&found| found < len);
+            }
+            offset += 8;
+        }
+    }
+    None
+}
+
+#[cold]
+#[inline(never)]
+pub fn uninitialized_use() -> ! {
+    report::fatal(Sanitizer::Memory, "use-of-uninitialized-value")
+}
+
+#[inline(always)]
+pub fn check_read(address: usize, len: usize) {
+    if first_poisoned(address, len).is_some() && crate::msan::checks_libc_calls() {
+        uninitialized_use();
+    }
+}
+
+#[inline(always)]
+pub fn check_write(address: usize, len: usize) {
+    unpoison(address, len);
+}
+
+#[inline(always)]
+pub fn check_copy(to: usize, from: usize, len: usize) {
+    // SAFETY: as for `poison`.
+    unsafe { raw::copy(shadow(to), shadow(from), len) }
+}
+
+/// Redzones mean nothing to this sanitizer.
+#[inline(always)]
+pub fn vacant(_: Range<usize>) {}
+
+#[inline(always)]
+pub fn allocated(block: usize, size: usize, contents: Contents) {
+    if contents == Contents::Undefined { poison(block, size) } else { unpoison(block, size) }
+}
+
+#[inline(always)]
+pub fn freed(block: usize, size: usize) {
+    poison(block, size);
+}
+
+#[inline(always)]
+pub fn moved(to: usize, from: usize, len: usize) {
+    check_copy(to, from, len);
+}
+
+/// The shadow of fresh pages says "initialized" without being touched.
+pub fn guard(_pages: Range<usize>, block: Range<usize>, contents: Contents) {
+    if contents == Contents::Undefined {
+        poison(block.start, block.len());
+    }
+}
+
+pub fn forget(range: Range<usize>) {
+    let pages = range.start.next_multiple_of(PAGE)..range.end & !(PAGE - 1);
+    if pages.len() < 64 * PAGE {
+        return unpoison(range.start, range.len());
+    }
+    unpoison(range.start, pages.start - range.start);
+    unpoison(pages.end, range.end - pages.end);
+    sys::discard(shadow(pages.start)..shadow(pages.start) + pages.len());
+}
+
+pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
+    Some(shadow(range.start)..shadow(range.start) + range.len())
+}
+
+pub fn tables() -> Option<Range<usize>> {
+    None
+}
+
+/// Without this, what a read out of bounds finds would depend on earlier inputs.
+#[inline(always)]
+pub fn rewind_heap(range: Range<usize>) {
+    unpoison(range.start, range.len());
+}
+
+#[inline(always)]
+pub fn rewind(range: Range<usize>) {
+    forget(range);
+}
+
+#[inline(always)]
+pub fn end_run() {}
+
+pub fn begin_runs() {}
