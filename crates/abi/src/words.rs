@@ -79,3 +79,66 @@ pub const fn bucket(count: u32) -> u8 {
         _ => 128,
     }
 }
+
+wire_enum! {
+    /// Runs the batch from `Header::committed` on. The first `Fork` or `Snapshot` ends set-up, so `Loop`
+    /// may come before those, as a warm-up, but not after.
+    Command {
+        /// In the server itself, with no reset.
+        Loop = 1,
+        /// Each input in a child of the server.
+        Fork = 2,
+        /// In a child of the server that is put back to a snapshot after each input.
+        Snapshot = 3,
+    }
+}
+
+wire_enum! {
+    Reply {
+        /// Set-up is over.
+        Ready = 1,
+        /// The results up to `Header::committed` stand. That may be short of the batch's end.
+        Done = 2,
+        /// As `Done`, and the server is about to exit because its state is spoilt.
+        Spent = 3,
+        /// The child that ran input `Header::current` ended with `Header::wait_status`.
+        Died = 4,
+        /// Input `Header::current` did what a snapshot cannot undo; `Header::obstacle` says what.
+        Obstacle = 5,
+    }
+}
+
+wire_enum! {
+    /// Why the engine ends a run from outside.
+    Interrupt {
+        Timeout = 1,
+        Slow = 2,
+        OutOfMemory = 3,
+    }
+}
+
+wire_enum! {
+    Sanitizer {
+        Address = 0,
+        Leak = 1,
+        Undefined = 2,
+        Memory = 3,
+    }
+}
+
+impl Sanitizer {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Address => "address",
+            Self::Leak => "leak",
+            Self::Undefined => "undefined",
+            Self::Memory => "memory",
+        }
+    }
+}
+
+/// Folds a word into a hash.
+pub const fn mix(hash: u64, word: u64) -> u64 {
+    let product = (hash ^ word ^ 0x5851_f42d_4c95_7f2d) as u128 * 0x9e37_79b9_7f4a_7c15;
+    (product >> 64) as u64 ^ product as u64
+}

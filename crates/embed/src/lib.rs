@@ -1,4 +1,12 @@
-pub static MIN_SHADOW: &[u8] = &[];
-pub static TREE: &[u8] = &[];
-pub static MEMORY: &[u8] = &[];
-pub static STOCK: &[u8] = &[];
+//! The runtime as object files, one per flavor, for the compiler to link into variants.
+#![no_std]
+#![forbid(unsafe_code)]
+
+/// The ASan ABI on min-shadow memory, UBSan's handlers and the comparison hooks.
+pub static MIN_SHADOW: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shadow.o"));
+/// The same on a red-black tree, for code with outline checks.
+pub static TREE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tree.o"));
+/// The MSan ABI.
+pub static MEMORY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/memory.o"));
+/// The server alone, to go with clang's own sanitizer runtimes.
+pub static STOCK: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stock.o"));

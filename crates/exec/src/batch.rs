@@ -43,8 +43,24 @@ impl Batch {
     }
 
     pub fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.bytes[start..self.ends[index]]
+        &self.bytes[self.start(index)..self.ends[index]]
+    }
+
+    /// The bytes of as many inputs from `first` on as the limits allow, and where each ends in them.
+    pub(crate) fn part(
+        &self,
+        first: usize,
+        max_inputs: usize,
+        max_bytes: usize,
+    ) -> (&[u8], impl ExactSizeIterator<Item = usize>) {
+        let start = self.start(first);
+        let ends = &self.ends[first..self.len().min(first + max_inputs)];
+        let ends = &ends[..ends.partition_point(|end| end - start <= max_bytes)];
+        (&self.bytes[start..ends.last().copied().unwrap_or(start)], ends.iter().map(move |end| end - start))
+    }
+
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.ends[before])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
@@ -68,6 +84,20 @@ pub struct Outcome {
     pub coverage: Vec<Coverage>,
     pub suspects: Vec<Suspect>,
     pub traces: Vec<Trace>,
+}
+
+impl Outcome {
+    /// A few inputs of `batch` that ran clean, spread evenly.
+    pub(crate) fn some_clean(&self, batch: &Batch, count: usize) -> Batch {
+        let clean: Vec<_> =
+            (0..self.runs.len()).filter(|&index| self.runs[index].status == Status::Clean).collect();
+        clean.iter().step_by(clean.len().div_ceil(count).max(1)).map(|&index| batch.get(index)).collect()
+    }
+
+    /// How each run ended and which way it went.
+    pub(crate) fn paths(&self) -> Vec<(Status, u64)> {
+        self.runs.iter().map(|run| (run.status, run.path)).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -62,3 +62,10 @@ pub struct Usage {
     pub cpu: Duration,
     pub page_faults: u64,
 }
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.cpu += more.cpu;
+        self.page_faults += more.page_faults;
+    }
+}

@@ -1,33 +1,274 @@
-#![allow(unused)]
-use crate::*;
+//! Runs inputs, and chooses how: which metadata, which reset, and after what warm-up.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
 use anyhow::Result;
 
-pub struct Executor;
+use crate::audit::Audit;
+use crate::server::{Knowledge, Server, Setting};
+use crate::{Batch, Choice, Config, Metadata, Outcome, Reset, Usage, Want, bucket, switching, warm_up};
+
+const ASKED_FOR: &str = "asked for";
+
+pub struct Executor {
+    setting: Arc<Setting>,
+    knowledge: Knowledge,
+    server: Server,
+    /// The same with the other metadata, once switching has needed it.
+    rival: Option<Server>,
+    /// The same with no warm-up, once that has been needed.
+    cold: Option<Server>,
+    metadata_why: String,
+    audit: Audit,
+    switching: switching::Schedule,
+    /// A choice that takes effect with the next batch, so that `executable` fits the last outcome.
+    switch_pending: bool,
+    /// Sites whose suspects came without the warm-up too.
+    true_when_cold: HashSet<u64>,
+    warm_up_misled: bool,
+    usage: Usage,
+}
 
 impl Executor {
     /// Starts the program and waits until its set-up is done. An error quotes what the program printed.
-    pub fn start(config: Config) -> Result<Self> { todo!() }
+    pub fn start(config: Config) -> Result<Self> {
+        let (metadata, metadata_why) = match config.metadata {
+            Some(metadata) => (metadata, ASKED_FOR),
+            None => (
+                Metadata::MinShadow,
+                "without a fork per input its pages stay mapped, and its checks are the cheapest",
+            ),
+        };
+        let reset = Choice {
+            value: config.reset.unwrap_or(Reset::Snapshot),
+            why: if config.reset.is_some() {
+                ASKED_FOR
+            } else {
+                "all that the program has done so far can be undone in place"
+            }
+            .into(),
+        };
+        let setting = Arc::new(Setting::new(config)?);
+        let server = Server::start(&setting, metadata, reset, Batch::default())?;
+        Ok(Self {
+            setting,
+            knowledge: Knowledge { seen: vec![0; server.edges as usize], ..Knowledge::default() },
+            server,
+            rival: None,
+            cold: None,
+            metadata_why: metadata_why.into(),
+            audit: Audit::default(),
+            switching: switching::Schedule::default(),
+            switch_pending: false,
+            true_when_cold: HashSet::new(),
+            warm_up_misled: false,
+            usage: Usage::default(),
+        })
+    }
+
     /// Runs every input, whatever happens to the process on the way.
-    pub fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> { todo!() }
+    pub fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
+        if let Some(rival) = self.rival.as_mut().filter(|_| std::mem::take(&mut self.switch_pending)) {
+            std::mem::swap(&mut self.server, rival);
+            self.server.forget_seen();
+            self.cold = None;
+        }
+        let outcome = loop {
+            let outcome = self.server.run(batch, want, &self.knowledge)?;
+            self.usage += std::mem::take(&mut self.server.usage);
+            if self.is_misled_by_warm_up(batch, &outcome)? {
+                self.warm_up_misled = true;
+                self.set_warm_up(Batch::default())?;
+            } else if want != Want::Comparisons
+                && self.audit.after(&mut self.server, batch, &outcome, &self.knowledge)?
+            {
+                self.server.forget_seen();
+            } else {
+                break outcome;
+            }
+        };
+        self.learn(&outcome, want);
+        if self.setting.config.metadata.is_none()
+            && self.server.reset.value == Reset::Fork
+            && self.switching.is_due(&outcome)
+        {
+            self.choose_metadata(batch, &outcome)?;
+        }
+        Ok(outcome)
+    }
+
     /// Runs one input in a process that has seen no other, warm-up included.
-    pub fn run_cold(&mut self, input: &[u8], want: Want) -> Result<Outcome> { todo!() }
+    pub fn run_cold(&mut self, input: &[u8], want: Want) -> Result<Outcome> {
+        if self.server.reset.value == Reset::None {
+            self.restart();
+        }
+        if !self.is_warm() {
+            return self.run(&Batch::of(input), want);
+        }
+        let outcome = self.run_without_warm_up(input, want)?;
+        self.learn(&outcome, want);
+        Ok(outcome)
+    }
+
+    fn run_without_warm_up(&mut self, input: &[u8], want: Want) -> Result<Outcome> {
+        let cold = match &mut self.cold {
+            Some(cold) => cold,
+            none => none.insert(Server::start(
+                &self.setting,
+                self.server.metadata,
+                self.server.reset.clone(),
+                Batch::default(),
+            )?),
+        };
+        cold.forget_seen();
+        // The limit was not made for a run that includes the set-up.
+        let work_limit = self.knowledge.work_limit.take();
+        let outcome = cold.run(&Batch::of(input), want, &self.knowledge);
+        self.knowledge.work_limit = work_limit;
+        outcome
+    }
+
+    fn learn(&mut self, outcome: &Outcome, want: Want) {
+        if want == Want::Novel {
+            outcome.coverage.iter().for_each(|coverage| self.mark_seen(&coverage.hits));
+        }
+    }
+
+    /// Whether some suspect comes again after the warm-up, and does not come without it.
+    fn is_misled_by_warm_up(&mut self, batch: &Batch, outcome: &Outcome) -> Result<bool> {
+        if !self.is_warm() {
+            return Ok(false);
+        }
+        for suspect in
+            outcome.suspects.iter().filter(|suspect| !["slow", "timeout"].contains(&suspect.kind.as_str()))
+        {
+            if !self.true_when_cold.insert(suspect.site) {
+                continue;
+            }
+            let input = batch.get(suspect.index);
+            let shows = |outcome: Outcome| outcome.suspects.iter().any(|other| other.kind == suspect.kind);
+            if !shows(self.run_without_warm_up(input, Want::Digest)?)
+                && shows(self.server.run(&Batch::of(input), Want::Digest, &self.knowledge)?)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn set_warm_up(&mut self, warm_up: Batch) -> Result<()> {
+        self.server = Server::start(&self.setting, self.server.metadata, self.server.reset.clone(), warm_up)?;
+        (self.rival, self.switch_pending) = (None, false);
+        self.true_when_cold.clear();
+        Ok(())
+    }
+
     /// Offers inputs that run clean for a warm-up, which is taken if it saves much work and changes no
     /// verdict. Returns whether the warm-up changed, and with it the path and work of known inputs.
-    pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<bool> { todo!() }
+    pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<bool> {
+        if inputs.is_empty()
+            || !self.server.is_harness
+            || self.server.reset.value == Reset::None
+            || self.warm_up_misled
+        {
+            return Ok(false);
+        }
+        match warm_up::improve(&self.setting, self.server.metadata, &self.server.warm_up, inputs)? {
+            Some(warm_up) => self.set_warm_up(warm_up).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    fn choose_metadata(&mut self, batch: &Batch, outcome: &Outcome) -> Result<()> {
+        let choice = match switching::by_work(outcome) {
+            Some(choice) => choice,
+            None => {
+                if self.rival.is_none() {
+                    self.start_rival()?;
+                }
+                let inputs = outcome.some_clean(batch, switching::SAMPLED_INPUTS);
+                let tree = self
+                    .rival
+                    .as_mut()
+                    .filter(|rival| rival.metadata == Metadata::Tree)
+                    .unwrap_or(&mut self.server);
+                tree.take_sample();
+                let runs = tree.run(&inputs, Want::Digest, &self.knowledge)?.runs.len();
+                self.usage += std::mem::take(&mut tree.usage);
+                switching::by_sample(tree.take_sample(), runs)
+            }
+        };
+        self.switch_pending = choice.value != self.server.metadata;
+        if self.switch_pending && self.rival.is_none() {
+            self.start_rival()?;
+        }
+        self.switching.sampled(self.switch_pending);
+        self.metadata_why = choice.why;
+        Ok(())
+    }
+
+    fn start_rival(&mut self) -> Result<()> {
+        let other = if self.server.metadata == Metadata::Tree { Metadata::MinShadow } else { Metadata::Tree };
+        self.rival = Some(Server::start(
+            &self.setting,
+            other,
+            self.server.reset.clone(),
+            self.server.warm_up.clone(),
+        )?);
+        Ok(())
+    }
+
     /// Whether inputs run after a warm-up, so that `run_cold` can tell something new.
-    pub fn is_warm(&self) -> bool { todo!() }
+    pub fn is_warm(&self) -> bool {
+        !self.server.warm_up.is_empty()
+    }
+
     /// Runs over this much work get the status `Slow`. Without a limit only the time-out applies.
-    pub fn set_work_limit(&mut self, limit: Option<u64>) { todo!() }
+    pub fn set_work_limit(&mut self, limit: Option<u64>) {
+        self.knowledge.work_limit = limit;
+    }
+
     /// Suspects at this site are no longer listed. A fatal one still gives the status `Fault`.
-    pub fn mute(&mut self, site: u64) { todo!() }
+    pub fn mute(&mut self, site: u64) {
+        self.knowledge.muted.push(site);
+    }
+
     /// Counts these hits as seen, for coverage that another executor found.
-    pub fn mark_seen(&mut self, hits: &[(u32, u32)]) { todo!() }
+    pub fn mark_seen(&mut self, hits: &[(u32, u32)]) {
+        for &(edge, count) in hits {
+            if let Some(seen) = self.knowledge.seen.get_mut(edge as usize) {
+                *seen |= bucket(count);
+                self.server.mark_seen(edge, *seen);
+            }
+        }
+    }
+
     /// Starts the next batch in a new process; of use under `Reset::None`.
-    pub fn restart(&mut self) { todo!() }
-    pub fn edges(&self) -> u32 { todo!() }
+    pub fn restart(&mut self) {
+        self.server.end();
+    }
+
+    pub fn edges(&self) -> u32 {
+        self.server.edges
+    }
+
     /// The executable that `Suspect::stack` refers to.
-    pub fn executable(&self) -> &std::path::Path { todo!() }
-    pub fn reset(&self) -> Choice<Reset> { todo!() }
-    pub fn metadata(&self) -> Choice<Metadata> { todo!() }
-    pub fn usage(&self) -> Usage { todo!() }
+    pub fn executable(&self) -> &Path {
+        &self.server.executable
+    }
+
+    pub fn reset(&self) -> Choice<Reset> {
+        self.server.reset.clone()
+    }
+
+    pub fn metadata(&self) -> Choice<Metadata> {
+        let chosen = self.rival.as_ref().filter(|_| self.switch_pending).unwrap_or(&self.server);
+        Choice { value: chosen.metadata, why: self.metadata_why.clone() }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
 }

@@ -1,8 +1,17 @@
 //! Runs batches of inputs in a variant of the program. Does not know why an input is run.
 
+mod audit;
 mod batch;
 mod config;
+mod decode;
 mod executor;
+mod memory;
+mod obstacle;
+mod process;
+mod server;
+mod switching;
+mod warm_up;
+mod watch;
 
 pub use batch::*;
 pub use config::*;

@@ -32,8 +32,9 @@ pub fn init() {
 }
 
 /// Whether `address` is the runtime's, not the program's.
+#[inline(always)]
 pub fn owns(address: usize) -> bool {
-    SHADOWS.iter().any(|range| range.contains(&address))
+    (SHADOWS[0].start..SHADOWS[1].end).contains(&address)
 }
 
 #[inline(always)]
@@ -85,15 +86,20 @@ pub fn check_read(address: usize, len: usize) {
     }
 }
 
+/// Compiled code calls `memset` and `memcpy` on the shadow too, and the shadow's shadow is the memory itself.
 #[inline(always)]
 pub fn check_write(address: usize, len: usize) {
-    unpoison(address, len);
+    if !owns(address) {
+        unpoison(address, len);
+    }
 }
 
 #[inline(always)]
 pub fn check_copy(to: usize, from: usize, len: usize) {
-    // SAFETY: as for `poison`.
-    unsafe { raw::copy(shadow(to), shadow(from), len) }
+    if !owns(to) && !owns(from) {
+        // SAFETY: as for `poison`.
+        unsafe { raw::copy(shadow(to), shadow(from), len) }
+    }
 }
 
 /// Redzones mean nothing to this sanitizer.

@@ -1,0 +1,78 @@
+//! The records that a batch leaves in `Shared::records`: a head word, then a body of 64-bit words.
+
+use crate::{Sanitizer, mix};
+
+pub const MAX_FRAMES: usize = 16;
+pub const MAX_OPERAND_BYTES: usize = 64;
+
+/// Body: one word per edge, the edge in the low half and its count in the high half.
+pub const RECORD_COVERAGE: u8 = 1;
+/// Body: [`Suspect::to_words`].
+pub const RECORD_SUSPECT: u8 = 2;
+/// Body: the block in the low half and the hook's `info` in the high half, then left and right.
+pub const RECORD_INTEGERS: u8 = 3;
+/// Body: the block in the low half and the width in the high half, the value, then any cases.
+pub const RECORD_SWITCH: u8 = 4;
+/// Body: the block in the low half and two 16-bit lengths above it, then each side padded to words.
+pub const RECORD_BYTES: u8 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RecordHead {
+    pub tag: u8,
+    /// The input's place in the batch.
+    pub index: u16,
+    pub body_words: u32,
+}
+
+impl RecordHead {
+    pub const fn to_word(self) -> u64 {
+        self.tag as u64 | (self.index as u64) << 16 | (self.body_words as u64) << 32
+    }
+
+    pub const fn from_word(word: u64) -> Self {
+        Self { tag: word as u8, index: (word >> 16) as u16, body_words: (word >> 32) as u32 }
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Suspect {
+    pub site: u64,
+    pub sanitizer: u32,
+    pub fatal: u32,
+    /// Padded with NULs.
+    pub kind: [u8; 48],
+    /// Return addresses, padded with zeros.
+    pub stack: [u64; MAX_FRAMES],
+}
+
+impl Suspect {
+    pub const WORDS: usize = size_of::<Self>() / 8;
+
+    /// Tells bugs apart: `place` stands for where it happened.
+    pub fn site_of(kind: &[u8], place: u64) -> u64 {
+        kind.iter().fold(place, |hash, &byte| mix(hash, byte.into())).max(1)
+    }
+
+    pub fn new(sanitizer: Sanitizer, kind: &[u8], site: u64, fatal: bool) -> Self {
+        let mut suspect = Self {
+            site,
+            sanitizer: sanitizer as u32,
+            fatal: fatal.into(),
+            kind: [0; 48],
+            stack: [0; MAX_FRAMES],
+        };
+        suspect.kind.iter_mut().zip(kind).for_each(|(to, from)| *to = *from);
+        suspect
+    }
+
+    pub fn to_words(self) -> [u64; Self::WORDS] {
+        // SAFETY: the fields are integers and leave no padding, as the equal sizes show.
+        unsafe { core::mem::transmute(self) }
+    }
+
+    pub fn from_words(words: [u64; Self::WORDS]) -> Self {
+        // SAFETY: any bits make valid integers.
+        unsafe { core::mem::transmute(words) }
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads a batch's records. The program may have scribbled on them, so what makes no sense is skipped.
+
+use std::ops::Range;
+
+use asiago_abi::{self as abi, RecordHead, Sanitizer};
+
+use crate::{Comparison, Coverage, Operands, Outcome, Predicate, Suspect, Trace};
+
+/// Adds the records about the `inputs` of a part of the batch that starts at `base`.
+pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32, outcome: &mut Outcome) {
+    while let Some((&head, rest)) = words.split_first() {
+        let head = RecordHead::from_word(head);
+        let Some((body, rest)) = rest.split_at_checked(head.body_words as usize) else { return };
+        words = rest;
+        if !inputs.contains(&head.index.into()) {
+            continue;
+        }
+        let index = base + usize::from(head.index);
+        match head.tag {
+            abi::RECORD_COVERAGE => {
+                let hits = body.iter().map(|&word| (word as u32, (word >> 32) as u32));
+                outcome
+                    .coverage
+                    .push(Coverage { index, hits: hits.filter(|&(edge, _)| edge < edges).collect() });
+            }
+            abi::RECORD_SUSPECT => {
+                outcome.suspects.extend(
+                    body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
+                );
+            }
+            tag => {
+                let Some(comparison) = comparison(tag, body) else { continue };
+                match outcome.traces.last_mut().filter(|trace| trace.index == index) {
+                    Some(trace) => trace.comparisons.push(comparison),
+                    None => outcome.traces.push(Trace { index, comparisons: vec![comparison] }),
+                }
+            }
+        }
+    }
+}
+
+pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {
+    let kind: String = suspect
+        .kind
+        .iter()
+        .take_while(|byte| byte.is_ascii_graphic())
+        .map(|&byte| char::from(byte))
+        .collect();
+    let sanitizer = Sanitizer::from_wire(suspect.sanitizer).filter(|_| !kind.is_empty())?.name();
+    let stack = suspect.stack.iter().copied().take_while(|&address| address != 0).collect();
+    Some(Suspect { index, sanitizer, kind, site: suspect.site, fatal: suspect.fatal != 0, stack })
+}
+
+fn comparison(tag: u8, body: &[u64]) -> Option<Comparison> {
+    let (&head, rest) = body.split_first()?;
+    let (block, info) = (head as u32, (head >> 32) as u32);
+    let width = Some(info as u8).filter(|width| (1..=8).contains(width));
+    let operands = match (tag, rest) {
+        (abi::RECORD_INTEGERS, &[left, right]) => Operands::Integers {
+            width: width?,
+            predicate: Predicate::from_wire(info >> 16)?,
+            left,
+            right,
+            constant: info >> 8 & 1 != 0,
+        },
+        (abi::RECORD_SWITCH, [value, cases @ ..]) => {
+            Operands::Switch { width: width?, value: *value, cases: cases.to_vec() }
+        }
+        (abi::RECORD_BYTES, _) => {
+            let (left_len, right_len) = (usize::from(info as u16), info as usize >> 16);
+            let (left, right) = rest.split_at_checked(left_len.div_ceil(8))?;
+            let bytes =
+                |words: &[u64], len| words.iter().flat_map(|word| word.to_le_bytes()).take(len).collect();
+            Operands::Bytes { left: bytes(left, left_len), right: bytes(right, right_len) }
+        }
+        _ => return None,
+    };
+    Some(Comparison { block, operands })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn byte_operands_keep_their_lengths() {
+        let head = RecordHead { tag: abi::RECORD_BYTES, index: 1, body_words: 3 }.to_word();
+        let mut outcome = Outcome::default();
+        records(&[head, 7 | 2 << 32 | 3 << 48, 0x6261, 0x7a_0078], 10, 0..2, 0, &mut outcome);
+        let operands = Operands::Bytes { left: b"ab".to_vec(), right: b"x\0z".to_vec() };
+        assert_eq!(
+            outcome.traces,
+            [Trace { index: 11, comparisons: vec![Comparison { block: 7, operands }] }]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn scribbled_records_stay_within_bounds(
+            scribbles in prop::collection::vec((0..7u8, 0..6u16, prop::collection::vec(any::<u64>(), 0..30), 0..2u32), 0..8),
+        ) {
+            let words: Vec<u64> = scribbles.into_iter().flat_map(|(tag, index, body, lie)| {
+                [vec![RecordHead { tag, index, body_words: body.len() as u32 + lie }.to_word()], body].concat()
+            }).collect();
+            let mut outcome = Outcome::default();
+            records(&words, 100, 1..4, 1 << 31, &mut outcome);
+            prop_assert!(outcome.coverage.iter().all(|run| (101..104).contains(&run.index) && run.hits.iter().all(|hit| hit.0 < 1 << 31)));
+            prop_assert!(outcome.traces.iter().all(|trace| (101..104).contains(&trace.index)));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The engine's side of the shared memory.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+
+use anyhow::{Context, Result};
+use asiago_abi::{Header, Shared};
+
+pub struct Memory {
+    file: File,
+    shared: *mut Shared,
+}
+
+// SAFETY: the mapping belongs to this value alone within the process.
+unsafe impl Send for Memory {}
+
+/// A file that lives in memory and has no path.
+pub fn anonymous_file() -> Result<File> {
+    // SAFETY: the name is a C string.
+    let fd = unsafe { libc::memfd_create(c"asiago".as_ptr(), libc::MFD_CLOEXEC) };
+    if fd < 0 {
+        return Err(io::Error::last_os_error()).context("cannot create a file in memory");
+    }
+    // SAFETY: the descriptor is new.
+    Ok(unsafe { File::from_raw_fd(fd) })
+}
+
+impl Memory {
+    /// All zeros.
+    pub fn new() -> Result<Self> {
+        let file = anonymous_file()?;
+        file.set_len(size_of::<Shared>() as u64)
+            .context("cannot size the shared memory; lift any `ulimit -f`")?;
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: maps a file of this size at an address of the kernel's choice.
+        let shared = unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                size_of::<Shared>(),
+                protection,
+                libc::MAP_SHARED,
+                file.as_raw_fd(),
+                0,
+            )
+        };
+        if shared == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error())
+                .context("cannot map the shared memory; lift any `ulimit -v`");
+        }
+        Ok(Self { file, shared: shared.cast() })
+    }
+
+    pub fn fd(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+
+    /// For use while the server waits for a command. Nothing in it is to be trusted.
+    pub fn get(&mut self) -> &mut Shared {
+        // SAFETY: it is mapped, and any bits are a valid value.
+        unsafe { &mut *self.shared }
+    }
+
+    /// While a batch runs, only its atomic fields may be used.
+    pub fn header(&self) -> &Header {
+        // SAFETY: as for `get`.
+        unsafe { &(*self.shared).header }
+    }
+
+    /// The edges that the run in progress has taken so far.
+    pub fn work_so_far(&self, edges: usize) -> u64 {
+        // SAFETY: the callers' count is within the array, and any bits are a count.
+        let count = |edge: usize| unsafe { (&raw const (*self.shared).counters.0[edge]).read_volatile() };
+        (0..edges).map(|edge| u64::from(count(edge))).sum()
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: no reference outlives `self`.
+        unsafe { libc::munmap(self.shared.cast(), size_of::<Shared>()) };
+    }
+}

@@ -1,0 +1,71 @@
+//! FuZZan's switching: samples what inputs ask of the metadata, and picks the cheaper structure.
+//!
+//! The choice matters only under fork, where min-shadow pays a page fault for each page of shadow that an
+//! input touches. The tree touches fewer pages and pays on every access.
+
+use asiago_abi::Sample;
+
+use crate::{Choice, Metadata, Outcome, Status};
+
+pub const SAMPLED_INPUTS: usize = 4;
+/// The tree is cheaper below this many searches per input.
+const THRESHOLD: u64 = 1000;
+/// An insert or a delete costs about this many searches.
+const UPDATE_COST: u64 = 8;
+/// The heap's shadow costs min-shadow about one search per this many bytes of heap.
+const HEAP_BYTES_PER_SEARCH: u64 = 256;
+/// With this much counted work per input the tree cannot win by a margin that matters, so it is neither
+/// derived nor sampled.
+const HOPELESS_WORK: u64 = 40 * THRESHOLD;
+const FIRST_INTERVAL: u64 = 1000;
+const LONGEST_INTERVAL: u64 = 64 * FIRST_INTERVAL;
+
+#[derive(Default)]
+pub struct Schedule {
+    runs_until_due: u64,
+    interval: u64,
+}
+
+impl Schedule {
+    /// Whether to sample after this batch. Each new corpus entry brings that closer.
+    pub fn is_due(&mut self, outcome: &Outcome) -> bool {
+        let progress = outcome.runs.len() as u64 + outcome.coverage.len() as u64 * FIRST_INTERVAL / 4;
+        self.runs_until_due = self.runs_until_due.saturating_sub(progress);
+        self.runs_until_due == 0 && outcome.runs.iter().any(|run| run.status == Status::Clean)
+    }
+
+    /// Backs off for as long as the choice stays the same.
+    pub fn sampled(&mut self, switched: bool) {
+        self.interval = if switched {
+            FIRST_INTERVAL
+        } else {
+            (self.interval * 2).clamp(FIRST_INTERVAL, LONGEST_INTERVAL)
+        };
+        self.runs_until_due = self.interval;
+    }
+}
+
+/// The choice, if the work of the runs alone decides it.
+pub fn by_work(outcome: &Outcome) -> Option<Choice<Metadata>> {
+    let work =
+        outcome.runs.iter().map(|run| run.work).fold(0, u64::saturating_add) / outcome.runs.len() as u64;
+    (work > HOPELESS_WORK).then(|| Choice {
+        value: Metadata::MinShadow,
+        why: format!("an input takes about {work} steps, far too many for the tree"),
+    })
+}
+
+pub fn by_sample(sample: Sample, runs: usize) -> Choice<Metadata> {
+    let [inserts, deletes, searches, heap_bytes] =
+        [sample.inserts, sample.deletes, sample.searches, sample.heap_bytes]
+            .map(|total| (total / runs.max(1) as u64).min(1 << 48));
+    let is_cheap =
+        searches + UPDATE_COST * (inserts + deletes) < THRESHOLD + heap_bytes / HEAP_BYTES_PER_SEARCH;
+    let (value, verdict) =
+        if is_cheap { (Metadata::Tree, "few enough") } else { (Metadata::MinShadow, "too many") };
+    let why = format!(
+        "an input makes about {searches} searches, {inserts} inserts and {deletes} deletes over {} KB of heap, {verdict} for the tree",
+        heap_bytes / 1024
+    );
+    Choice { value, why }
+}

@@ -1,0 +1,94 @@
+//! Waits for a batch, and ends a run that takes too much. The program has no timer of its own to disturb.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use asiago_abi::{INTERRUPT_SIGNAL, Interrupt, Reply};
+
+use crate::Config;
+use crate::memory::Memory;
+use crate::process::{Heard, Process};
+
+const SHORTEST_TICK: Duration = Duration::from_millis(2);
+const LONGEST_TICK: Duration = Duration::from_millis(20);
+/// How long a run has to heed an interrupt, or to finish after the order to stop.
+const GRACE: Duration = Duration::from_millis(500);
+/// The longest that a server may be busy between two runs. Taking a large snapshot is the slowest of that.
+const BETWEEN_RUNS: Duration = Duration::from_secs(120);
+/// The heap counts its own blocks. This catches other memory, and allows for shadow and quarantine.
+const MEMORY_SLACK: u64 = 1 << 30;
+
+pub enum Ending {
+    Reply(Reply),
+    Gone,
+    /// The run did not heed this interrupt.
+    Stuck(Interrupt),
+    Stopped,
+}
+
+pub struct Watch<'a> {
+    pub config: &'a Config,
+    pub memory: &'a Memory,
+    pub edges: usize,
+    pub work_limit: Option<u64>,
+}
+
+impl Watch<'_> {
+    pub fn wait(&self, process: &mut Process) -> Ending {
+        let header = self.memory.header();
+        let (mut serial, mut since, mut interrupted) = (None, Instant::now(), None);
+        let mut tick = SHORTEST_TICK;
+        loop {
+            match process.listen(tick) {
+                Heard::Reply(reply) => return Ending::Reply(reply),
+                Heard::Gone => return Ending::Gone,
+                Heard::Nothing => {}
+            }
+            let stop = self.config.stop.load(Ordering::Relaxed);
+            header.stop.store(stop.into(), Ordering::Relaxed);
+            let now = header.serial.load(Ordering::Acquire);
+            if serial.replace(now) != Some(now) {
+                (since, interrupted, tick) = (Instant::now(), None, SHORTEST_TICK);
+                continue;
+            }
+            let spent = since.elapsed();
+            tick = (spent / 4).clamp(SHORTEST_TICK, LONGEST_TICK);
+            match interrupted {
+                _ if stop && spent > GRACE / 5 => return Ending::Stopped,
+                Some((why, at)) if spent > at + GRACE => return Ending::Stuck(why),
+                Some(_) => {}
+                None if now.is_multiple_of(2) && spent > BETWEEN_RUNS => return Ending::Gone,
+                None if now.is_multiple_of(2) => {}
+                None => {
+                    if let Some(why) = self.overrun(spent, process) {
+                        header.interrupt.store(why as u32, Ordering::Relaxed);
+                        header.interrupt_serial.store(now, Ordering::Release);
+                        process.signal_group(INTERRUPT_SIGNAL);
+                        interrupted = Some((why, spent));
+                    }
+                }
+            }
+        }
+    }
+
+    fn overrun(&self, spent: Duration, process: &Process) -> Option<Interrupt> {
+        if self.work_limit.is_some_and(|limit| self.memory.work_so_far(self.edges) > limit) {
+            Some(Interrupt::Slow)
+        } else if spent > self.config.timeout {
+            Some(Interrupt::Timeout)
+        } else if spent > LONGEST_TICK {
+            let runner = self.memory.header().runner.load(Ordering::Relaxed);
+            let resident = resident_bytes(runner).or_else(|| resident_bytes(process.id()))?;
+            (resident > self.config.memory_limit.saturating_add(self.config.memory_limit / 4 + MEMORY_SLACK))
+                .then_some(Interrupt::OutOfMemory)
+        } else {
+            None
+        }
+    }
+}
+
+fn resident_bytes(pid: u32) -> Option<u64> {
+    let pages: u64 =
+        std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * 4096)
+}

@@ -1,0 +1,5 @@
+//! Bookkeeping that touches no memory but its own tables, so that it can be tested in any process.
+
+pub mod chunks;
+pub mod redzones;
+pub mod slab;

@@ -1,0 +1,50 @@
+//! `operator new` and `operator delete`. The `nothrow` forms take one more argument, which is ignored.
+
+use asiago_abi::Sanitizer;
+
+use super::{Request, allocate, free};
+use crate::books::chunks::Family::{self, New, NewArray};
+use crate::report;
+use crate::sys::caller;
+
+#[inline(always)]
+fn try_new(size: usize, alignment: usize, family: Family, site: usize) -> usize {
+    if alignment != 0 && !alignment.is_power_of_two() {
+        return super::refuse("invalid-allocation-alignment");
+    }
+    allocate(Request { alignment, family, ..Request::malloc(size, site) })
+}
+
+/// Like stock ASan, it reports a failure instead of throwing.
+#[inline(always)]
+fn new(size: usize, alignment: usize, family: Family, site: usize) -> usize {
+    match try_new(size, alignment, family, site) {
+        0 => report::fatal(Sanitizer::Address, "out-of-memory"),
+        block => block,
+    }
+}
+
+export! {
+    fn _Znwm(size: usize) -> usize { new(size, 0, New, caller()) }
+    fn _Znam(size: usize) -> usize { new(size, 0, NewArray, caller()) }
+    fn _ZnwmSt11align_val_t(size: usize, alignment: usize) -> usize { new(size, alignment, New, caller()) }
+    fn _ZnamSt11align_val_t(size: usize, alignment: usize) -> usize { new(size, alignment, NewArray, caller()) }
+    fn _ZnwmRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, New, caller()) }
+    fn _ZnamRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, NewArray, caller()) }
+    fn _ZnwmSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
+        try_new(size, alignment, New, caller())
+    }
+    fn _ZnamSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
+        try_new(size, alignment, NewArray, caller())
+    }
+
+    fn _ZdlPv(block: usize) { free(block, New, None) }
+    fn _ZdaPv(block: usize) { free(block, NewArray, None) }
+    fn _ZdlPvm(block: usize, size: usize) { free(block, New, Some(size)) }
+    fn _ZdaPvm(block: usize, size: usize) { free(block, NewArray, Some(size)) }
+}
+
+alias!(_ZdlPvRKSt9nothrow_t _ZdlPvSt11align_val_t _ZdlPvSt11align_val_tRKSt9nothrow_t => _ZdlPv);
+alias!(_ZdaPvRKSt9nothrow_t _ZdaPvSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t => _ZdaPv);
+alias!(_ZdlPvmSt11align_val_t => _ZdlPvm);
+alias!(_ZdaPvmSt11align_val_t => _ZdaPvm);

@@ -1,0 +1,87 @@
+//! Where the runtime keeps things. The addresses are fixed, so that pointers are the same in every run.
+//!
+//! They lie in the application range of both ASan's and MSan's default mapping. Areas that the program
+//! has pointers into are far apart, so that a wild index faults instead of landing in another one.
+#![cfg_attr(not(own), allow(dead_code))]
+
+use core::ops::Range;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+
+const fn after(before: Range<usize>, len: usize) -> Range<usize> {
+    before.end..before.end + len
+}
+
+pub const ARENA: Range<usize> = 0x5800_0000_0000..0x5e00_0000_0000;
+
+pub const SHARED: usize = ARENA.start;
+
+/// The runtime's own tables, which end at [`TABLES_END`].
+pub const KEPT: Range<usize> = ARENA.start + 4 * GIB..ARENA.start + 4 * GIB + 64 * KIB;
+pub const CHUNKS: Range<usize> = after(KEPT, 8 * GIB);
+pub const LARGE_CHUNKS: Range<usize> = after(CHUNKS, 256 * MIB);
+pub const TREE_NODES: Range<usize> = after(LARGE_CHUNKS, 16 * GIB);
+pub const SCRATCH: Range<usize> = after(TREE_NODES, 2 * GIB);
+pub const MAPS_TEXT: Range<usize> = after(SCRATCH, 64 * MIB);
+pub const TRACE_TABLES: Range<usize> = after(MAPS_TEXT, 2 * MIB);
+pub const HOT_FLAGS: Range<usize> = after(TRACE_TABLES, MIB);
+pub const HOT_GROUPS: Range<usize> = after(HOT_FLAGS, 2 * MIB);
+pub const TOUCHED_GROUPS: Range<usize> = after(HOT_GROUPS, 2 * MIB);
+pub const REGIONS: Range<usize> = after(TOUCHED_GROUPS, 8 * MIB);
+pub const OPEN_FLAGS: Range<usize> = after(REGIONS, 8 * MIB);
+pub const OPEN_PAGES: Range<usize> = after(OPEN_FLAGS, 256 * MIB);
+pub const HOT_LINES: Range<usize> = after(OPEN_PAGES, 4 * GIB);
+pub const SNAPSHOT: Range<usize> = after(HOT_LINES, 8 * GIB);
+pub const TABLES_END: usize = SNAPSHOT.end;
+
+/// The stack that inputs run on grows down from here. The fake stack follows within the same page table.
+pub const STACK_TOP: usize = ARENA.start + 256 * GIB + MIB;
+pub const MAX_STACK: usize = GIB;
+pub const SIGNAL_STACK: Range<usize> = STACK_TOP + 64 * KIB..STACK_TOP + 576 * KIB;
+pub const FAKE_STACK: Range<usize> = after(SIGNAL_STACK, 32 * MIB);
+
+pub const HEAP: Range<usize> = ARENA.start + 512 * GIB..ARENA.start + 1024 * GIB;
+pub const LARGE_HEAP: Range<usize> = ARENA.start + 2048 * GIB..ARENA.end;
+
+unsafe extern "C" {
+    static __ehdr_start: u8;
+    static _end: u8;
+    static __start_asiago_text: u8;
+    static __stop_asiago_text: u8;
+    static __start_asiago_data: u8;
+    static __stop_asiago_data: u8;
+}
+
+/// The code and data of the executable.
+pub fn executable() -> Range<usize> {
+    &raw const __ehdr_start as usize..&raw const _end as usize
+}
+
+/// The runtime's code, which `asiago-embed` gathers in one section.
+pub fn runtime_code() -> Range<usize> {
+    &raw const __start_asiago_text as usize..&raw const __stop_asiago_text as usize
+}
+
+/// The runtime's statics, gathered likewise.
+pub fn runtime_data() -> Range<usize> {
+    &raw const __start_asiago_data as usize..&raw const __stop_asiago_data as usize
+}
+
+/// The end of the readable memory that holds `address`, if we know of any.
+pub fn readable_end(address: usize) -> Option<usize> {
+    let thread = crate::sys::thread_pointer();
+    let areas =
+        [crate::kept::get().stack_bottom..STACK_TOP, SIGNAL_STACK.start..FAKE_STACK.end, executable()];
+    if let Some(area) = areas.into_iter().find(|area| area.contains(&address)) {
+        return Some(area.end);
+    }
+    #[cfg(own)]
+    if ARENA.contains(&address) {
+        return crate::heap::readable_end(address);
+    }
+    let on_this_threads_stack =
+        (crate::sys::frame()..thread).contains(&address) && thread - crate::sys::frame() < GIB;
+    on_this_threads_stack.then_some(thread)
+}

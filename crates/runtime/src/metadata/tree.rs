@@ -1,0 +1,101 @@
+//! The red-black tree as metadata. It touches no page of shadow, and pays for that on every access.
+//!
+//! It also counts what is asked of it, which makes it FuZZan's sampling mode.
+
+use core::ops::Range;
+
+use asiago_abi::Sample;
+
+use super::{GRANULE, granule_ceil, granule_floor};
+use crate::books::redzones::Redzones;
+use crate::books::slab::Slab;
+use crate::cell::Global;
+use crate::{kept, layout, lock};
+
+// SAFETY: the area is reserved at start-up for these nodes alone.
+static TREE: Global<Redzones> = Global::new(Redzones::new(unsafe { Slab::new(layout::TREE_NODES) }));
+static SAMPLE: Global<Sample> = Global::new(Sample { inserts: 0, deletes: 0, searches: 0, heap_bytes: 0 });
+
+/// The tag of the bad end of a granule that is partly addressable.
+const PARTIAL: u8 = 1;
+
+pub fn init() {}
+
+pub fn owns(_: usize) -> bool {
+    false
+}
+
+pub fn set(range: Range<usize>, value: u8) {
+    let _guard = lock::METADATA.hold();
+    match value {
+        0 => {
+            SAMPLE.get().deletes += 1;
+            TREE.get().remove(range);
+        }
+        1..8 => {
+            for granule in range.step_by(GRANULE) {
+                SAMPLE.get().inserts += 1;
+                TREE.get().remove(granule..granule + usize::from(value));
+                TREE.get().insert(granule + usize::from(value)..granule + GRANULE, PARTIAL);
+            }
+        }
+        _ => {
+            SAMPLE.get().inserts += 1;
+            TREE.get().insert(range, value);
+        }
+    }
+}
+
+#[inline(always)]
+fn search(range: Range<usize>) -> Option<(usize, u8)> {
+    let _guard = lock::METADATA.hold();
+    SAMPLE.get().searches += 1;
+    TREE.get().search(range)
+}
+
+pub fn get(address: usize) -> u8 {
+    let granule = granule_floor(address);
+    match search(granule..granule.saturating_add(GRANULE)) {
+        None => 0,
+        Some((bad, PARTIAL)) => (bad - granule) as u8,
+        Some((_, tag)) => tag,
+    }
+}
+
+#[inline(always)]
+pub fn surely_good(address: usize, len: usize) -> bool {
+    address.checked_add(len).is_some_and(|end| search(address..end).is_none())
+}
+
+pub fn first_bad(range: Range<usize>) -> Option<usize> {
+    search(range).map(|(bad, _)| bad)
+}
+
+pub fn forget(range: Range<usize>) {
+    set(granule_floor(range.start)..granule_ceil(range.end), 0);
+}
+
+pub fn storage(_: Range<usize>) -> Option<Range<usize>> {
+    None
+}
+
+pub fn tables() -> Option<Range<usize>> {
+    Some(TREE.get().nodes.span())
+}
+
+/// The snapshot holds the whole tree, so there is nothing more to put back.
+pub fn rewind_heap(_: Range<usize>) {}
+
+pub fn rewind(_: Range<usize>) {}
+
+pub fn begin_runs() {
+    *SAMPLE.get() = Sample::default();
+}
+
+pub fn end_run() {
+    let (run, sum) = (core::mem::take(SAMPLE.get()), &mut kept::header().sample);
+    sum.inserts += run.inserts;
+    sum.deletes += run.deletes;
+    sum.searches += run.searches;
+    sum.heap_bytes += crate::heap::grown() as u64;
+}

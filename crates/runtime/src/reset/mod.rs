@@ -1,0 +1,92 @@
+//! Puts the process back to how it was when set-up ended.
+
+pub mod kernel;
+pub mod maps;
+pub mod memory;
+mod syscalls;
+
+use core::arch::x86_64::{__m128i, _mm_setzero_si128};
+
+use asiago_abi::{Command, OBSTACLE_TOO_LARGE};
+
+use self::memory::Role;
+use crate::{heap, kept, layout, metadata};
+
+/// The stack is wiped downwards until this many bytes in a row are zero. The snapshot covers the rest.
+const STACK_GAP: usize = 1024;
+
+/// Ends set-up, in the server. Under fork the regions serve only as the leak check's roots.
+pub fn freeze(command: Command) {
+    let stack = kept::get().stack_bottom..layout::STACK_TOP;
+    // A warm-up has run on it.
+    crate::sys::discard(stack.clone());
+    heap::freeze();
+    kernel::freeze(command);
+    memory::init();
+    let add = |range: core::ops::Range<usize>, role, backing| {
+        memory::add(range.clone(), role, backing);
+        metadata::storage(range)
+            .into_iter()
+            .for_each(|shadow| memory::add(shadow, Role::Plain, maps::Backing::Anonymous));
+    };
+    #[cfg(any(flavor = "shadow", flavor = "tree"))]
+    add(crate::asan::fake_stack::freeze(), Role::Plain, maps::Backing::Anonymous);
+    metadata::begin_runs();
+    maps::each_data_mapping(&mut |mapping| add(mapping.range, Role::Root, mapping.backing));
+    let (blocks, tables) = heap::frozen();
+    add(blocks, Role::Root, maps::Backing::Anonymous);
+    add(stack, Role::Plain, maps::Backing::Anonymous);
+    tables
+        .into_iter()
+        .chain(metadata::tables())
+        .for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
+    if command == Command::Snapshot && !memory::take_snapshot() {
+        kept::header().obstacle = OBSTACLE_TOO_LARGE;
+    }
+}
+
+/// Starts watching, in the server's child.
+pub fn arm() {
+    memory::arm();
+    kernel::arm();
+}
+
+#[inline(always)]
+pub fn rewind() {
+    kernel::rewind();
+    heap::rewind();
+    #[cfg(any(flavor = "shadow", flavor = "tree"))]
+    crate::asan::fake_stack::rewind();
+    wipe_stack();
+    memory::rewind();
+}
+
+/// Leaves no byte of this input on the stack, where a later one could read it by mistake.
+#[inline(always)]
+fn wipe_stack() {
+    let kept = kept::get();
+    let mut floor = layout::STACK_TOP - STACK_GAP;
+    if kept.abandoned_at != 0 {
+        // The frames that did not return have left their redzones too.
+        let from = core::mem::take(&mut kept.abandoned_at);
+        let from =
+            if from < layout::STACK_TOP && from > kept.stack_bottom { from & !63 } else { kept.stack_bottom };
+        metadata::rewind(from..layout::STACK_TOP);
+        if layout::STACK_TOP - from > 1 << 18 {
+            return crate::sys::discard(kept.stack_bottom..layout::STACK_TOP);
+        }
+        floor = from - STACK_GAP;
+    }
+    let mut at = layout::STACK_TOP;
+    while at > floor.max(kept.stack_bottom) {
+        at -= 128;
+        // SAFETY: the stack is mapped down to its bottom, and is not in use. The stores are volatile so as
+        // not to become a `memset`.
+        unsafe {
+            if (*(at as *const [u64; 16])).iter().fold(0, |any, word| any | word) != 0 {
+                (0..8).for_each(|part| (at as *mut __m128i).add(part).write_volatile(_mm_setzero_si128()));
+                floor = floor.min(at - STACK_GAP);
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Batches under a snapshot.
+//!
+//! After each input only the hot lines of memory are put back, and only the hot counters are read. Every so
+//! often, and before any result that matters, all the rest is verified. If something else did change, it
+//! becomes hot, and the inputs since the last verification run again. So the results are those of a full
+//! reset, at a cost that follows what runs really write.
+
+use asiago_abi::{Command, Reply, Want};
+
+use super::records::{self, Verdict};
+use super::{begin, receive, send, tick};
+use crate::kept::{self, Mode};
+use crate::{coverage, reset, run, sys};
+
+/// Runs may take this many times the work of a verification between two of them.
+const WORK_PER_VERIFICATION: u64 = 48;
+/// What a run costs beyond its counted work.
+const WORK_PER_RUN: u64 = 40;
+
+/// How the child tells the server why it exits. Any other exit is a death.
+const RETIRED: usize = 0xa5;
+
+/// Has a child serve batches until one dies or meets an obstacle. The server itself stays pristine.
+pub fn supervise() -> Reply {
+    loop {
+        if kept::header().obstacle != 0 {
+            return Reply::Obstacle;
+        }
+        // libc's `fork` would change its own data, which the snapshot was taken of.
+        let pid = sys::call(libc::SYS_fork, []);
+        if pid == 0 {
+            work();
+        }
+        let status = super::wait_for(pid);
+        coverage::clear_all();
+        if kept::header().obstacle == 0 {
+            return if libc::WIFEXITED(status) && libc::WEXITSTATUS(status) as usize == RETIRED {
+                Reply::Done
+            } else {
+                Reply::Died
+            };
+        }
+    }
+}
+
+fn work() -> ! {
+    super::die_with_parent();
+    reset::arm();
+    kept::get().mode = Mode::Snapshot;
+    let mut window = 1;
+    loop {
+        run_batch(&mut window);
+        if kept::get().spoilt {
+            sys::exit(RETIRED);
+        }
+        kept::header().usage[1] = sys::usage(libc::RUSAGE_SELF);
+        send(Reply::Done);
+        if receive() != Command::Snapshot {
+            sys::exit(RETIRED);
+        }
+    }
+}
+
+/// `window` is how many inputs may go unverified. It doubles while nothing new is written.
+fn run_batch(window: &mut u32) {
+    let mut index = kept::header().committed;
+    let mut unverified_work = 0;
+    while index < kept::header().count {
+        run::input(begin(index));
+        tick();
+        reset::rewind();
+        let header = kept::header();
+        let mut verdict = Verdict::of_run();
+        unverified_work += verdict.work() + WORK_PER_RUN;
+        index += 1;
+        let unverified = index - header.committed;
+        let last = index == header.count || records::must_pause() || kept::get().spoilt;
+        if !(last
+            || verdict.matters()
+            || unverified >= *window
+            || index <= header.careful_until
+            || header.want == Want::Comparisons as u32
+            || unverified_work
+                > WORK_PER_VERIFICATION * (reset::memory::verification_work() + coverage::groups() as u64))
+        {
+            verdict.write();
+            continue;
+        }
+        unverified_work = 0;
+        let (new_lines, new_groups) = (reset::memory::verify(unverified), coverage::adopt_cold());
+        if !new_lines && !new_groups {
+            *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
+        } else if unverified > 1 {
+            coverage::clear_all();
+            (index, header.words, *window) =
+                (header.committed, header.committed_words, (unverified / 4).max(1));
+            continue;
+        } else if new_groups {
+            verdict = Verdict::of_run();
+        }
+        verdict.write();
+        records::commit();
+        if last || kept::get().spoilt {
+            return;
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The server: answers the engine's commands by running batches.
+
+#[cfg(own)]
+mod in_place;
+pub mod records;
+
+use core::ffi::CStr;
+use core::sync::atomic::Ordering;
+
+use asiago_abi::{CHANNEL_FD, Command, MAX_EDGES, MEMORY_FD, Reply, Shared, Usage};
+
+use self::records::Verdict;
+use crate::kept::{self, Mode};
+use crate::{coverage, run, signals, sys, target};
+
+/// Puts the counters where the engine sees them, before any code of the program runs.
+pub fn attach() {
+    if target::edges() > MAX_EDGES {
+        sys::die("the program has more than 16 million edges");
+    }
+    let (len, flags) =
+        ((target::edges() * 4).next_multiple_of(sys::PAGE), libc::MAP_SHARED | libc::MAP_FIXED);
+    let offset = core::mem::offset_of!(Shared, counters);
+    sys::call(
+        libc::SYS_mmap,
+        [target::counters(), len, sys::READ_WRITE as usize, flags as usize, MEMORY_FD as usize, offset],
+    );
+    sys::close(MEMORY_FD as usize);
+    sys::call(libc::SYS_fcntl, [CHANNEL_FD as usize, libc::F_SETFD as usize, libc::FD_CLOEXEC as usize]);
+}
+
+fn receive() -> Command {
+    let mut byte = [0];
+    sys::read_all(CHANNEL_FD as usize, &mut byte);
+    Command::from_wire(byte[0].into()).unwrap_or_else(|| sys::exit(0))
+}
+
+fn send(reply: Reply) {
+    if !sys::write_all(CHANNEL_FD as usize, &[reply as u8]) {
+        sys::exit(0);
+    }
+}
+
+/// Replies from the server itself, which then has no live child.
+fn answer(reply: Reply) {
+    let (own, children) = (sys::usage(libc::RUSAGE_SELF), sys::usage(libc::RUSAGE_CHILDREN));
+    let total = Usage {
+        cpu_micros: own.cpu_micros + children.cpu_micros,
+        page_faults: own.page_faults + children.page_faults,
+    };
+    kept::header().usage = [total, Usage::default()];
+    kept::header().has_threads = (!sys::single_threaded()).into();
+    send(reply);
+}
+
+pub fn serve() -> ! {
+    let header = kept::header();
+    (header.edges, header.is_harness) = (target::edges() as u32, target::harness().is_some().into());
+    signals::listen_to_engine();
+    coverage::init();
+    #[cfg(not(own))]
+    crate::stock::watch_allocations();
+    if header.keep_output == 0 {
+        // Until now, what the program printed went to the engine, in case it did not get this far.
+        for fd in [1, 2] {
+            sys::open(c"/dev/null", libc::O_WRONLY).inspect(|&null| sys::move_fd(null, fd, 0));
+        }
+    }
+    let (mut reply, mut frozen) = (Reply::Ready, false);
+    loop {
+        answer(reply);
+        if reply == Reply::Spent {
+            sys::exit(0);
+        }
+        let command = receive();
+        if command != Command::Loop && !core::mem::replace(&mut frozen, true) {
+            #[cfg(own)]
+            crate::reset::freeze(command);
+        }
+        reply = match command {
+            Command::Loop => each_input(in_this_process),
+            #[cfg(own)]
+            Command::Snapshot => in_place::supervise(),
+            _ => each_input(in_a_child),
+        };
+    }
+}
+
+/// Makes `index` the current input, and gives its bytes.
+#[inline(always)]
+fn begin(index: u32) -> &'static [u8] {
+    let shared = kept::shared();
+    let header = &mut shared.header;
+    (header.current, header.ending, header.interrupted, header.pending_count) = (index, 0, 0, 0);
+    let start = index.checked_sub(1).map_or(0, |before| shared.ends[before as usize]);
+    let input = &shared.inputs[start as usize..shared.ends[index as usize] as usize];
+    if target::harness().is_none() {
+        write_input_file(input);
+    }
+    tick();
+    input
+}
+
+/// Tells the engine's watch that a run has started or ended.
+#[inline(always)]
+fn tick() {
+    let serial = &kept::header().serial;
+    serial.store(serial.load(Ordering::Relaxed) + 1, Ordering::Release);
+}
+
+/// The file is opened anew each time, as the program may have changed, moved or removed it.
+fn write_input_file(input: &[u8]) {
+    let header = kept::header();
+    let path = CStr::from_bytes_until_nul(&header.input_path).unwrap_or_default();
+    let open = || sys::open(path, libc::O_RDWR | libc::O_CREAT);
+    let file = open().or_else(|| {
+        sys::call(libc::SYS_unlink, [path.as_ptr() as usize]);
+        open()
+    });
+    // Truncating last keeps the file's pages.
+    let Some(fd) = file
+        .filter(|&fd| sys::write_all(fd, input) && sys::call(libc::SYS_ftruncate, [fd, input.len()]) == 0)
+    else {
+        sys::die("cannot write the input file");
+    };
+    if header.input_is_stdin != 0 {
+        sys::call(libc::SYS_lseek, [fd, 0, libc::SEEK_SET as usize]);
+        sys::move_fd(fd, 0, 0);
+    } else {
+        sys::close(fd);
+    }
+}
+
+/// Runs the rest of the batch, committing each result at once. `run` gives a reply to end the batch with.
+fn each_input(run: fn(&[u8]) -> Option<Reply>) -> Reply {
+    while kept::header().committed < kept::header().count && !records::must_pause() {
+        let failure = run(begin(kept::header().committed));
+        tick();
+        if let Some(reply) = failure {
+            coverage::clear_all();
+            return reply;
+        }
+        conclude();
+        if kept::get().spoilt {
+            return Reply::Spent;
+        }
+    }
+    Reply::Done
+}
+
+fn conclude() {
+    coverage::adopt_cold();
+    Verdict::of_run().write();
+    records::commit();
+}
+
+/// With no reset, a run that fails takes the server with it.
+pub fn conclude_and_exit() -> ! {
+    tick();
+    conclude();
+    answer(Reply::Spent);
+    sys::exit(0)
+}
+
+fn in_this_process(input: &[u8]) -> Option<Reply> {
+    #[cfg(own)]
+    crate::heap::next_epoch();
+    kept::get().mode = Mode::Loop;
+    run::input(input);
+    kept::get().mode = Mode::Idle;
+    #[cfg(own)]
+    if crate::heap::is_worn() {
+        kept::get().spoilt = true;
+    }
+    None
+}
+
+fn in_a_child(input: &[u8]) -> Option<Reply> {
+    // SAFETY: the server has one thread.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        die_with_parent();
+        kept::get().mode = Mode::Fork;
+        run::input(input);
+        sys::exit(0);
+    }
+    let status = wait_for(pid as isize);
+    #[cfg(own)]
+    crate::reset::kernel::restore_offsets();
+    let header = kept::header();
+    if header.ending == 0
+        && libc::WIFEXITED(status)
+        && target::harness().is_none()
+        && header.pending_count == 0
+    {
+        // It left through `_exit`.
+        (header.ending, header.extra_work) = (asiago_abi::Status::Clean as u32, 0);
+    }
+    (header.ending == 0).then_some(Reply::Died)
+}
+
+fn die_with_parent() {
+    sys::call(libc::SYS_prctl, [libc::PR_SET_PDEATHSIG as usize, libc::SIGKILL as usize]);
+}
+
+fn wait_for(child: isize) -> i32 {
+    if child < 0 {
+        sys::die("cannot fork");
+    }
+    kept::header().runner.store(child as u32, Ordering::Relaxed);
+    let mut status = 0i32;
+    sys::retry(libc::SYS_wait4, [child as usize, &raw mut status as usize, 0, 0]);
+    kept::header().wait_status = status;
+    status
+}

@@ -1,0 +1,115 @@
+//! Writes a run's results where the engine reads them.
+
+use core::sync::atomic::{Ordering, compiler_fence};
+
+use asiago_abi::{
+    Interrupt, RECORD_SUSPECT, RECORD_WORDS, RecordHead, RunSlot, Sanitizer, Status, Suspect, Want,
+};
+
+use crate::coverage::{self, Digest};
+use crate::kept;
+
+/// Adds a record about the current input.
+pub fn append(tag: u8, body: impl IntoIterator<Item = u64>) {
+    let shared = kept::shared();
+    let start = shared.header.words as usize;
+    let Some((head, room)) = shared.records.get_mut(start..).and_then(<[u64]>::split_first_mut) else {
+        return;
+    };
+    let body_words = room.iter_mut().zip(body).map(|(slot, word)| *slot = word).count() as u32;
+    *head = RecordHead { tag, index: shared.header.current as u16, body_words }.to_word();
+    // A signal may end the run between any two instructions.
+    compiler_fence(Ordering::Release);
+    shared.header.words += 1 + body_words;
+}
+
+/// The verdict on a run that has ended in good order.
+#[derive(Clone, Copy)]
+pub struct Verdict {
+    status: Status,
+    digest: Digest,
+}
+
+impl Verdict {
+    /// Scans the counters.
+    #[inline(always)]
+    pub fn of_run() -> Self {
+        let header = kept::header();
+        let mut digest = coverage::scan();
+        digest.work = digest.work.saturating_add(header.extra_work);
+        // The limit decides, not whether the engine happened to interrupt in time.
+        let slow = digest.work > header.work_limit || header.interrupted == Interrupt::Slow as u32;
+        let status =
+            if slow { Status::Slow } else { Status::from_wire(header.ending).unwrap_or(Status::Fault) };
+        Self { status, digest }
+    }
+
+    #[cfg(own)]
+    pub fn work(&self) -> u64 {
+        self.digest.work
+    }
+
+    #[inline(always)]
+    fn reports_coverage(&self) -> bool {
+        let want = kept::header().want;
+        self.status == Status::Clean
+            && (want == Want::Coverage as u32 || (want == Want::Novel as u32 && self.digest.novel))
+    }
+
+    /// What the runtime itself suspects, beyond what the run reported.
+    #[inline(always)]
+    fn overrun(&self) -> Option<&'static [u8]> {
+        match Interrupt::from_wire(kept::header().interrupted) {
+            Some(Interrupt::Timeout) => Some(b"timeout"),
+            Some(Interrupt::OutOfMemory) => Some(b"out-of-memory"),
+            _ => (self.status == Status::Slow).then_some(b"slow"),
+        }
+    }
+
+    /// Whether the engine will act on this run, so that it has to be beyond doubt.
+    #[cfg(own)]
+    #[inline(always)]
+    pub fn matters(&self) -> bool {
+        kept::header().pending_count != 0 || self.overrun().is_some() || self.reports_coverage()
+    }
+
+    /// Writes the results of the current input, and clears the counters.
+    #[inline(always)]
+    pub fn write(&self) {
+        let shared = kept::shared();
+        let Digest { work, path, .. } = self.digest;
+        let (work, path) =
+            if matches!(self.status, Status::Clean | Status::Rejected) { (work, path) } else { (0, 0) };
+        shared.runs[shared.header.current as usize] = RunSlot { work, path, status: self.status as u32 };
+        for suspect in shared.header.pending.iter().take(shared.header.pending_count as usize) {
+            append(RECORD_SUSPECT, suspect.to_words());
+        }
+        if let Some(kind) = self.overrun() {
+            let site = Suspect::site_of(kind, coverage::busiest_edge());
+            if !shared.muted.contains(site) {
+                append(RECORD_SUSPECT, Suspect::new(Sanitizer::Address, kind, site, true).to_words());
+            }
+        }
+        if self.reports_coverage() {
+            coverage::record();
+            if shared.header.want == Want::Novel as u32 {
+                coverage::mark_seen();
+            }
+        }
+        coverage::clear();
+    }
+}
+
+/// Lets the results up to and with the current input stand.
+pub fn commit() {
+    let header = kept::header();
+    header.committed_words = header.words;
+    header.committed = header.current + 1;
+}
+
+/// Whether the batch has to end here although inputs are left.
+#[inline(always)]
+pub fn must_pause() -> bool {
+    let header = kept::header();
+    header.stop.load(Ordering::Relaxed) != 0 || header.words as usize > RECORD_WORDS / 4
+}

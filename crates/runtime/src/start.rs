@@ -1,0 +1,168 @@
+//! Start-up: before any constructor, and then in place of `main`.
+
+use core::ffi::{CStr, c_char};
+
+use asiago_abi::{MEMORY_FD, SERVER_VARIABLE, Shared};
+
+use crate::kept::{self, Mode};
+use crate::target::{self, Arguments};
+use crate::{layout, run, serve, sys};
+
+type Strings = *mut *mut c_char;
+
+#[used]
+#[unsafe(link_section = ".preinit_array")]
+static PREINIT: extern "C" fn(i32, Strings, Strings) = preinit;
+
+/// libc's `getenv` does not work yet, and its string functions may not.
+fn variable(mut environment: Strings, name: &CStr) -> Option<*const c_char> {
+    // SAFETY: the list ends in a null pointer and each string in a NUL, which matches no byte of a name.
+    unsafe {
+        while !(*environment).is_null() {
+            let mut expected = name.to_bytes().iter().chain(b"=").enumerate();
+            if expected.all(|(at, &byte)| (*environment).add(at).read_volatile() as u8 == byte) {
+                return Some((*environment).add(name.count_bytes() + 1));
+            }
+            environment = environment.add(1);
+        }
+    }
+    None
+}
+
+extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
+    sys::reserve(layout::KEPT.start..layout::TABLES_END, sys::READ_WRITE);
+    let kept = kept::get();
+    kept.arguments = Arguments { count, values, environment, start: values as usize };
+    kept.stack_bottom = layout::STACK_TOP;
+    if variable(environment, SERVER_VARIABLE).is_some() {
+        let (size, flags) = (size_of::<Shared>(), libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
+        let arguments =
+            [layout::SHARED, size, sys::READ_WRITE as usize, flags as usize, MEMORY_FD as usize, 0];
+        if sys::call(libc::SYS_mmap, arguments) as usize != layout::SHARED {
+            sys::die("cannot map the engine's memory; ASIAGO_SERVER is for asiago's own use");
+        }
+        (kept.is_server, kept.mode, kept.detect_leaks) = (true, Mode::Idle, kept::header().detect_leaks != 0);
+        serve::attach();
+    }
+    #[cfg(own)]
+    own::init(environment);
+    extern "C" fn in_child() {
+        kept::get().mode = Mode::Stray;
+    }
+    unsafe extern "C" {
+        fn __cxa_atexit(function: extern "C" fn(), argument: usize, module: usize) -> i32;
+    }
+    // SAFETY: both handlers are plain functions. With no module, ours outlasts the executable's destructors.
+    unsafe {
+        __cxa_atexit(run::at_exit, 0, 0);
+        libc::pthread_atfork(None, None, Some(in_child));
+    }
+}
+
+#[cfg(own)]
+mod own {
+    use core::ffi::{CStr, c_char};
+
+    use crate::{export, heap, kept, layout, lock, metadata, options, signals, sys, target};
+
+    type DefaultOptions = unsafe extern "C" fn() -> *const c_char;
+
+    pub fn init(environment: super::Strings) {
+        metadata::init();
+        heap::init();
+        map_stacks();
+        export::resolve();
+        signals::faults::catch();
+        lock::guard_forks();
+
+        let (kept, options) = (kept::get(), options::OPTIONS.get());
+        let call = |function: Option<DefaultOptions>| {
+            // SAFETY: the sanitizers call these functions as early.
+            function.map(|function| unsafe { function() })
+        };
+        let sources = if cfg!(flavor = "memory") {
+            [
+                call(optional!(__msan_default_options: DefaultOptions)),
+                None,
+                super::variable(environment, c"MSAN_OPTIONS"),
+                None,
+            ]
+        } else {
+            [
+                call(optional!(__asan_default_options: DefaultOptions)),
+                call(optional!(__lsan_default_options: DefaultOptions)),
+                super::variable(environment, c"ASAN_OPTIONS"),
+                super::variable(environment, c"LSAN_OPTIONS"),
+            ]
+        };
+        for text in sources.into_iter().flatten().filter(|text| !text.is_null()) {
+            // SAFETY: each is a C string.
+            options.apply(unsafe { CStr::from_ptr(text) }.to_bytes());
+        }
+        let mut limit = options
+            .max_allocation_size_mb
+            .checked_mul(1 << 20)
+            .filter(|&bytes| bytes != 0)
+            .unwrap_or(usize::MAX);
+        if kept.is_server {
+            limit = limit.min(kept::header().memory_limit as usize);
+        } else {
+            kept.detect_leaks = target::has_address_checks();
+        }
+        kept.detect_leaks &= options.detect_leaks && !cfg!(flavor = "memory");
+        heap::configure(limit);
+        #[cfg(any(flavor = "shadow", flavor = "tree"))]
+        crate::asan::fake_stack::enable(options.detect_stack_use_after_return);
+    }
+
+    /// Inputs run on a stack of our own, as large as the usual one.
+    fn map_stacks() {
+        let mut limit = [0usize; 2];
+        sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, limit.as_mut_ptr() as usize]);
+        let size = limit[0].clamp(1 << 20, layout::MAX_STACK) & !(sys::PAGE - 1);
+        kept::get().stack_bottom = layout::STACK_TOP - size;
+        sys::reserve(layout::STACK_TOP - size..layout::STACK_TOP, sys::READ_WRITE);
+        sys::reserve(layout::SIGNAL_STACK.start..layout::FAKE_STACK.end, sys::READ_WRITE);
+    }
+}
+
+/// The linker sends libc's call of `main` here, after all constructors.
+#[unsafe(no_mangle)]
+extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
+    let kept = kept::get();
+    kept.arguments.environment = environment;
+    if kept.is_server {
+        // SAFETY: the name is a C string. A program that this one starts is not to be a server too.
+        unsafe { libc::unsetenv(SERVER_VARIABLE.as_ptr()) };
+    }
+    if target::harness().is_some() {
+        let mut arguments = kept.arguments;
+        target::initialize_harness(&mut arguments);
+        kept::get().arguments = arguments;
+    } else if target::main().is_none() {
+        sys::die("the program has neither main nor LLVMFuzzerTestOneInput");
+    }
+    if kept.is_server {
+        serve::serve();
+    }
+    #[cfg(own)]
+    crate::heap::next_epoch();
+    if target::harness().is_none() {
+        run::input(&[]);
+    }
+    for index in 1..kept.arguments.count as usize {
+        // SAFETY: `main` gets this many C strings.
+        let path = unsafe { CStr::from_ptr(*kept::get().arguments.values.add(index)) };
+        if !path.to_bytes().starts_with(b"-") {
+            let Some(fd) = sys::open(path, libc::O_RDONLY) else { sys::die("cannot open an input file") };
+            // SAFETY: the area is mapped, and the leak check, which uses it too, comes after all runs.
+            let buffer = unsafe {
+                core::slice::from_raw_parts_mut(layout::SCRATCH.start as *mut u8, layout::SCRATCH.len())
+            };
+            let len = sys::read_all(fd, buffer);
+            sys::close(fd);
+            run::input(&buffer[..len]);
+        }
+    }
+    0
+}

@@ -1,0 +1,63 @@
+//! What the compiler and the program define for the runtime.
+
+use core::ffi::c_char;
+
+pub type Harness = unsafe extern "C" fn(*const u8, usize) -> i32;
+pub type Main = unsafe extern "C" fn(i32, *mut *mut c_char, *mut *mut c_char) -> i32;
+
+/// What `main` was called with.
+#[derive(Clone, Copy)]
+pub struct Arguments {
+    pub count: i32,
+    pub values: *mut *mut c_char,
+    pub environment: *mut *mut c_char,
+    /// Where the kernel put `values`, which a harness may replace.
+    pub start: usize,
+}
+
+impl Arguments {
+    /// The end of the frames on the stack that the process started on.
+    #[cfg(any(flavor = "shadow", flavor = "tree"))]
+    pub fn stack_end(&self) -> usize {
+        self.start
+    }
+}
+
+unsafe extern "C" {
+    static mut __asiago_counters: u32;
+    safe static __asiago_edges: u32;
+    #[cfg(own)]
+    safe static __asiago_variant: u32;
+}
+
+pub fn counters() -> usize {
+    &raw mut __asiago_counters as usize
+}
+
+pub fn edges() -> usize {
+    __asiago_edges as usize
+}
+
+#[cfg(own)]
+#[inline(always)]
+pub fn has_address_checks() -> bool {
+    __asiago_variant & 1 != 0
+}
+
+pub fn main() -> Option<Main> {
+    optional!(__real_main: Main)
+}
+
+/// A program with a `main` of its own is no harness, whatever else it defines.
+#[inline(always)]
+pub fn harness() -> Option<Harness> {
+    optional!(LLVMFuzzerTestOneInput: Harness).filter(|_| main().is_none())
+}
+
+pub fn initialize_harness(arguments: &mut Arguments) {
+    type Initialize = unsafe extern "C" fn(*mut i32, *mut *mut *mut c_char) -> i32;
+    if let Some(initialize) = optional!(LLVMFuzzerInitialize: Initialize) {
+        // SAFETY: this is how libFuzzer calls it.
+        unsafe { initialize(&mut arguments.count, &mut arguments.values) };
+    }
+}
