@@ -7,7 +7,7 @@ use asiago_abi::{Sanitizer, Status, Suspect, mix};
 
 use crate::kept::{self, Mode};
 use crate::report::{self, Stack};
-use crate::{run, sys};
+use crate::run;
 
 /// Allocations less frees in this run. LSan's check takes milliseconds, so it is skipped when they even out.
 static UNFREED: AtomicIsize = AtomicIsize::new(0);
@@ -64,8 +64,11 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
         let len = (0..).take_while(|&at| summary.add(at).read_volatile() != 0).count();
         CStr::from_bytes_with_nul_unchecked(core::slice::from_raw_parts(summary.cast(), len + 1)).to_bytes()
     };
-    sys::write_all(2, line);
-    sys::write_all(2, b"\n");
+    // As the function that this one replaces does, so that the line follows its report to `log_path`.
+    if let Some(printf) = optional!(_ZN11__sanitizer6PrintfEPKcz: unsafe extern "C" fn(*const c_char, ...)) {
+        // SAFETY: the format takes one C string.
+        unsafe { printf(c"%s\n".as_ptr(), summary) };
+    }
     if matches!(kept::get().mode, Mode::Alone | Mode::Idle) {
         return;
     }
