@@ -13,6 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::Digest;
@@ -24,7 +25,7 @@ const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 /// The locks on the entries that this process uses.
 static PINS: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cache {
     root: PathBuf,
     limit: u64,
@@ -44,6 +45,11 @@ impl Cache {
                 format!("ASIAGO_CACHE_LIMIT is {text:?}; set it to a size such as 500M or 4G")
             })?,
         };
+        Self::at(&root, limit)
+    }
+
+    /// Opens a folder as a cache of at most `limit` bytes, creating it if need be.
+    pub fn at(root: &Path, limit: u64) -> Result<Self> {
         let cache = Self { root: path::absolute(root)?, limit };
         for folder in ["entries", "scratch", "turns"] {
             fs::create_dir_all(cache.root.join(folder)).with_context(|| cache.unwritable())?;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use asiago_program::{Program, Sanitizer};
 use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache};
 
+use crate::cache::Cache;
 use crate::request::{self, Product, Progress};
 use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, LinkInput, Record};
 use crate::{Digest, Fact, Variant, facts};
@@ -28,6 +29,8 @@ pub struct Captured {
     pub(crate) name: String,
     id: Digest,
     capture: Arc<Capture>,
+    /// None for the user's.
+    cache: Option<Cache>,
 }
 
 const REBUILD: &str = "build it with CC=asiago-cc and CXX=asiago-c++";
@@ -50,7 +53,12 @@ impl Captured {
                 *folder = folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
             }
         }
-        Ok(Self { path, name, id, capture: Arc::new(capture) })
+        Ok(Self { path, name, id, capture: Arc::new(capture), cache: None })
+    }
+
+    /// Keeps what is derived in another cache than the user's.
+    pub fn with_cache(self, cache: Cache) -> Self {
+        Self { cache: Some(cache), ..self }
     }
 
     /// The executable that `asiago-cc` made, as an absolute path.
@@ -114,7 +122,8 @@ impl Captured {
     }
 
     fn obtain(&self, products: &[Product], progress: &mut dyn FnMut(Progress)) -> Result<Vec<PathBuf>> {
-        request::obtain(&self.capture, self.id, products, progress)
+        let cache = self.cache.clone().map_or_else(Cache::open, Ok)?;
+        request::obtain(&cache, &self.capture, self.id, products, progress)
             .with_context(|| format!("cannot prepare {} for fuzzing", self.name))
     }
 }

@@ -34,6 +34,7 @@ pub struct Request<'a> {
     pub capture: Cow<'a, Capture>,
     /// Each with the name of the file to write in `folder`.
     pub products: Vec<(Product, String)>,
+    pub cache: Cache,
     /// An empty scratch folder of the cache.
     pub folder: PathBuf,
 }
@@ -60,12 +61,12 @@ impl Progress {
 
 /// The cached file of each product, pinned.
 pub(crate) fn obtain(
+    cache: &Cache,
     capture: &Capture,
     id: Digest,
     products: &[Product],
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Vec<PathBuf>> {
-    let cache = Cache::open()?;
     let compiler = tools::compiler()?;
     // The runtime is part of the compiler's executable, so a new one means a new link. The units'
     // objects have keys of their own, which outlast it.
@@ -91,8 +92,12 @@ pub(crate) fn obtain(
         let products = missing();
         if !products.is_empty() {
             let scratch = cache.scratch()?;
-            let request =
-                Request { capture: Cow::Borrowed(capture), products, folder: scratch.path().into() };
+            let request = Request {
+                capture: Cow::Borrowed(capture),
+                products,
+                cache: cache.clone(),
+                folder: scratch.path().into(),
+            };
             ask(&compiler, &request, progress)?;
             for (_, name) in &request.products {
                 cache.store_pinned(name, &request.folder.join(name))?;

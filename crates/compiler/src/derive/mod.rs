@@ -10,7 +10,6 @@ use std::fs;
 use std::io::{self, Read};
 
 use anyhow::{Context, Result};
-use asiago_variant::cache::Cache;
 use asiago_variant::request::{Product, Request};
 use asiago_variant::tools;
 pub use jobs::{JOB_FLAG, work};
@@ -22,7 +21,7 @@ use crate::passes::Flavor;
 pub fn serve() -> Result<()> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
-    let Request { capture, products, folder } = postcard::from_bytes(&bytes)
+    let Request { capture, products, cache, folder } = postcard::from_bytes(&bytes)
         .context("asiago and asiago-cc are of different versions; install them together")?;
     // Say that a tool is missing now, not after minutes of compiling.
     for (product, _) in &products {
@@ -40,7 +39,6 @@ pub fn serve() -> Result<()> {
         capture.units.iter().map(|unit| Job::new(unit, task.clone(), &folder)).collect::<Vec<_>>()
     };
     let jobs: Vec<_> = products.iter().map(|(product, _)| jobs_of(product)).collect();
-    let cache = Cache::open()?;
     let missing = jobs::missing(jobs.iter().flatten(), &cache);
     let steps = Steps::announce(missing.len() + products.len())?;
     steps.run(&missing, |job| job.run(&cache))?;

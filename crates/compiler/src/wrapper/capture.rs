@@ -20,7 +20,7 @@ const LEFT_OUT: &str = "-c --compile -v -H -pg -p --coverage -coverage -include-
     -fvirtual-function-elimination -ffat-lto-objects -fomit-frame-pointer -momit-leaf-frame-pointer -ftrapv -pedantic-errors";
 const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs-profile- -fsave-optimization-record
     -foptimization-record -ftime- -save-temps --save-temps -save-stats -finstrument-function -fdiagnostics-color
-    -fcolor-diagnostics -fsanitize -fno-sanitize- -ftrivial-auto-var-init -Werror";
+    -fcolor-diagnostics -fsanitize -fno-sanitize- -Werror";
 
 /// The driver refuses ASan and MSan together, but the compiler behind it marks functions for both.
 const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsanitize-memory-use-after-dtor"];
