@@ -180,6 +180,18 @@ pub fn exited() -> ! {
     abandon(Status::Clean)
 }
 
+#[cfg(own)]
+export! {
+    /// libc keeps no frame pointers, so in an exit handler the way back to the caller would be lost.
+    fn exit(status: i32) {
+        let is_served = !matches!(kept::get().mode, Mode::Idle | Mode::Stray | Mode::Alone);
+        if is_served && kept::get().running && target::harness().is_some() {
+            exited();
+        }
+        real!(exit: fn(i32))(status)
+    }
+}
+
 /// Registered first, so it runs after all the program's exit handlers and destructors.
 pub extern "C" fn at_exit() {
     let kept = kept::get();
