@@ -16,13 +16,15 @@ pub(crate) enum Lane {
     Retry,
     /// A slow run at a site that has had one.
     Slow,
-    /// A slow run inside a loop that is a finding already. It could be another loop further in.
+    /// A slow run at a site whose loop is a finding already. Another bug could lie behind it.
     KnownLoop,
+    /// A new corpus entry that may have a leak.
+    Entry,
 }
 
 impl Lane {
-    const ALL: [Self; 6] =
-        [Self::First, Self::Leak, Self::FirstSlow, Self::Retry, Self::Slow, Self::KnownLoop];
+    const ALL: [Self; 7] =
+        [Self::First, Self::Leak, Self::FirstSlow, Self::Retry, Self::Slow, Self::KnownLoop, Self::Entry];
 
     /// How much time the lane may have used so far. The shares are choices, not measurements.
     fn allowance(self, elapsed: Duration, timeout: Duration) -> Duration {
@@ -32,6 +34,7 @@ impl Lane {
             Self::FirstSlow => elapsed / 5 + timeout,
             Self::Retry => elapsed / 20 + Duration::from_millis(300),
             Self::Slow => elapsed / 10,
+            Self::Entry => elapsed / 20,
             Self::KnownLoop => (elapsed / 50).saturating_sub(timeout),
         }
     }
@@ -41,7 +44,7 @@ impl Lane {
         match self {
             Self::First => usize::MAX,
             Self::Leak => 1024,
-            Self::FirstSlow | Self::Retry => 64,
+            Self::FirstSlow | Self::Retry | Self::Entry => 64,
             Self::Slow | Self::KnownLoop => 4,
         }
     }

@@ -73,8 +73,8 @@ pub fn fuzz<'a>(
     if seeds.is_empty() && !settings.seeds.is_empty() {
         events(Event::Note("--seeds names no files; the campaign does without"));
     }
-    let mut store = Store::open(&settings.out)?;
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
+    let mut store = Store::open(&settings.out)?;
 
     let (earlier, findings, mut known) = (store.load_status()?, store.load_findings()?, store.load_corpus()?);
     for damage in store.take_damage() {
@@ -158,7 +158,7 @@ fn start_worker<'a>(
             .into_iter()
             .chain(Net::stock(launcher).filter(|_| settings.net))
             .collect(),
-        suspects: Suspects::new(triage, settings.run.timeout, Arc::clone(stop)),
+        suspects: Suspects::new(triage, launcher.steady_config()),
         stop: Arc::clone(stop),
         state: State::default(),
         ledger: ledger(),

@@ -95,13 +95,18 @@ impl<'a> Launcher<'a> {
 
     pub fn start_main(&self) -> Result<Executor> {
         let (program, sanitizers) = (self.program.clone(), self.sanitizers.clone());
-        let has_choice = sanitizers.has(Sanitizer::Address);
-        self.start(Config {
-            metadata: if has_choice { self.settings.metadata } else { Some(self.first_metadata()) },
-            detect_leaks: sanitizers.has(Sanitizer::Leak),
-            executables: Arc::new(move |metadata| executable(&program, sanitizers.main(metadata))),
-            ..self.config(Variant::Fast)
-        })
+        let mut config = self.steady_config();
+        if sanitizers.has(Sanitizer::Address) {
+            config.metadata = self.settings.metadata;
+            config.executables = Arc::new(move |metadata| executable(&program, sanitizers.main(metadata)));
+        }
+        self.start(config)
+    }
+
+    /// Like the main executor's, but it never switches its metadata.
+    pub fn steady_config(&self) -> Config {
+        let detect_leaks = self.sanitizers.has(Sanitizer::Leak);
+        Config { detect_leaks, ..self.config(self.sanitizers.main(self.first_metadata())) }
     }
 
     /// For MSan in the company of other sanitizers.

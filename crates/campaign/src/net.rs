@@ -127,7 +127,7 @@ impl Net {
             },
         };
         let outcome = executor.run(batch, Want::Digest)?;
-        suspects.admit(self.source, executor, batch, &outcome.suspects, ledger)?;
+        suspects.admit(self.source, executor, batch, &outcome.suspects);
         if self.source == Source::Net {
             executor.restart();
         }

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Executor, Suspect, Want};
+use asiago_exec::{Batch, Config, Executor, Suspect, Want};
 use asiago_triage::{Conclusion, Suspicion, Triage, kind};
 
 use crate::backlog::{Backlog, Lane};
@@ -29,7 +28,7 @@ pub(crate) enum Source {
 #[derive(Default)]
 struct Site {
     suspects: u64,
-    /// Nothing more is to be learned here.
+    /// Its bug is a finding, or the user has silenced it.
     settled: bool,
     /// The id of the unconfirmed finding that it gave.
     unconfirmed: Option<String>,
@@ -51,27 +50,30 @@ impl Candidate {
 
 pub(crate) struct Suspects {
     triage: Triage,
-    timeout: Duration,
-    /// While it is set an executor runs nothing, so what needs one must wait.
-    stop: Arc<AtomicBool>,
+    /// Runs inputs again with no work limit. When it does depends on the clock, so it is not the search's
+    /// executor, whose state would then depend on the clock too.
+    examiner: Option<Executor>,
+    config: Config,
     sites: HashMap<(Source, u64), Site>,
     backlog: Backlog<Candidate>,
+    muted_leak: Option<Suspect>,
 }
 
 impl Suspects {
-    pub fn new(triage: Triage, timeout: Duration, stop: Arc<AtomicBool>) -> Self {
-        Self { triage, timeout, stop, sites: HashMap::new(), backlog: Backlog::new(timeout) }
+    /// `config` is for an executor like the main one.
+    pub fn new(triage: Triage, config: Config) -> Self {
+        Self {
+            triage,
+            examiner: None,
+            muted_leak: None,
+            sites: HashMap::new(),
+            backlog: Backlog::new(config.timeout),
+            config,
+        }
     }
 
     /// Queues the suspects of a batch that are worth a look, and mutes the sites that no longer are.
-    pub fn admit(
-        &mut self,
-        source: Source,
-        executor: &mut Executor,
-        batch: &Batch,
-        suspects: &[Suspect],
-        ledger: &Ledger,
-    ) -> Result<()> {
+    pub fn admit(&mut self, source: Source, executor: &mut Executor, batch: &Batch, suspects: &[Suspect]) {
         for suspect in suspects {
             let is_limit = suspect.kind == SLOW || kind::needs_executor(&suspect.kind);
             if is_limit && source != Source::Main {
@@ -83,6 +85,9 @@ impl Suspects {
             let (count, is_slow) = (site.suspects, is_slow(suspect));
             if !is_slow && (site.settled || count > LAST_TRY) {
                 executor.mute(suspect.site);
+                if !site.settled && suspect.kind == kind::LEAK {
+                    self.muted_leak = Some(suspect.clone());
+                }
                 continue;
             }
             if !is_slow && count > 3 && !count.is_power_of_two() {
@@ -95,7 +100,7 @@ impl Suspects {
                 executable: executor.executable().to_owned(),
             };
             let lane = match count {
-                _ if is_slow && self.is_in_known_loop(&candidate, ledger)? => Lane::KnownLoop,
+                _ if is_slow && site.settled => Lane::KnownLoop,
                 1 if is_slow => Lane::FirstSlow,
                 _ if is_slow => Lane::Slow,
                 1 if suspect.kind == kind::LEAK => Lane::Leak,
@@ -104,17 +109,28 @@ impl Suspects {
             };
             self.backlog.push(lane, candidate);
         }
-        Ok(())
+    }
+
+    /// A leak site that is muted may be a wrapper of `malloc`, behind which new code has new leaks. So once
+    /// there is such a site, stock LSan looks at new corpus entries as time allows.
+    pub fn offer_entry(&mut self, entry: &[u8]) {
+        if let Some(leak) = &self.muted_leak {
+            let suspect = Suspect { stack: Vec::new(), ..leak.clone() };
+            let candidate =
+                Candidate { source: Source::Net, input: entry.to_vec(), suspect, executable: PathBuf::new() };
+            self.backlog.push(Lane::Entry, candidate);
+        }
     }
 
     /// Examines one candidate whose turn has come. Returns whether there was one.
-    pub fn examine_next(&mut self, main: &mut Executor, ledger: &mut Ledger) -> Result<bool> {
-        if self.backlog.is_empty() || self.stop.load(Ordering::Relaxed) {
+    pub fn examine_next(&mut self, ledger: &mut Ledger) -> Result<bool> {
+        // While the flag is set the examiner runs nothing.
+        if self.backlog.is_empty() || self.config.stop.load(Ordering::Relaxed) {
             return Ok(false);
         }
         let Some((lane, candidate)) = self.backlog.pop_due(ledger.elapsed()) else { return Ok(false) };
         let (started, findings) = (Instant::now(), ledger.newly_confirmed);
-        self.examine(lane, candidate, main, ledger)?;
+        self.examine(lane, candidate, ledger)?;
         if lane == Lane::Leak || ledger.newly_confirmed == findings {
             self.backlog.charge(lane, started.elapsed());
         }
@@ -122,25 +138,19 @@ impl Suspects {
     }
 
     /// Examines one candidate of these lanes, due or not. Returns whether there was one.
-    pub fn drain_next(&mut self, lanes: &[Lane], main: &mut Executor, ledger: &mut Ledger) -> Result<bool> {
+    pub fn drain_next(&mut self, lanes: &[Lane], ledger: &mut Ledger) -> Result<bool> {
         let Some((lane, candidate)) = self.backlog.pop_from(lanes) else { return Ok(false) };
-        self.examine(lane, candidate, main, ledger)?;
+        self.examine(lane, candidate, ledger)?;
         Ok(true)
     }
 
-    fn examine(
-        &mut self,
-        lane: Lane,
-        candidate: Candidate,
-        main: &mut Executor,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
+    fn examine(&mut self, lane: Lane, candidate: Candidate, ledger: &mut Ledger) -> Result<()> {
         if is_slow(&candidate.suspect) {
-            if lane != Lane::KnownLoop && self.is_in_known_loop(&candidate, ledger)? {
+            if lane != Lane::KnownLoop && self.site(&candidate).settled {
                 self.backlog.push(Lane::KnownLoop, candidate);
                 return Ok(());
             }
-            return self.examine_slow(candidate, main, ledger);
+            return self.examine_slow(candidate, ledger);
         }
         if self.site(&candidate).settled {
             return Ok(());
@@ -152,7 +162,9 @@ impl Suspects {
         }
         let mut repeated = false;
         if kind::needs_executor(&candidate.suspect.kind) {
-            let outcome = main.run_cold(&candidate.input, Want::Digest)?;
+            let mut examiner = self.take_examiner()?;
+            let outcome = examiner.run_cold(&candidate.input, Want::Digest)?;
+            self.examiner = Some(examiner);
             if outcome.runs.is_empty() {
                 self.backlog.push(lane, candidate);
                 return Ok(());
@@ -163,23 +175,25 @@ impl Suspects {
     }
 
     /// Only a run without the work limit tells a hang from a slow input, or shows the bug behind the slow
-    /// part. It happens in a process of its own, so that the search cannot tell whether it happened.
-    fn examine_slow(
-        &mut self,
-        mut candidate: Candidate,
-        main: &mut Executor,
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        main.set_work_limit(None);
-        let before = main.usage().cpu;
-        let outcome = main.run_cold(&candidate.input, Want::Digest)?;
-        let was_busy = main.usage().cpu.saturating_sub(before) >= self.timeout.mul_f32(0.8);
+    /// part.
+    fn examine_slow(&mut self, mut candidate: Candidate, ledger: &mut Ledger) -> Result<()> {
+        let mut examiner = self.take_examiner()?;
+        let before = examiner.usage().cpu;
+        let outcome = examiner.run_cold(&candidate.input, Want::Digest)?;
+        let was_busy = examiner.usage().cpu.saturating_sub(before) >= self.config.timeout.mul_f32(0.8);
+        candidate.executable = examiner.executable().to_owned();
 
         let (hangs, others): (Vec<_>, Vec<_>) = outcome.suspects.into_iter().partition(is_slow);
-        self.admit(Source::Main, main, &Batch::of(&candidate.input), &others, ledger)?;
+        self.admit(Source::Main, &mut examiner, &Batch::of(&candidate.input), &others);
+        self.examiner = Some(examiner);
         let Some(hang) = hangs.into_iter().next() else { return Ok(()) };
-        (candidate.suspect, candidate.executable) = (hang, main.executable().to_owned());
+        // The verdict is kept with the site that the search will meet again.
+        candidate.suspect = Suspect { site: candidate.suspect.site, ..hang };
         self.confirm(&candidate, was_busy, ledger)
+    }
+
+    fn take_examiner(&mut self) -> Result<Executor> {
+        self.examiner.take().map_or_else(|| Executor::start(self.config.clone()), Ok)
     }
 
     fn confirm(&mut self, candidate: &Candidate, repeated: bool, ledger: &mut Ledger) -> Result<()> {
@@ -189,9 +203,8 @@ impl Suspects {
         }
         let site = self.site(candidate);
         match verdict.conclusion {
-            // A leak's site is the caller of `malloc`, which may be a wrapper that many leaks share.
             Conclusion::Confirmed | Conclusion::Silenced => {
-                site.settled = candidate.suspect.kind != kind::LEAK;
+                site.settled = !may_share_site(&candidate.suspect);
                 site.unconfirmed.take().map_or(Ok(()), |id| ledger.withdraw(&id))?;
             }
             // The net runs inputs in a row, which is not how the campaign was asked to run them.
@@ -209,13 +222,13 @@ impl Suspects {
     fn site(&mut self, candidate: &Candidate) -> &mut Site {
         self.sites.entry((candidate.source, candidate.suspect.site)).or_default()
     }
-
-    fn is_in_known_loop(&mut self, candidate: &Candidate, ledger: &Ledger) -> Result<bool> {
-        let mut hangs = ledger.confirmed().filter(|bug| bug.kind == kind::TIMEOUT).peekable();
-        Ok(hangs.peek().is_some() && self.triage.is_in_known_loop(&candidate.suspicion(false), hangs)?)
-    }
 }
 
 fn is_slow(suspect: &Suspect) -> bool {
     suspect.kind == SLOW || suspect.kind == kind::TIMEOUT
+}
+
+/// A leak's site is the caller of `malloc`, which may be a wrapper, and a process that just died has none.
+fn may_share_site(suspect: &Suspect) -> bool {
+    suspect.kind == kind::LEAK || (suspect.fatal && suspect.stack.is_empty() && !is_slow(suspect))
 }

@@ -40,7 +40,6 @@ pub(crate) struct State {
     cold: ColdRuns,
     /// Of this call.
     runs: u64,
-    work_limit: Option<u64>,
     status_due: Duration,
 }
 
@@ -60,7 +59,6 @@ impl Worker<'_> {
 
     pub fn step(&mut self, engine: &mut Engine) -> Result<()> {
         if let Some(inputs) = engine.warm_up_offer() {
-            self.main.set_work_limit(None);
             self.tracer.consider_warm_up(&inputs)?;
             self.nets.iter_mut().try_for_each(|net| net.consider_warm_up(&inputs))?;
             if self.main.consider_warm_up(&inputs)? {
@@ -75,14 +73,14 @@ impl Worker<'_> {
 
     fn run_cold(&mut self, engine: &mut Engine) -> Result<()> {
         while self.ending().is_none()
+            && self.main.is_warm()
             && let Some(input) = self.state.cold.pop_due()
         {
-            self.main.set_work_limit(None);
             let outcome = self.main.run_cold(&input, Want::Coverage)?;
             self.state.cold.charge(outcome.runs.first().map_or(0, |run| run.work));
             outcome.coverage.iter().for_each(|coverage| engine.credit(&coverage.hits));
             let batch = Batch::of(&input);
-            self.suspects.admit(Source::Main, &mut self.main, &batch, &outcome.suspects, &self.ledger)?;
+            self.suspects.admit(Source::Main, &mut self.main, &batch, &outcome.suspects);
         }
         Ok(())
     }
@@ -127,7 +125,7 @@ impl Worker<'_> {
         let deadline = self.ledger.elapsed() + GRACE;
         loop {
             let lanes = if self.ledger.elapsed() < deadline { lanes } else { &lanes[..lanes.len().min(1)] };
-            if !self.suspects.drain_next(lanes, &mut self.main, &mut self.ledger)? {
+            if !self.suspects.drain_next(lanes, &mut self.ledger)? {
                 break;
             }
         }
@@ -159,17 +157,13 @@ impl Runner for Worker<'_> {
             (batch.len() as u64 > left).then(|| batch.iter().take(left as usize).collect());
         let batch = shortened.as_ref().unwrap_or(batch);
 
-        // Runs beside the search lift the limit, so it is set anew each time.
-        self.main.set_work_limit(self.state.work_limit);
         let outcome = self.main.run(batch, want)?;
         self.count(batch, &outcome, want);
-        self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects, &self.ledger)?;
+        self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects);
         for net in &mut self.nets {
             net.follow(batch, &outcome, &mut self.suspects, &mut self.ledger)?;
         }
-        while self.ending() != Some(Ending::Finding)
-            && self.suspects.examine_next(&mut self.main, &mut self.ledger)?
-        {}
+        while self.ending() != Some(Ending::Finding) && self.suspects.examine_next(&mut self.ledger)? {}
 
         if self.ledger.elapsed() >= self.state.status_due {
             self.state.status_due = self.ledger.elapsed() + STATUS_PERIOD;
@@ -188,12 +182,13 @@ impl Runner for Worker<'_> {
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {
-        self.state.work_limit = limit;
+        self.main.set_work_limit(limit);
     }
 
     fn store(&mut self, input: &[u8]) -> Result<()> {
         self.ledger.status.corpus += usize::from(self.ledger.store.add_input(input)?);
         self.nets.iter_mut().for_each(|net| net.offer(input));
+        self.suspects.offer_entry(input);
         if self.main.is_warm() {
             self.state.cold.offer(input);
         }

@@ -38,7 +38,7 @@ pub(crate) fn of_program(symbols: &[Symbol]) -> Vec<Frame> {
     symbols.iter().map(frame).filter(|frame| has_source(frame) && !is_runtime(&frame.function)).collect()
 }
 
-pub(crate) fn is_runtime(function: &str) -> bool {
+fn is_runtime(function: &str) -> bool {
     RUNTIME_PREFIXES.iter().any(|prefix| function.starts_with(prefix))
 }
 

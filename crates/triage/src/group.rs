@@ -71,12 +71,6 @@ pub fn same_bug(a: &Bug, b: &Bug) -> bool {
     }
 }
 
-/// Whether a stack is inside the function that a known time-out loops in.
-pub(crate) fn is_inside(frames: &[Frame], hang: &Bug) -> bool {
-    let top = hang.frames.first().filter(|_| hang.kind == kind::TIMEOUT).map(function);
-    frames.iter().any(|frame| Some(function(frame)) == top)
-}
-
 fn function(frame: &Frame) -> String {
     format!("{}:{}", base_name(&frame.file), bare_name(&frame.function))
 }

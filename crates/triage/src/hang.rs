@@ -9,7 +9,8 @@ use crate::confirm::{Case, get_past};
 use crate::process::{End, Limits};
 use crate::{Conclusion, Triage, group, kind};
 
-/// When the stack is sampled, in thousandths of the time-out. Each sample costs a process of its own.
+/// When the stack is sampled, in thousandths of the time-out. Each sample costs a process of its own. The
+/// latest comes first, as the likeliest to be inside the loop.
 const SAMPLES: [u32; 5] = [90, 30, 40, 50, 60];
 /// A longer time-out does not make the samples later than this one does.
 const LONGEST_SAMPLED: Duration = Duration::from_secs(2);
@@ -18,7 +19,7 @@ impl Triage {
     /// The suspicion comes from a run that used up the whole time-out. The stock variant is slower, so
     /// it can only refute that, by coming to an end in time.
     pub(crate) fn confirm_hang(&mut self, case: &mut Case) -> Result<Conclusion> {
-        let mut samples = vec![self.suspected_frames(case.suspicion)?];
+        let mut samples = Vec::new();
         let (timeout, start_up) = (self.config.timeout, self.config.start_up);
         let mut moments: Vec<_> = SAMPLES.map(|share| timeout.min(LONGEST_SAMPLED) * share / 1000).into();
         if !case.suspicion.repeated {

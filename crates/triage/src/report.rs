@@ -10,7 +10,7 @@ use crate::frames::{self, base_name};
 use crate::log::{self, Address};
 use crate::symbolize::Symbol;
 use crate::triage::Observation;
-use crate::{Report, Suspicion, Triage, group, kind};
+use crate::{Report, Triage, group, kind};
 
 /// How much of the program's last output a report quotes. It holds the text of a failed assertion.
 const QUOTED_LINES: usize = 12;
@@ -50,11 +50,6 @@ impl Triage {
         Ok(Report { bug, text })
     }
 
-    pub(crate) fn suspected_frames(&mut self, suspicion: &Suspicion) -> Result<Vec<Frame>> {
-        let stack: Vec<_> = suspicion.stack.iter().copied().map(Address::before_return).collect();
-        self.frames(&stack, suspicion.executable)
-    }
-
     pub(crate) fn frames(&mut self, stack: &[Address], executable: &Path) -> Result<Vec<Frame>> {
         let mut symbols = Vec::new();
         for address in stack {
@@ -82,7 +77,10 @@ impl Triage {
                 continue;
             };
             for symbol in self.symbols(&address, executable)? {
-                let place = place(&symbol, &address);
+                if symbol.function_name.starts_with("asiago_runtime::") {
+                    continue;
+                }
+                let place = place(&symbol, &address, executable);
                 match symbol.function_name.as_str() {
                     "" => writeln!(text, "    #{number} {:#x} {place}", address.offset)?,
                     name => writeln!(text, "    #{number} {:#x} in {name} {place}", address.offset)?,
@@ -108,10 +106,13 @@ pub(crate) fn plain_report(bug: Bug, explanation: &str) -> Report {
     Report { bug, text: format!("{}\n\n{explanation}\n", lines.join("\n")) }
 }
 
-fn place(symbol: &Symbol, address: &Address) -> String {
+fn place(symbol: &Symbol, address: &Address, executable: &Path) -> String {
+    // The variant's name in the cache means nothing to a reader.
+    let library =
+        address.module.as_deref().filter(|module| Path::new(module).file_name() != executable.file_name());
     match (symbol.line, symbol.column) {
         (0, _) if symbol.file_name.contains('/') => symbol.file_name.clone(),
-        (0, _) => format!("({}+{:#x})", base_name(address.module.as_deref().unwrap_or("")), address.offset),
+        (0, _) => format!("({}+{:#x})", library.map_or("program", base_name), address.offset),
         (line, 0) => format!("{}:{line}", symbol.file_name),
         (line, column) => format!("{}:{line}:{column}", symbol.file_name),
     }

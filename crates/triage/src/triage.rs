@@ -103,17 +103,8 @@ impl Triage {
 
     /// The bug that a suspicion would be, going by its own stack.
     pub fn presume(&mut self, suspicion: &Suspicion) -> Result<Bug> {
-        Ok(group::bug(suspicion.sanitizer, suspicion.kind, self.suspected_frames(suspicion)?))
-    }
-
-    /// Whether a slow run was stopped inside the loop of one of these bugs.
-    pub fn is_in_known_loop<'a>(
-        &mut self,
-        suspicion: &Suspicion,
-        mut known: impl Iterator<Item = &'a Bug>,
-    ) -> Result<bool> {
-        let frames = self.suspected_frames(suspicion)?;
-        Ok(known.any(|bug| group::is_inside(&frames, bug)))
+        let stack: Vec<_> = suspicion.stack.iter().copied().map(log::Address::before_return).collect();
+        Ok(group::bug(suspicion.sanitizer, suspicion.kind, self.frames(&stack, suspicion.executable)?))
     }
 
     /// Room for a stock sanitizer, which is several times slower and larger than our runtime, to get as
