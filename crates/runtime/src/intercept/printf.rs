@@ -6,14 +6,14 @@ use super::text::{self, Wide};
 use super::variadic::Arguments;
 use super::{Address, load, wrote};
 use crate::format::printf::{Precision, Value, conversions};
-use crate::{check, options};
+use crate::{check, options, target};
 
 type List = *mut Arguments;
 
 unsafe fn check_arguments(format: Address, list: List) {
     // Clang's MemorySanitizer leaves arguments alone too, but what `%n` stores must still be marked.
     let check_strings = cfg!(not(flavor = "memory"));
-    if format == 0 || (check_strings && !options::get().check_printf) {
+    if format == 0 || (check_strings && !(target::has_address_checks() && options::get().check_printf)) {
         return;
     }
     let mut arguments = *list;

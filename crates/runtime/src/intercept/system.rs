@@ -87,7 +87,8 @@ wrap! {
     fn regerror(error: c_int, regex: Address, to: Address, room: usize) -> usize,
         |len| check::write(to, room.min(len));
 
-    fn _obstack_begin(obstack: Address, size: c_int, align: c_int, allocate: Address, free: Address) -> c_int,
+    // gnulib has these too, with wider integers than glibc.
+    fn _obstack_begin(obstack: Address, size: usize, align: usize, allocate: Address, free: Address) -> c_int,
         |_| grew_obstack(obstack);
-    fn _obstack_newchunk(obstack: Address, len: c_int) -> (), |()| grew_obstack(obstack);
+    fn _obstack_newchunk(obstack: Address, len: usize) -> (), |()| grew_obstack(obstack);
 }

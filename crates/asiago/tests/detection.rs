@@ -1,0 +1,257 @@
+//! The cases of `tests/detection` get the verdict of a plain clang build, with every metadata structure
+//! and every way of resetting.
+
+mod common;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use common::{CC, Workspace, run, source};
+
+const CLANG: &str = "clang-22";
+const CLEAN: &str = "clean";
+const RESETS: [&str; 4] = ["auto", "snapshot", "fork", "none"];
+
+#[derive(Clone)]
+struct Case {
+    file: String,
+    name: String,
+    stock_kind: String,
+    our_kind: String,
+}
+
+/// One folder of cases, built three times: `plain` by clang, and `harness` and `program` by asiago-cc.
+struct Suite {
+    folder: std::path::PathBuf,
+    /// What `--sanitizers` is given.
+    sanitizers: &'static str,
+    cases: Vec<Case>,
+}
+
+static ADDRESS: LazyLock<Suite> = LazyLock::new(|| Suite::build("address", "address,leak", &[]));
+static MEMORY: LazyLock<Suite> = LazyLock::new(|| Suite::build("memory", "memory", &[]));
+static CONFIGURED: LazyLock<Suite> = LazyLock::new(|| {
+    let list = format!("-fsanitize-ignorelist={}", source("detection/configured/ignored.txt"));
+    Suite::build("configured", "address,leak", &[&list])
+});
+
+impl Suite {
+    fn build(name: &str, sanitizers: &'static str, flags: &[&str]) -> Self {
+        // A static is never dropped, so the builds go where the next run replaces them.
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("detection").join(name);
+        _ = fs::remove_dir_all(&folder);
+        let files = fs::read_dir(source(&format!("detection/{name}"))).unwrap();
+        let mut sources: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+        sources.retain(|path| path.extension().is_some_and(|extension| extension != "txt"));
+        sources.extend(["harness.c", "main.c"].map(|file| source(&format!("detection/{file}")).into()));
+        sources.sort();
+
+        let workspace = Workspace::new();
+        let sanitize = format!("-fsanitize={}", sanitizers.split(',').next().unwrap());
+        let compile = |compiler: &str, objects: &str| {
+            let objects = folder.join(objects);
+            fs::create_dir_all(&objects).unwrap();
+            let mut command = workspace.command(compiler);
+            run(command.current_dir(&objects).args(["-O2", "-c"]).arg(&sanitize).args(flags).args(&sources))
+                .exits(0);
+            sources
+                .iter()
+                .map(|path| objects.join(path.file_name().unwrap()).with_extension("o"))
+                .collect::<Vec<_>>()
+        };
+        let link = |compiler: &str, objects: &[_], flag: Option<&str>, output: &str| {
+            let mut command = workspace.command(compiler);
+            command.arg("--driver-mode=g++").args(objects).arg(&sanitize).args(flag);
+            run(command.arg("-o").arg(folder.join(output))).exits(0);
+        };
+        link(CLANG, &compile(CLANG, "plain-objects"), None, "plain");
+        let mut objects = compile(CC, "objects");
+        link(CC, &objects, None, "program");
+        objects.retain(|object| !object.ends_with("main.o"));
+        link(CC, &objects, Some("-fsanitize=fuzzer"), "harness");
+
+        let listing = run(&mut workspace.command(folder.join("plain"))).exits(0).stdout;
+        let case = |line: &str| {
+            let [file, name, stock_kind, our_kind] =
+                <[&str; 4]>::try_from(line.split(' ').collect::<Vec<_>>()).unwrap().map(String::from);
+            Case { file, name, stock_kind, our_kind }
+        };
+        Self { folder, sanitizers, cases: listing.lines().map(case).collect() }
+    }
+
+    fn case(&self, name: &str) -> &Case {
+        self.cases.iter().find(|case| case.name == name).unwrap_or_else(|| panic!("there is no case {name}"))
+    }
+
+    /// What clang's own runtime says about one case, in a process of its own.
+    fn plain_verdict(&self, case: &Case, options: &str) -> String {
+        let workspace = Workspace::new();
+        workspace.write("input", &case.name);
+        let mut command = workspace.command(self.folder.join("plain"));
+        let options = format!("symbolize=0:{options}");
+        let ended = run(command.arg("input").env("ASAN_OPTIONS", &options).env("MSAN_OPTIONS", &options));
+        let summary = ended.stderr.lines().find_map(|line| line.strip_prefix("SUMMARY: "));
+        match (summary, ended.code) {
+            (Some(summary), _) if summary.contains("leaked in") => "memory-leak",
+            (Some(summary), _) => summary.split(' ').nth(1).unwrap(),
+            (None, Some(0)) => CLEAN,
+            (None, None) => "abort",
+            (None, Some(_)) => panic!("{}", ended.transcript()),
+        }
+        .into()
+    }
+
+    /// The verdicts of one `asiago replay`, by case, and the reset that it says it used.
+    fn replay(
+        &self,
+        program: &str,
+        cases: &[&Case],
+        flags: &str,
+        options: &str,
+    ) -> (BTreeMap<String, String>, String) {
+        let workspace = Workspace::new();
+        for case in cases {
+            workspace.write(&format!("inputs/{}", case.name), &case.name);
+        }
+        let mut command = workspace.command(common::ASIAGO);
+        command.arg("replay").arg(self.folder.join(program)).env("ASAN_OPTIONS", options);
+        command.args(["inputs", "--json", "--timeout", "60s", "--sanitizers", self.sanitizers]);
+        command.args(flags.split_whitespace()).args(if program == "program" {
+            &["--", "@@"][..]
+        } else {
+            &[]
+        });
+        let output = run(&mut command).json();
+        let verdict = |result: &serde_json::Value| {
+            let name = result["input"].as_str().unwrap().rsplit('/').next().unwrap();
+            (name.into(), result["kind"].as_str().unwrap_or(CLEAN).into())
+        };
+        (
+            output["results"].as_array().unwrap().iter().map(verdict).collect(),
+            output["reset"].as_str().unwrap().into(),
+        )
+    }
+
+    fn check_plain(&self) {
+        let wrong = self.cases.iter().filter_map(|case| {
+            let verdict = self.plain_verdict(case, "");
+            (verdict != case.stock_kind).then(|| format!("{}: {verdict}, not {}", case.name, case.stock_kind))
+        });
+        assert_none(wrong.collect());
+    }
+
+    /// Replays every case under each of `resets`, and lists all wrong verdicts at once.
+    fn check(&self, program: &str, metadata: &str, resets: &[&str]) {
+        let (untracked, tracked): (Vec<_>, Vec<_>) =
+            self.cases.iter().partition(|case| case.file.starts_with("untracked"));
+        let mut wrong = Vec::new();
+        for reset in resets {
+            let flags = format!("--metadata {metadata} --reset {reset}");
+            for cases in [&tracked, &untracked].into_iter().filter(|cases| !cases.is_empty()) {
+                let (verdicts, used) = self.replay(program, cases, &flags, "");
+                if *reset == "snapshot"
+                    && metadata != "stock"
+                    && std::ptr::eq(cases, &tracked)
+                    && used != *reset
+                {
+                    wrong.push(format!("{flags}: fell back to {used}"));
+                }
+                for case in cases {
+                    let expected = if metadata == "stock" { &case.stock_kind } else { &case.our_kind };
+                    if verdicts[&case.name] != *expected {
+                        wrong.push(format!(
+                            "{flags}: {}: {}, not {expected}",
+                            case.name, verdicts[&case.name]
+                        ));
+                    }
+                }
+            }
+        }
+        assert_none(wrong);
+    }
+}
+
+#[track_caller]
+fn assert_none(wrong: Vec<String>) {
+    assert!(wrong.is_empty(), "{} wrong verdicts:\n{}", wrong.len(), wrong.join("\n"));
+}
+
+#[test]
+fn the_labels_are_plain_clangs_verdicts() {
+    let count = |wanted: fn(&&Case) -> bool| ADDRESS.cases.iter().filter(wanted).count();
+    assert!(count(|case| case.stock_kind != CLEAN) >= 150 && count(|case| case.our_kind == CLEAN) >= 50);
+    ADDRESS.check_plain();
+}
+
+#[test]
+fn min_shadow() {
+    ADDRESS.check("harness", "min-shadow", &RESETS);
+}
+
+#[test]
+fn tree() {
+    ADDRESS.check("harness", "tree", &RESETS);
+}
+
+#[test]
+fn switching() {
+    ADDRESS.check("harness", "auto", &RESETS);
+}
+
+#[test]
+fn stock_metadata() {
+    ADDRESS.check("harness", "stock", &RESETS);
+}
+
+#[test]
+fn a_program_with_main() {
+    for metadata in ["min-shadow", "tree"] {
+        ADDRESS.check("program", metadata, &["snapshot", "fork"]);
+    }
+}
+
+#[test]
+fn asan_options_change_verdicts_as_they_do_for_plain_clang() {
+    let changes = [
+        ("alloc_dealloc_mismatch=0", "new_then_free"),
+        ("new_delete_type_mismatch=0", "delete_through_plain_base"),
+        ("detect_leaks=0", "leak_dropped_pointer"),
+        ("allocator_may_return_null=1", "heap_calloc_overflows"),
+        ("detect_container_overflow=0", "container_past_size"),
+        ("allow_user_poisoning=0", "poisoned_global_arena"),
+        ("detect_stack_use_after_return=0", "returned_read"),
+        ("strict_memcmp=0:detect_leaks=0", "memcmp_past_first_difference"),
+        ("strict_string_checks=1", "searches_stop_at_the_match"),
+        ("check_printf=0:detect_leaks=0", "printf_precision_too_large"),
+    ];
+    let control = ADDRESS.case("heap_write_one_past");
+    for (options, name) in changes {
+        let case = ADDRESS.case(name);
+        let expected = ADDRESS.plain_verdict(case, options);
+        assert_ne!(expected, case.stock_kind, "{options} must matter to {name}");
+        let (verdicts, _) = ADDRESS.replay("harness", &[case, control], "--metadata min-shadow", options);
+        assert_eq!(verdicts[name], expected, "{name} with {options}");
+        assert_eq!(verdicts[&control.name], control.our_kind, "with {options}");
+    }
+}
+
+#[test]
+fn default_options_and_ignore_lists() {
+    CONFIGURED.check_plain();
+    for metadata in ["min-shadow", "tree", "stock"] {
+        CONFIGURED.check("harness", metadata, &["auto"]);
+    }
+    let case = CONFIGURED.case("mismatch_allowed_by_default_options");
+    let (verdicts, _) = CONFIGURED.replay("harness", &[case], "", "alloc_dealloc_mismatch=1");
+    assert_eq!(verdicts[&case.name], "alloc-dealloc-mismatch", "the environment has the last word");
+}
+
+#[test]
+fn uninitialized_values() {
+    MEMORY.check_plain();
+    MEMORY.check("harness", "min-shadow", &RESETS);
+    MEMORY.check("program", "min-shadow", &["snapshot", "fork"]);
+    MEMORY.check("harness", "stock", &["auto"]);
+}
