@@ -74,8 +74,6 @@ pub struct Header {
     pub wait_status: i32,
     /// The number of a system call, or one of the `OBSTACLE_` values.
     pub obstacle: u32,
-    /// How many pages a snapshot's child may write before it is replaced by a fresh one.
-    pub open_page_limit: u32,
     /// Of the server with its dead children, and of its live child.
     pub usage: [Usage; 2],
     /// Summed over runs, by the tree only. The engine clears it.

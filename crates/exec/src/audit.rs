@@ -31,7 +31,7 @@ impl Audit {
         if self.runs_until_due > 0 || server.reset.value != Reset::Snapshot {
             return Ok(false);
         }
-        let inputs = outcome.some_clean(batch, INPUTS);
+        let inputs = outcome.clean(batch).spread(INPUTS);
         if inputs.is_empty() {
             return Ok(false);
         }

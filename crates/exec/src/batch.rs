@@ -59,6 +59,11 @@ impl Batch {
         (&self.bytes[start..ends.last().copied().unwrap_or(start)], ends.iter().map(move |end| end - start))
     }
 
+    /// At most `count` of the inputs, spread evenly.
+    pub fn spread(&self, count: usize) -> Self {
+        self.iter().step_by(self.len().div_ceil(count).max(1)).collect()
+    }
+
     fn start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.ends[before])
     }
@@ -87,11 +92,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// A few inputs of `batch` that ran clean, spread evenly.
-    pub(crate) fn some_clean(&self, batch: &Batch, count: usize) -> Batch {
-        let clean: Vec<_> =
-            (0..self.runs.len()).filter(|&index| self.runs[index].status == Status::Clean).collect();
-        clean.iter().step_by(clean.len().div_ceil(count).max(1)).map(|&index| batch.get(index)).collect()
+    /// The inputs of `batch` that ran clean.
+    pub fn clean(&self, batch: &Batch) -> Batch {
+        batch
+            .iter()
+            .zip(&self.runs)
+            .filter(|(_, run)| run.status == Status::Clean)
+            .map(|(input, _)| input)
+            .collect()
     }
 
     /// How each run ended and which way it went.

@@ -23,8 +23,6 @@ pub struct Executor {
     metadata_why: String,
     audit: Audit,
     switching: switching::Schedule,
-    /// A choice that takes effect with the next batch, so that `executable` fits the last outcome.
-    switch_pending: bool,
     /// Sites whose suspects came without the warm-up too.
     true_when_cold: HashSet<u64>,
     warm_up_misled: bool,
@@ -61,7 +59,7 @@ impl Executor {
             metadata_why: metadata_why.into(),
             audit: Audit::default(),
             switching: switching::Schedule::default(),
-            switch_pending: false,
+
             true_when_cold: HashSet::new(),
             warm_up_misled: false,
             usage: Usage::default(),
@@ -70,10 +68,9 @@ impl Executor {
 
     /// Runs every input, whatever happens to the process on the way.
     pub fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
-        if let Some(rival) = self.rival.as_mut().filter(|_| std::mem::take(&mut self.switch_pending)) {
-            std::mem::swap(&mut self.server, rival);
-            self.server.forget_seen();
-            self.cold = None;
+        let may_switch = self.setting.config.metadata.is_none() && self.server.reset.value == Reset::Fork;
+        if may_switch && self.switching.is_due() {
+            self.choose_metadata(batch)?;
         }
         let outcome = loop {
             let outcome = self.server.run(batch, want, &self.knowledge)?;
@@ -90,12 +87,7 @@ impl Executor {
             }
         };
         self.learn(&outcome, want);
-        if self.setting.config.metadata.is_none()
-            && self.server.reset.value == Reset::Fork
-            && self.switching.is_due(&outcome)
-        {
-            self.choose_metadata(batch, &outcome)?;
-        }
+        self.switching.count(&outcome);
         Ok(outcome)
     }
 
@@ -160,7 +152,7 @@ impl Executor {
 
     fn set_warm_up(&mut self, warm_up: Batch) -> Result<()> {
         self.server = Server::start(&self.setting, self.server.metadata, self.server.reset.clone(), warm_up)?;
-        (self.rival, self.switch_pending) = (None, false);
+        self.rival = None;
         self.true_when_cold.clear();
         Ok(())
     }
@@ -181,43 +173,45 @@ impl Executor {
         }
     }
 
-    fn choose_metadata(&mut self, batch: &Batch, outcome: &Outcome) -> Result<()> {
-        let choice = match switching::by_work(outcome) {
+    /// Samples a few inputs of the batch that is about to run.
+    fn choose_metadata(&mut self, batch: &Batch) -> Result<()> {
+        let inputs = batch.spread(switching::SAMPLED_INPUTS);
+        self.server.take_sample();
+        let outcome = self.server.run(&inputs, Want::Digest, &self.knowledge)?;
+        if outcome.runs.is_empty() {
+            return Ok(());
+        }
+        let choice = match switching::by_work(&outcome) {
             Some(choice) => choice,
+            None if self.server.metadata == Metadata::Tree => {
+                switching::by_sample(self.server.take_sample(), inputs.len())
+            }
             None => {
-                if self.rival.is_none() {
-                    self.start_rival()?;
-                }
-                let inputs = outcome.some_clean(batch, switching::SAMPLED_INPUTS);
-                let tree = self
-                    .rival
-                    .as_mut()
-                    .filter(|rival| rival.metadata == Metadata::Tree)
-                    .unwrap_or(&mut self.server);
+                let mut tree = self.take_rival()?;
                 tree.take_sample();
-                let runs = tree.run(&inputs, Want::Digest, &self.knowledge)?.runs.len();
+                tree.run(&inputs, Want::Digest, &self.knowledge)?;
                 self.usage += std::mem::take(&mut tree.usage);
-                switching::by_sample(tree.take_sample(), runs)
+                switching::by_sample(self.rival.insert(tree).take_sample(), inputs.len())
             }
         };
-        self.switch_pending = choice.value != self.server.metadata;
-        if self.switch_pending && self.rival.is_none() {
-            self.start_rival()?;
+        let switches = choice.value != self.server.metadata;
+        if switches {
+            let rival = self.take_rival()?;
+            self.usage += std::mem::take(&mut self.server.usage);
+            self.rival = Some(std::mem::replace(&mut self.server, rival));
+            self.server.forget_seen();
+            self.cold = None;
         }
-        self.switching.sampled(self.switch_pending);
+        self.switching.sampled(switches);
         self.metadata_why = choice.why;
         Ok(())
     }
 
-    fn start_rival(&mut self) -> Result<()> {
+    fn take_rival(&mut self) -> Result<Server> {
         let other = if self.server.metadata == Metadata::Tree { Metadata::MinShadow } else { Metadata::Tree };
-        self.rival = Some(Server::start(
-            &self.setting,
-            other,
-            self.server.reset.clone(),
-            self.server.warm_up.clone(),
-        )?);
-        Ok(())
+        let start =
+            || Server::start(&self.setting, other, self.server.reset.clone(), self.server.warm_up.clone());
+        self.rival.take().map_or_else(start, Ok)
     }
 
     /// Whether inputs run after a warm-up, so that `run_cold` can tell something new.
@@ -264,8 +258,7 @@ impl Executor {
     }
 
     pub fn metadata(&self) -> Choice<Metadata> {
-        let chosen = self.rival.as_ref().filter(|_| self.switch_pending).unwrap_or(&self.server);
-        Choice { value: chosen.metadata, why: self.metadata_why.clone() }
+        Choice { value: self.server.metadata, why: self.metadata_why.clone() }
     }
 
     pub fn usage(&self) -> Usage {

@@ -5,7 +5,7 @@
 
 use asiago_abi::Sample;
 
-use crate::{Choice, Metadata, Outcome, Status};
+use crate::{Choice, Metadata, Outcome};
 
 pub const SAMPLED_INPUTS: usize = 4;
 /// The tree is cheaper below this many searches per input.
@@ -27,11 +27,14 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// Whether to sample after this batch. Each new corpus entry brings that closer.
-    pub fn is_due(&mut self, outcome: &Outcome) -> bool {
-        let progress = outcome.runs.len() as u64 + outcome.coverage.len() as u64 * FIRST_INTERVAL / 4;
+    pub fn is_due(&self) -> bool {
+        self.runs_until_due == 0
+    }
+
+    /// Each new corpus entry brings the next sample much closer.
+    pub fn count(&mut self, outcome: &Outcome) {
+        let progress = outcome.runs.len() as u64 + outcome.coverage.len() as u64 * FIRST_INTERVAL / 16;
         self.runs_until_due = self.runs_until_due.saturating_sub(progress);
-        self.runs_until_due == 0 && outcome.runs.iter().any(|run| run.status == Status::Clean)
     }
 
     /// Backs off for as long as the choice stays the same.

@@ -14,13 +14,17 @@ use crate::sys::{self, PAGE};
 use crate::{kept, layout, raw};
 
 const LINE: usize = 64;
-/// With more hot lines than this, they are forgotten now and then, since rare inputs made most of them hot.
-const FEW_HOT_LINES: usize = 256;
-const RUNS_PER_FORGETTING: u64 = 1 << 15;
-/// With more open pages than this, the child makes way for a fresh one, which has none.
-const FEW_OPEN_PAGES: u32 = 512;
-/// A child that opens that many within this number of runs needs them, and the limit doubles.
-const SHORT_LIFE: u64 = 256;
+/// A line stays hot even if one rare input made it so. All are therefore forgotten once copying them has cost
+/// this many times what finding them did.
+const COPYING_PER_FINDING: u64 = 32;
+/// Finding a line, in units of work; copying one is about one unit.
+const FINDING_WORK: u64 = 4;
+/// Likewise a page stays open. The child makes way for a fresh one, with none, once comparing them has cost
+/// this many times what a fork and their page faults do.
+const COMPARING_PER_RENEWAL: u64 = 16;
+const FORK_WORK: u64 = 1_000_000;
+const PAGE_FAULT_WORK: u64 = 400;
+const PAGE_COMPARISON_WORK: u64 = 64;
 
 const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
@@ -60,8 +64,10 @@ pub struct State {
     open: Slab<Span>,
     hot: Slab<Line>,
     page_faults: u64,
-    runs: u64,
-    forgotten_at: u64,
+    comparing: u64,
+    /// The work spent since the hot lines were last forgotten.
+    copying: u64,
+    finding: u64,
 }
 
 impl Span {
@@ -96,7 +102,8 @@ pub fn init() {
     let (regions, open, hot) =
         unsafe { (Slab::new(layout::REGIONS), Slab::new(layout::OPEN_PAGES), Slab::new(layout::HOT_LINES)) };
     let copied_until = layout::SNAPSHOT.start;
-    kept::get().memory = State { regions, copied_until, open, hot, page_faults: 0, runs: 0, forgotten_at: 0 };
+    kept::get().memory =
+        State { regions, copied_until, open, hot, page_faults: 0, comparing: 0, copying: 0, finding: 0 };
 }
 
 pub fn add(range: Range<usize>, role: Role, backing: Backing) {
@@ -195,7 +202,8 @@ fn differs<const WORDS: usize>(start: usize, copy: usize) -> bool {
 }
 
 /// After a rewind, puts back whatever still differs and makes it hot. Tells whether anything did.
-pub fn verify(runs: u32) -> bool {
+/// `runs` and `work` are those since the last verification.
+pub fn verify(runs: u32, work: u64) -> bool {
     find_open_pages();
     let kept = kept::get();
     let state = &mut kept.memory;
@@ -216,26 +224,26 @@ pub fn verify(runs: u32) -> bool {
         }
     }
     let grew = state.hot.len() > before;
-    state.runs += u64::from(runs);
-    if !grew && state.hot.len() > FEW_HOT_LINES && state.runs - state.forgotten_at > RUNS_PER_FORGETTING {
-        state.forgotten_at = state.runs;
+
+    state.copying += u64::from(runs) * before as u64;
+    if grew {
+        // The runs will be made again, and the next few verified one by one.
+        state.finding += work + 4 * verification_work() + FINDING_WORK * (state.hot.len() - before) as u64;
+    } else if state.copying > COPYING_PER_FINDING * state.finding {
+        (state.copying, state.finding) = (0, 0);
         state.hot.clear();
     }
-    let limit = &mut kept::header().open_page_limit;
-    if state.open.len() > (*limit).max(FEW_OPEN_PAGES) as usize {
-        if state.runs < SHORT_LIFE {
-            *limit = 2 * state.open.len() as u32;
-        } else {
-            kept.spoilt = true;
-        }
-    }
+    let open = state.open.len() as u64;
+    state.comparing += PAGE_COMPARISON_WORK * open;
+    kept.spoilt |=
+        state.comparing > COMPARING_PER_RENEWAL * (FORK_WORK + PAGE_FAULT_WORK * open + state.finding);
     grew
 }
 
 /// Roughly what [`verify`] costs, in units of work.
 #[inline(always)]
 pub fn verification_work() -> u64 {
-    200 + 64 * kept::get().memory.open.len() as u64
+    200 + PAGE_COMPARISON_WORK * kept::get().memory.open.len() as u64
 }
 
 pub fn each_hot_root(visit: &mut dyn FnMut(Range<usize>)) {

@@ -36,10 +36,7 @@ pub fn freeze(command: Command) {
     let (blocks, tables) = heap::frozen();
     add(blocks, Role::Root, maps::Backing::Anonymous);
     add(stack, Role::Plain, maps::Backing::Anonymous);
-    tables
-        .into_iter()
-        .chain(metadata::tables())
-        .for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
+    tables.into_iter().for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
     if command == Command::Snapshot && !memory::take_snapshot() {
         kept::header().obstacle = OBSTACLE_TOO_LARGE;
     }
@@ -59,6 +56,7 @@ pub fn rewind() {
     crate::asan::fake_stack::rewind();
     wipe_stack();
     memory::rewind();
+    metadata::restore();
 }
 
 /// Leaves no byte of this input on the stack, where a later one could read it by mistake.

@@ -86,8 +86,8 @@ fn run_batch(window: &mut u32) {
             verdict.write();
             continue;
         }
-        unverified_work = 0;
-        let (new_lines, new_groups) = (reset::memory::verify(unverified), coverage::adopt_cold());
+        let new_lines = reset::memory::verify(unverified, core::mem::take(&mut unverified_work));
+        let new_groups = coverage::adopt_cold();
         if !new_lines && !new_groups {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
         } else if unverified > 1 {
