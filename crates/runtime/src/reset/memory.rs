@@ -16,7 +16,7 @@ use crate::{kept, layout, raw};
 const LINE: usize = 64;
 /// A line stays hot even if one rare input made it so. All are therefore forgotten once copying them has cost
 /// this many times what finding them did.
-const COPYING_PER_FINDING: u64 = 32;
+const COPYING_PER_FINDING: u64 = 8;
 /// Finding a line, in units of work; copying one is about one unit.
 const FINDING_WORK: u64 = 4;
 /// Likewise a page stays open. The child makes way for a fresh one, with none, once comparing them has cost
@@ -227,8 +227,8 @@ pub fn verify(runs: u32, work: u64) -> bool {
 
     state.copying += u64::from(runs) * before as u64;
     if grew {
-        // The runs will be made again, and the next few verified one by one.
-        state.finding += work + 4 * verification_work() + FINDING_WORK * (state.hot.len() - before) as u64;
+        // The runs will be made again.
+        state.finding += work + verification_work() + FINDING_WORK * (state.hot.len() - before) as u64;
     } else if state.copying > COPYING_PER_FINDING * state.finding {
         (state.copying, state.finding) = (0, 0);
         state.hot.clear();
