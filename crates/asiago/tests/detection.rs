@@ -47,6 +47,7 @@ impl Suite {
         sources.retain(|path| path.extension().is_some_and(|extension| extension != "txt"));
         sources.extend(["harness.c", "main.c"].map(|file| source(&format!("detection/{file}")).into()));
         sources.sort();
+        let is_cxx = sources.iter().any(|path| path.extension().is_some_and(|extension| extension == "cc"));
 
         let workspace = Workspace::new();
         let sanitize = format!("-fsanitize={}", sanitizers.split(',').next().unwrap());
@@ -63,7 +64,7 @@ impl Suite {
         };
         let link = |compiler: &str, objects: &[_], flag: Option<&str>, output: &str| {
             let mut command = workspace.command(compiler);
-            command.arg("--driver-mode=g++").args(objects).arg(&sanitize).args(flag);
+            command.args(is_cxx.then_some("--driver-mode=g++")).args(objects).arg(&sanitize).args(flag);
             run(command.arg("-o").arg(folder.join(output))).exits(0);
         };
         link(CLANG, &compile(CLANG, "plain-objects"), None, "plain");
@@ -117,7 +118,7 @@ impl Suite {
         }
         let mut command = workspace.command(common::ASIAGO);
         command.arg("replay").arg(self.folder.join(program)).env("ASAN_OPTIONS", options);
-        command.args(["inputs", "--json", "--timeout", "60s", "--sanitizers", self.sanitizers]);
+        command.args(["inputs", "--json", "--timeout", "30s", "--sanitizers", self.sanitizers]);
         command.args(flags.split_whitespace()).args(if program == "program" {
             &["--", "@@"][..]
         } else {

@@ -1,7 +1,7 @@
 //! Listens to clang's own sanitizer runtimes when they, not ours, check a server's runs.
 
 use core::ffi::{CStr, c_char};
-use core::sync::atomic::{AtomicIsize, Ordering};
+use core::sync::atomic::{AtomicU64, Ordering};
 
 use asiago_abi::{Sanitizer, Status, Suspect, mix};
 
@@ -9,18 +9,19 @@ use crate::kept::{self, Mode};
 use crate::report::{self, Stack};
 use crate::run;
 
-/// Allocations less frees in this run. LSan's check takes milliseconds, so it is skipped when they even out.
-static UNFREED: AtomicIsize = AtomicIsize::new(0);
+/// The hashes of the blocks that this run allocated, less those that it freed. LSan's check takes
+/// milliseconds, so it is skipped when they are the same blocks.
+static UNFREED: AtomicU64 = AtomicU64::new(0);
 
 pub fn watch_allocations() {
-    extern "C" fn allocated(_: usize, size: usize) {
+    extern "C" fn allocated(block: usize, size: usize) {
         if size as u64 > kept::header().memory_limit {
             report::fatal(Sanitizer::Address, "out-of-memory");
         }
-        UNFREED.fetch_add(1, Ordering::Relaxed);
+        UNFREED.fetch_add(mix(0, block as u64), Ordering::Relaxed);
     }
-    extern "C" fn freed(_: usize) {
-        UNFREED.fetch_sub(1, Ordering::Relaxed);
+    extern "C" fn freed(block: usize) {
+        UNFREED.fetch_sub(mix(0, block as u64), Ordering::Relaxed);
     }
     type Install = unsafe extern "C" fn(extern "C" fn(usize, usize), extern "C" fn(usize)) -> i32;
     if let Some(install) = optional!(__sanitizer_install_malloc_and_free_hooks: Install) {
@@ -42,7 +43,7 @@ pub fn mark_initialized(address: usize, len: usize) {
 
 pub fn check_leaks(exiting: bool) {
     let check = optional!(__lsan_do_recoverable_leak_check: unsafe extern "C" fn() -> i32);
-    if let Some(check) = check.filter(|_| exiting || UNFREED.load(Ordering::Relaxed) > 0) {
+    if let Some(check) = check.filter(|_| exiting || UNFREED.load(Ordering::Relaxed) != 0) {
         // SAFETY: it may be called at any time. It would report the same leak after every later input.
         kept::get().spoilt |= unsafe { check() } != 0;
     }

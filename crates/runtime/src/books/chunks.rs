@@ -18,6 +18,19 @@ pub enum Family {
     Malloc,
     New,
     NewArray,
+    AlignedNew,
+    AlignedNewArray,
+}
+
+impl Family {
+    /// The same, without regard to whether an alignment was asked for.
+    pub const fn unaligned(self) -> Self {
+        match self {
+            Self::AlignedNew => Self::New,
+            Self::AlignedNewArray => Self::NewArray,
+            other => other,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use asiago_abi::Sanitizer;
 
 use super::{Request, allocate, free};
-use crate::books::chunks::Family::{self, New, NewArray};
+use crate::books::chunks::Family::{self, AlignedNew, AlignedNewArray, New, NewArray};
 use crate::report;
 use crate::sys::caller;
 
@@ -27,24 +27,32 @@ fn new(size: usize, alignment: usize, family: Family, site: usize) -> usize {
 export! {
     fn _Znwm(size: usize) -> usize { new(size, 0, New, caller()) }
     fn _Znam(size: usize) -> usize { new(size, 0, NewArray, caller()) }
-    fn _ZnwmSt11align_val_t(size: usize, alignment: usize) -> usize { new(size, alignment, New, caller()) }
-    fn _ZnamSt11align_val_t(size: usize, alignment: usize) -> usize { new(size, alignment, NewArray, caller()) }
+    fn _ZnwmSt11align_val_t(size: usize, alignment: usize) -> usize {
+        new(size, alignment, AlignedNew, caller())
+    }
+    fn _ZnamSt11align_val_t(size: usize, alignment: usize) -> usize {
+        new(size, alignment, AlignedNewArray, caller())
+    }
     fn _ZnwmRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, New, caller()) }
     fn _ZnamRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, NewArray, caller()) }
     fn _ZnwmSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
-        try_new(size, alignment, New, caller())
+        try_new(size, alignment, AlignedNew, caller())
     }
     fn _ZnamSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
-        try_new(size, alignment, NewArray, caller())
+        try_new(size, alignment, AlignedNewArray, caller())
     }
 
     fn _ZdlPv(block: usize) { free(block, New, None) }
     fn _ZdaPv(block: usize) { free(block, NewArray, None) }
     fn _ZdlPvm(block: usize, size: usize) { free(block, New, Some(size)) }
     fn _ZdaPvm(block: usize, size: usize) { free(block, NewArray, Some(size)) }
+    fn _ZdlPvSt11align_val_t(block: usize) { free(block, AlignedNew, None) }
+    fn _ZdaPvSt11align_val_t(block: usize) { free(block, AlignedNewArray, None) }
+    fn _ZdlPvmSt11align_val_t(block: usize, size: usize) { free(block, AlignedNew, Some(size)) }
+    fn _ZdaPvmSt11align_val_t(block: usize, size: usize) { free(block, AlignedNewArray, Some(size)) }
 }
 
-alias!(_ZdlPvRKSt9nothrow_t _ZdlPvSt11align_val_t _ZdlPvSt11align_val_tRKSt9nothrow_t => _ZdlPv);
-alias!(_ZdaPvRKSt9nothrow_t _ZdaPvSt11align_val_t _ZdaPvSt11align_val_tRKSt9nothrow_t => _ZdaPv);
-alias!(_ZdlPvmSt11align_val_t => _ZdlPvm);
-alias!(_ZdaPvmSt11align_val_t => _ZdaPvm);
+alias!(_ZdlPvRKSt9nothrow_t => _ZdlPv);
+alias!(_ZdaPvRKSt9nothrow_t => _ZdaPv);
+alias!(_ZdlPvSt11align_val_tRKSt9nothrow_t => _ZdlPvSt11align_val_t);
+alias!(_ZdaPvSt11align_val_tRKSt9nothrow_t => _ZdaPvSt11align_val_t);

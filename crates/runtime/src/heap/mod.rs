@@ -246,9 +246,9 @@ pub fn free(block: usize, family: Family, size: Option<usize>) {
     let _guard = lock::HEAP.hold();
     let heap = HEAP.get();
     let (index, chunk) = heap.to_free(block);
-    if chunk.family != family {
+    if chunk.family != family && chunk.family.unaligned() != family.unaligned() {
         mismatch("alloc-dealloc-mismatch", options::get().alloc_dealloc_mismatch);
-    } else if size.is_some_and(|size| size != chunk.size) {
+    } else if chunk.family != family || size.is_some_and(|size| size != chunk.size) {
         mismatch("new-delete-type-mismatch", options::get().new_delete_type_mismatch);
     }
     heap.live_bytes -= chunk.size;

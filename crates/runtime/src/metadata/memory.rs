@@ -142,9 +142,8 @@ pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
     Some(shadow(range.start)..shadow(range.start) + range.len())
 }
 
-pub fn tables() -> Option<Range<usize>> {
-    None
-}
+#[inline(always)]
+pub fn restore() {}
 
 /// Without this, what a read out of bounds finds would depend on earlier inputs.
 #[inline(always)]

@@ -6,7 +6,7 @@
 //! - `moved(to, from, len)`: `realloc` copied a block
 //! - `guard(pages, block, contents)`: as `allocated`, for a large block within fresh pages of its own
 //! - `forget(range)`: back to the state of memory that was never used
-//! - `storage(range)`: where the metadata of `range` lies, and `tables()`: what else a snapshot must hold
+//! - `storage(range)`: where the metadata of `range` lies, and `restore()`: puts back what lies elsewhere
 //! - `owns(address)`: whether a mapping is the structure's own
 //! - `rewind_heap(range)`, `rewind(range)`: as `vacant` and `forget`, when a snapshot is put back
 //! - `begin_runs()` after set-up, and `end_run()` in a server after each input

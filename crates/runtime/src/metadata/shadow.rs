@@ -106,9 +106,8 @@ pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
     target::has_address_checks().then(|| shadow(range.start)..shadow(range.end))
 }
 
-pub fn tables() -> Option<Range<usize>> {
-    None
-}
+#[inline(always)]
+pub fn restore() {}
 
 /// Puts the heap's addresses from a snapshot's top on back to how they were.
 #[inline(always)]

@@ -10,10 +10,14 @@ use super::{GRANULE, granule_ceil, granule_floor};
 use crate::books::redzones::Redzones;
 use crate::books::slab::Slab;
 use crate::cell::Global;
-use crate::{kept, layout, lock};
+use crate::sys::PAGE;
+use crate::{kept, layout, lock, raw};
+
+const SAVED: usize = layout::TREE_NODES.start.midpoint(layout::TREE_NODES.end);
 
 // SAFETY: the area is reserved at start-up for these nodes alone.
-static TREE: Global<Redzones> = Global::new(Redzones::new(unsafe { Slab::new(layout::TREE_NODES) }));
+static TREE: Global<Redzones> =
+    Global::new(Redzones::new(unsafe { Slab::new(layout::TREE_NODES.start..SAVED - PAGE) }));
 static SAMPLE: Global<Sample> = Global::new(Sample { inserts: 0, deletes: 0, searches: 0, heap_bytes: 0 });
 
 /// The tag of the bad end of a granule that is partly addressable.
@@ -79,17 +83,36 @@ pub fn storage(_: Range<usize>) -> Option<Range<usize>> {
     None
 }
 
-pub fn tables() -> Option<Range<usize>> {
-    Some(TREE.get().nodes.span())
+/// The tree as set-up left it: its head, and then its nodes.
+fn saved() -> [(usize, Range<usize>); 2] {
+    let head = TREE.get() as *const Redzones as usize;
+    // SAFETY: `begin_runs` copies the head there before it asks for the nodes.
+    let nodes = unsafe { &*(SAVED as *const Redzones) }.nodes.span();
+    [(SAVED, head..head + size_of::<Redzones>()), (SAVED + PAGE, nodes)]
 }
 
-/// The snapshot holds the whole tree, so there is nothing more to put back.
+/// The snapshot puts back some lines now and the rest later. That would leave a tree with cycles, so it
+/// has a copy of its own.
+pub fn restore() {
+    for (copy, part) in saved() {
+        // SAFETY: both are mapped, and the nodes go back to where the head's pointers lead.
+        unsafe { raw::copy(part.start, copy, part.len()) };
+    }
+}
+
+/// `restore` leaves nothing more to put back.
 pub fn rewind_heap(_: Range<usize>) {}
 
 pub fn rewind(_: Range<usize>) {}
 
 pub fn begin_runs() {
     *SAMPLE.get() = Sample::default();
+    // SAFETY: the area from `SAVED` on is for these copies, and as large as that of the nodes.
+    unsafe {
+        raw::copy(SAVED, TREE.get() as *const Redzones as usize, size_of::<Redzones>());
+        let [_, (copy, nodes)] = saved();
+        raw::copy(copy, nodes.start, nodes.len());
+    }
 }
 
 pub fn end_run() {
