@@ -27,7 +27,7 @@ def record(program: Program) -> Path:
         built, checks = build(program, ASIAGO), Checks()
         note(f"recording inputs of {program.name}")
         options = ["--record", str(folder / "inputs"), "--record-count", str(COUNT)]
-        options += ["--runs", str(RUNS), "--seed", "1", "--", *built.arguments]
+        options += ["--runs", str(RUNS), "--seed", "1", "--no-net", "--", *built.arguments]
         command = asiago.fuzz_command(built.executable, checks, start, folder / "out", *options)
         run(command, env=checks.env(), accept=asiago.DID_ITS_JOB)
         if not files_in(folder / "inputs"):
