@@ -6,6 +6,7 @@ mod derive;
 mod elf;
 mod llvm;
 mod passes;
+mod process;
 mod response;
 mod wrapper;
 

@@ -73,6 +73,20 @@ fn counters_agree_and_tell_which_lines_ran() {
 }
 
 #[test]
+fn rare_constructs_survive_every_pipeline() {
+    for compile in [
+        "$CC -fcommon extensions.c",
+        "$CC -O2 -D_FORTIFY_SOURCE=2 -fPIC -fexceptions extensions.c",
+        "$CXX -std=c++20 coroutine.cc",
+        "$CXX -std=c++20 -O2 coroutine.cc",
+    ] {
+        let project = Project::new();
+        project.shell(&format!("$CLANG -c print_counters.c; {compile} print_counters.o -o program"));
+        assert!(counters(&project, &WITHOUT_MEMORY[..3]).contains(&1), "{compile}");
+    }
+}
+
+#[test]
 fn copies_of_a_template_share_their_ids() {
     let project = Project::new();
     project.shell("$CLANG -c print_counters.c; $CXX -O2 templates.cc letters.cc print_counters.o -o program");

@@ -22,6 +22,12 @@ const ADDRESS_INTERFACE: &str = "
     __sanitizer_copy_contiguous_container_annotations
     __sanitizer_finish_switch_fiber __sanitizer_start_switch_fiber";
 
+/// The same for a program that is built with `-fsanitize=memory`, and calls that interface without asking.
+const MEMORY_INTERFACE: &str = "
+    __msan_allocated_memory __msan_check_mem_is_initialized __msan_copy_shadow __msan_poison
+    __msan_scoped_disable_interceptor_checks __msan_scoped_enable_interceptor_checks
+    __msan_unpoison __msan_unpoison_param __msan_unpoison_string";
+
 /// What a shared library or a foreign object calls if it was built for libFuzzer.
 const LIBFUZZER_HOOKS: &str = "
     8bit_counters_init pcs_init trace_cmp1 trace_cmp2 trace_cmp4 trace_cmp8
@@ -61,10 +67,13 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
 
     writeln!(text, ".text")?;
     let hooks = LIBFUZZER_HOOKS.split_whitespace().map(|hook| format!("__sanitizer_cov_{hook}"));
-    for symbol in ADDRESS_INTERFACE.split_whitespace().map(str::to_owned).chain(hooks) {
+    let interfaces = [ADDRESS_INTERFACE, MEMORY_INTERFACE].into_iter().flat_map(str::split_whitespace);
+    for symbol in interfaces.map(str::to_owned).chain(hooks) {
         writeln!(text, ".weak {symbol}\n.type {symbol}, @function\n{symbol}:")?;
     }
     writeln!(text, "xorl %eax, %eax\nret")?;
+    // For this one, "nothing is poisoned" is -1.
+    writeln!(text, ".weak __msan_test_shadow\n__msan_test_shadow: movq $-1, %rax\nret")?;
     let stack = "__sancov_lowest_stack";
     writeln!(
         text,

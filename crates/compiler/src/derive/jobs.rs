@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, thread};
@@ -18,6 +17,7 @@ use asiago_variant::{Digest, Progress};
 use serde::{Deserialize, Serialize};
 
 use crate::passes::{self, Flavor};
+use crate::process;
 
 /// Followed by the file that holds the job.
 pub const JOB_FLAG: &str = "--asiago-job";
@@ -54,7 +54,7 @@ impl<'a> Job<'a> {
         fs::write(&file, postcard::to_stdvec(&(self.unit, &self.task))?)
             .with_context(|| format!("cannot write {}", file.display()))?;
         // This name holds even if the executable is replaced meanwhile.
-        let result = Command::new("/proc/self/exe")
+        let result = process::child("/proc/self/exe")
             .arg(JOB_FLAG)
             .arg(&file)
             .output()

@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use asiago_variant::section::{Capture, LinkInput, symbol_hash};
@@ -12,6 +11,7 @@ use asiago_variant::{Checks, Variant};
 
 use super::glue;
 use crate::passes::{self, Flavor};
+use crate::process;
 use crate::response;
 
 /// Says what to install if the variant needs one of clang's sanitizer runtimes, and they are absent.
@@ -47,6 +47,10 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     args.add([format!("--ld-path={}", tools::linker()?.display())]);
     args.add(&capture.link.driver_flags);
     args.add(stock_sanitizers(variant).iter().map(|sanitizer| format!("-fsanitize={sanitizer}")));
+    if matches!(variant, Variant::Stock { undefined: true, .. }) {
+        // Stock UBSan notes in a check's descriptor that it was reported.
+        args.add(["-Wl,-z,norelro"]);
+    }
     // The runtime comes first, so that its weak definitions are the ones chosen.
     args.add([write("runtime.o", runtime(variant))?]);
     args.add(objects);
@@ -82,7 +86,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         // A large program's objects do not fit a command line.
         let mut file = OsString::from("@");
         file.push(write("arguments", &response::join(&args.0))?);
-        let result = Command::new(&clang)
+        let result = process::child(&clang)
             .arg(file)
             .output()
             .with_context(|| format!("cannot run {}", clang.display()))?;

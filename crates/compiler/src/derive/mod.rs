@@ -16,9 +16,11 @@ pub use jobs::{JOB_FLAG, work};
 use jobs::{Job, Steps, Task};
 
 use crate::passes::Flavor;
+use crate::process;
 
 /// Reads a request from standard input, and reports its progress on standard output.
 pub fn serve() -> Result<()> {
+    process::end_with_parent();
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     let Request { capture, products, cache, folder } = postcard::from_bytes(&bytes)

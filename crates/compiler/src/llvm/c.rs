@@ -131,6 +131,7 @@ functions! {
     fn LLVMSetLinkage(global: Value, linkage: c_int);
     fn LLVMGetVisibility(global: Value) -> c_int;
     fn LLVMSetVisibility(global: Value, visibility: c_int);
+    fn LLVMSetSection(global: Value, section: Text);
     fn LLVMSetComdat(global: Value, comdat: *const c_void);
     fn LLVMGlobalGetValueType(global: Value) -> Type;
     fn LLVMGetInitializer(global: Value) -> Option<Value>;

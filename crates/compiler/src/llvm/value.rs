@@ -260,6 +260,13 @@ impl Value {
         LLVMSetLinkage(self, 8);
     }
 
+    /// Does nothing unless this is a global variable.
+    pub fn move_to_section(self, section: &std::ffi::CStr) {
+        if let Some(variable) = LLVMIsAGlobalVariable(self) {
+            LLVMSetSection(variable, section.as_ptr());
+        }
+    }
+
     pub(super) fn hide(self) {
         LLVMSetVisibility(self, HIDDEN);
     }

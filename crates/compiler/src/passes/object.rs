@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use asiago_variant::section::{Packed, Unit};
@@ -15,6 +14,7 @@ use super::unoptimized::{self, Uninitialized};
 use super::{comparisons, counters, sanitizers};
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
+use crate::process;
 
 /// Where an object lists its groups for the link.
 const GROUPS_SECTION: &str = ".asiago.groups";
@@ -139,7 +139,7 @@ fn emit(module: &Module, flavor: Flavor, output: &Path) -> Result<()> {
     // The trace variant runs once for each new corpus entry, so the quick code generator suits it.
     let level = if flavor == Flavor::Trace { "-O0" } else { "-O2" };
     let clang = tools::clang()?;
-    let result = Command::new(&clang)
+    let result = process::child(&clang)
         .args([level, "-w", "-fno-pic", "-fno-addrsig", "-Xclang", "-disable-llvm-passes", "-c"])
         .args([&bitcode, Path::new("-o"), output])
         .output()

@@ -21,6 +21,10 @@ pub fn prepare(module: &Module) -> Result<HashSet<String>> {
     for call in module.calls_to("llvm.is.constant.") {
         call.replace_with(module.int(1, 0));
     }
+    // So would a coroutine whose frame the optimizer keeps off the heap.
+    for call in module.calls_to("llvm.coro.alloc").into_iter().filter(|call| call.kind().bits() == Some(1)) {
+        call.replace_with(module.int(1, 1));
+    }
     // The counters are about to use this intrinsic.
     for call in module.calls_to("llvm.annotation.") {
         call.replace_with(call.operand(0));

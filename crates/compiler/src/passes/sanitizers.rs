@@ -9,6 +9,12 @@ pub const UNDEFINED_GUARD: &str = "llvm.allow.ubsan.check";
 
 pub fn keep_undefined(module: &Module) {
     module.calls_to(UNDEFINED_GUARD).into_iter().for_each(|guard| guard.replace_with(module.int(1, 1)));
+    // The checks' descriptors can outweigh the program's data (1.2 MB in SQLite), and only the stock
+    // runtime writes to them. In this section they are read-only, and so outside every snapshot,
+    // unless the link says `-z norelro`.
+    for call in module.calls_to("__ubsan_handle_") {
+        call.operand(0).move_to_section(c".data.rel.ro.checks");
+    }
 }
 
 /// Leaves the blocks as they are: a check becomes a branch that is never taken.

@@ -46,7 +46,8 @@ pub fn protect(module: &Module, uninitialized: Uninitialized) {
             }
         }
         if uninitialized == Uninitialized::Zero {
-            for variable in plain {
+            let is_read = |variable: &Value| variable.users().any(|user| user.opcode() == Opcode::Load);
+            for variable in plain.into_iter().filter(is_read) {
                 variable
                     .users()
                     .filter(|&user| marks_lifetime(user))
