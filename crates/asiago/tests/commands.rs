@@ -166,6 +166,17 @@ fn a_project_with_its_own_malloc_is_told_what_it_loses() {
 }
 
 #[test]
+fn a_fall_back_to_fork_is_explained() {
+    let space = Workspace::new();
+    space.build("campaign/unchecked.c", "program", "-fsanitize=fuzzer");
+    space.write("seed", "fork");
+    space.asiago("fuzz program -i seed -o out --runs 2 --timeout 20s").exits(0).says("child process");
+    let status = space.status("out");
+    assert_eq!(status["reset"], "fork");
+    assert!(status["reset_why"].as_str().unwrap().contains("child process"), "{status}");
+}
+
+#[test]
 fn a_damaged_file_is_set_aside() {
     let space = with_bugs();
     space.asiago("fuzz bugs -o out --runs 1 --timeout 20s").exits(0);

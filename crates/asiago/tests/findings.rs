@@ -112,6 +112,26 @@ fn every_bug_on_the_way_to_a_crash_is_a_finding() {
 }
 
 #[test]
+fn an_access_that_lands_in_a_neighbour_takes_large_redzones() {
+    let findings = run_seeds(&with_seeds(&["far"]), &[], "--timeout 20s", 1);
+    assert_findings(&findings, &[("heap-buffer-overflow", "far")]);
+    assert_eq!(findings[0]["confirmed_by"], "stock-large-redzones");
+}
+
+#[test]
+fn the_net_catches_what_only_the_stock_sanitizer_checks() {
+    let space = Workspace::new();
+    space.build("campaign/unchecked.c", "program", "-fsanitize=fuzzer");
+    space.write("seed", "path");
+    space.asiago("fuzz program -i seed -o bare --runs 2 --timeout 20s --no-net").exits(0);
+    space.asiago("fuzz program -i seed -o netted --runs 2 --timeout 20s").exits(1);
+    assert_eq!(
+        space.findings("netted")[0]["frames"][0]["line"],
+        line_of("campaign/unchecked.c", "BUG confstr")
+    );
+}
+
+#[test]
 fn a_waiting_input_is_a_time_out() {
     let space = with_seeds(&["sleep"]);
     assert_findings(&run_seeds(&space, &[], "--timeout 300ms", 1), &[("timeout", "sleep")]);

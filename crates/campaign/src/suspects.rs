@@ -130,9 +130,12 @@ impl Suspects {
         }
         let Some((lane, candidate)) = self.backlog.pop_due(ledger.elapsed()) else { return Ok(false) };
         let (started, findings) = (Instant::now(), ledger.newly_confirmed);
+        let was_slow = is_slow(&candidate.suspect);
         self.examine(lane, candidate, ledger)?;
         if lane == Lane::Leak || ledger.newly_confirmed == findings {
-            self.backlog.charge(lane, started.elapsed());
+            // Once a hang is known, slow runs are mostly that hang again, and get half the share.
+            let is_stale = was_slow && ledger.confirmed().any(|bug| bug.kind == kind::TIMEOUT);
+            self.backlog.charge(lane, started.elapsed() * if is_stale { 2 } else { 1 });
         }
         Ok(true)
     }

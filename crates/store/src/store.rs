@@ -137,9 +137,9 @@ impl Store {
         // A new finding appears as a whole folder. In an old one, the verdict changes last.
         let folder = if home.exists() { &home } else { &staged };
         fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
-        for (name, bytes) in [(INPUT, input), (REPORT, report.as_bytes()), (FINDING, &json(&finding)?)] {
-            self.publish(&folder.join(name), bytes, Durability::PowerLoss)?;
-        }
+        self.publish(&folder.join(INPUT), input, Durability::PowerLoss)?;
+        self.publish(&folder.join(REPORT), report.as_bytes(), Durability::Kill)?;
+        self.publish(&folder.join(FINDING), &json(&finding)?, Durability::Kill)?;
         if *folder == staged {
             fs::rename(&staged, &home).with_context(|| cannot_write(&home))?;
         }
@@ -190,8 +190,8 @@ impl Store {
     }
 }
 
-/// What a written file must outlive. Waiting for the disk is too slow for every corpus entry, and an
-/// entry that a power cut damaged is known by its name.
+/// What a written file must outlive. Waiting for the disk is slow, so it is kept for what cannot be
+/// made again. Whatever else a power cut damages is noticed, and set aside.
 #[derive(Clone, Copy, PartialEq)]
 enum Durability {
     Kill,

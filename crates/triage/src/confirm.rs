@@ -44,6 +44,15 @@ impl Case<'_> {
         self.confirmed.iter().any(|report| self.is_explained_by(&report.bug.sanitizer, &report.bug.kind))
     }
 
+    /// A witness that dies at another line may have passed the suspected bug without seeing it.
+    fn is_explained_elsewhere(&self) -> bool {
+        let is_there = |report: &Report| {
+            same_bug(&report.bug, &self.presumed)
+                || self.presumed.frames.first().is_none_or(|top| report.bug.frames.contains(top))
+        };
+        !self.confirmed.iter().any(is_there)
+    }
+
     fn has(&self, bug: &Bug) -> bool {
         self.confirmed.iter().any(|report| same_bug(&report.bug, bug))
     }
@@ -75,7 +84,10 @@ impl Triage {
         let conclusion = match suspicion.kind {
             kind::TIMEOUT => self.confirm_hang(&mut case)?,
             kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut case)?,
-            _ => self.confirm_error(&mut case)?,
+            _ => match self.confirm_error(&mut case)? {
+                Conclusion::Confirmed if case.is_explained_elsewhere() => Conclusion::Undecided,
+                conclusion => conclusion,
+            },
         };
         Ok(Verdict { confirmed: case.confirmed, conclusion })
     }
@@ -113,8 +125,7 @@ impl Triage {
             return Ok(Conclusion::Confirmed);
         }
         // For leaks and uninitialized values our runtime knows less than stock, which has the last word.
-        let is_ours = ![stock.as_deref(), stock_memory.as_deref()].contains(&Some(executable));
-        if is_ours && kind != kind::LEAK && sanitizer != "memory" {
+        if self.is_ours(executable) && kind != kind::LEAK && sanitizer != "memory" {
             let mut run = self.observe(executable, input, None, self.ample_limits())?;
             run.errors.retain(|error| case.is_explained_by(&error.sanitizer, &error.kind));
             self.collect(case, &run, Witness::Asiago)?;

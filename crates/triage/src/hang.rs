@@ -1,9 +1,10 @@
-//! Finds the loop behind a time-out, by stopping the stock variant at several moments.
+//! Finds the loop behind a time-out, by stopping the program at several moments.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_store::Frame;
+use asiago_store::{Frame, Witness};
 
 use crate::confirm::{Case, get_past};
 use crate::process::{End, Limits};
@@ -14,50 +15,50 @@ use crate::{Conclusion, Triage, group, kind};
 const SAMPLES: [u32; 5] = [90, 30, 40, 50, 60];
 /// A longer time-out does not make the samples later than this one does.
 const LONGEST_SAMPLED: Duration = Duration::from_secs(2);
+/// The kernel counts CPU time in steps of this.
+const CLOCK_STEP: Duration = Duration::from_millis(10);
 
 impl Triage {
-    /// The suspicion comes from a run that used up the whole time-out. The stock variant is slower, so
-    /// it can only refute that, by coming to an end in time.
+    /// The suspicion comes from a run that used up the whole time-out. The stock variant has the better
+    /// stacks, but it is slower: it can refute that by coming to an end, and never prove it.
     pub(crate) fn confirm_hang(&mut self, case: &mut Case) -> Result<Conclusion> {
+        let (suspected, timeout) = (case.suspicion.executable, self.config.timeout);
+        // The run was not busy all the while: it was asleep, or a loaded machine kept it waiting.
+        if !case.suspicion.repeated && self.sample(case, suspected, timeout)?.is_none() {
+            return Ok(if case.is_explained() { Conclusion::Confirmed } else { Conclusion::Undecided });
+        }
+        let sampled = self.first_stock().map_or(suspected.to_owned(), |(stock, _)| stock);
         let mut samples = Vec::new();
-        let (timeout, start_up) = (self.config.timeout, self.config.start_up);
-        let mut moments: Vec<_> = SAMPLES.map(|share| timeout.min(LONGEST_SAMPLED) * share / 1000).into();
-        if !case.suspicion.repeated {
-            // The run was not busy all the while: it waited, or a loaded machine made it wait.
-            moments[0] = timeout;
-        }
-
-        let Some((stock, witness)) = self.first_stock() else {
-            return Ok(self.conclude_hang(case, &samples));
-        };
-        for moment in moments {
-            let cpu = start_up + moment + Duration::from_millis(10);
-            let limits = Limits { cpu, wall: cpu.saturating_mul(3), ..self.ample_limits() };
-            let run = loop {
-                let run = self.observe(&stock, case.suspicion.input, Some(&case.options), limits)?;
-                self.collect(case, &run, witness)?;
-                if !get_past(case, &run) {
-                    break run;
-                }
-            };
-            if case.is_explained() {
-                return Ok(Conclusion::Confirmed);
-            }
-            if run.end == End::ByItself {
-                // If ours was busy that long twice, the two builds differ, and the user should know.
-                return Ok(if case.suspicion.repeated { case.unconfirmed() } else { Conclusion::Undecided });
-            }
-            if let Some(stop) = run.errors.iter().rfind(|error| error.kind == kind::ABORT) {
-                samples.push(self.frames(&stop.stack, &stock)?);
+        for share in SAMPLES {
+            match self.sample(case, &sampled, timeout.min(LONGEST_SAMPLED) * share / 1000)? {
+                Some(frames) => samples.push(frames),
+                None if case.is_explained() => return Ok(Conclusion::Confirmed),
+                None => return Ok(case.unconfirmed()),
             }
         }
-        Ok(self.conclude_hang(case, &samples))
-    }
-
-    fn conclude_hang(&self, case: &mut Case, samples: &[Vec<Frame>]) -> Conclusion {
-        let message = format!("still running after {:?}", self.config.timeout);
         let explanation = "The stack is the part that all samples of the run had in common. \
             If the input is only slow, raise --timeout.";
-        case.confirm_as(group::hang(samples), message, explanation)
+        Ok(case.confirm_as(group::hang(&samples), format!("still running after {timeout:?}"), explanation))
+    }
+
+    /// Where the program is at this moment; `None` if it has ended by then.
+    fn sample(&mut self, case: &mut Case, executable: &Path, moment: Duration) -> Result<Option<Vec<Frame>>> {
+        let limits = Limits { time: self.config.start_up + moment + CLOCK_STEP, ..self.ample_limits() };
+        let witness = self.first_stock().map_or(Witness::Stock, |(_, witness)| witness);
+        let run = loop {
+            if self.is_ours(executable) {
+                break self.observe(executable, case.suspicion.input, None, limits)?;
+            }
+            let run = self.observe(executable, case.suspicion.input, Some(&case.options), limits)?;
+            self.collect(case, &run, witness)?;
+            if !get_past(case, &run) {
+                break run;
+            }
+        };
+        if run.end == End::ByItself {
+            return Ok(None);
+        }
+        let stop = run.errors.iter().rfind(|error| error.kind == kind::ABORT);
+        self.frames(stop.map_or(&[], |stop| &stop.stack), executable).map(Some)
     }
 }

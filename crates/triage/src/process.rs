@@ -19,10 +19,8 @@ const TICK: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    /// The usual bound, since it means the same on a loaded machine.
-    pub cpu: Duration,
-    /// For a process that waits.
-    pub wall: Duration,
+    /// On the CPU, or asleep. Waiting for a CPU does not count, so it means the same on a loaded machine.
+    pub time: Duration,
     /// Resident bytes.
     pub memory: u64,
 }
@@ -47,7 +45,7 @@ pub(crate) fn run(command: &mut Command, limits: Limits) -> io::Result<Finished>
     // Both are a courtesy, and fail only if the process has ended. The second ends it if we are killed.
     let bound = |value| Rlimit { current: Some(value), maximum: Some(value) };
     let _ = prlimit(Some(pid), Resource::Core, bound(0));
-    let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.cpu + 2 * LAST_WORDS).as_secs()));
+    let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.time + 2 * LAST_WORDS).as_secs()));
 
     let mut output = Output { pipe: child.stderr.take(), kept: Vec::new() };
     let end = watch(pid, &mut output, limits);
@@ -61,17 +59,22 @@ pub(crate) fn run(command: &mut Command, limits: Limits) -> io::Result<Finished>
 }
 
 fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
-    let started = Instant::now();
+    let mut asleep = Duration::ZERO;
     let mut aborted: Option<(End, Instant)> = None;
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     while waitid(WaitId::Pid(pid), peek)?.is_none() {
+        let before = Instant::now();
         output.read_within(TICK);
-        let (cpu, resident) = usage(pid).unwrap_or_default();
+        let Usage { cpu, resident, is_runnable } = usage(pid).unwrap_or_default();
+        if !is_runnable {
+            // If we were kept waiting ourselves, we do not know what it did meanwhile.
+            asleep += before.elapsed().min(4 * TICK);
+        }
         let end = match aborted {
             Some((_, at)) if at.elapsed() > LAST_WORDS || resident / 2 > limits.memory => break,
             Some(_) => continue,
             None if resident > limits.memory => End::OutOfMemory,
-            None if cpu > limits.cpu || started.elapsed() > limits.wall => End::OutOfTime,
+            None if cpu.max(asleep) > limits.time => End::OutOfTime,
             None => continue,
         };
         kill_process(pid, Signal::ABORT)?;
@@ -80,15 +83,22 @@ fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
     Ok(aborted.map_or(End::ByItself, |(end, _)| end))
 }
 
-/// CPU time and resident bytes.
-fn usage(pid: Pid) -> Option<(Duration, u64)> {
+#[derive(Default)]
+struct Usage {
+    cpu: Duration,
+    resident: u64,
+    is_runnable: bool,
+}
+
+fn usage(pid: Pid) -> Option<Usage> {
     let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // proc(5) numbers the fields from 1, and the second is a name in brackets that may hold anything.
     let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
     let cpu_ms = (field(14)? + field(15)?) * 1000 / rustix::param::clock_ticks_per_second();
-    Some((Duration::from_millis(cpu_ms), field(24)? * rustix::param::page_size() as u64))
+    let resident = field(24)? * rustix::param::page_size() as u64;
+    Some(Usage { cpu: Duration::from_millis(cpu_ms), resident, is_runnable: fields[0] == "R" })
 }
 
 struct Output {
@@ -125,8 +135,7 @@ impl Output {
 mod tests {
     use super::*;
 
-    const AMPLE: Limits =
-        Limits { cpu: Duration::from_secs(60), wall: Duration::from_secs(60), memory: 1 << 30 };
+    const AMPLE: Limits = Limits { time: Duration::from_secs(60), memory: 1 << 30 };
 
     fn shell(script: &str, limits: Limits) -> Finished {
         run(Command::new("sh").args(["-c", script]), limits).unwrap()
@@ -143,8 +152,8 @@ mod tests {
     #[test]
     fn each_limit_ends_a_process() {
         let short = Duration::from_millis(20);
-        assert_eq!(shell("while :; do :; done", Limits { cpu: short, ..AMPLE }).end, End::OutOfTime);
-        assert_eq!(shell("exec sleep 600", Limits { wall: short, ..AMPLE }).end, End::OutOfTime);
+        assert_eq!(shell("while :; do :; done", Limits { time: short, ..AMPLE }).end, End::OutOfTime);
+        assert_eq!(shell("exec sleep 600", Limits { time: short, ..AMPLE }).end, End::OutOfTime);
         assert_eq!(shell("exec sleep 600", Limits { memory: 4096, ..AMPLE }).end, End::OutOfMemory);
     }
 

@@ -34,7 +34,10 @@ impl Triage {
         let mut bug = group::bug(&error.sanitizer, &error.kind, frames);
         (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
         if witness == Witness::Asiago {
-            return Ok(plain_report(bug, "The stock sanitizer does not see this; asiago's runtime does."));
+            return Ok(plain_report(
+                bug,
+                "No stock sanitizer reported this; asiago's runtime did, in a fresh process.",
+            ));
         }
         let mut text = self.symbolize_text(&error.text, &run.executable)?;
         let last_lines = last_lines(&run.stderr);

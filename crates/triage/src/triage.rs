@@ -107,12 +107,16 @@ impl Triage {
         Ok(group::bug(suspicion.sanitizer, suspicion.kind, self.frames(&stack, suspicion.executable)?))
     }
 
+    pub(crate) fn is_ours(&self, executable: &Path) -> bool {
+        ![self.config.stock.as_deref(), self.config.stock_memory.as_deref()].contains(&Some(executable))
+    }
+
     /// Room for a stock sanitizer, which is several times slower and larger than our runtime, to get as
     /// far as ours did.
     pub(crate) fn ample_limits(&self) -> Limits {
-        let cpu = (self.config.timeout + self.config.start_up).saturating_mul(4) + Duration::from_secs(2);
+        let time = (self.config.timeout + self.config.start_up).saturating_mul(4) + Duration::from_secs(2);
         let memory = self.config.memory_limit.saturating_mul(2).saturating_add(1 << 30);
-        Limits { cpu, wall: cpu.saturating_mul(3), memory }
+        Limits { time, memory }
     }
 
     /// Runs a variant by itself: a stock one with `options`, ours without.
