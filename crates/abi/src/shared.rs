@@ -16,6 +16,8 @@ pub const MAX_BATCH: usize = 1 << 14;
 pub const MAX_BATCH_BYTES: usize = 1 << 30;
 pub const MAX_EDGES: usize = 1 << 24;
 pub const MAX_PENDING: usize = 16;
+/// How many blocks can have their margins measured at a time.
+pub const MAX_ARMED: usize = 16;
 pub const MUTED_SLOTS: usize = 1 << 14;
 /// Twice what one input can write, so a batch may go on while half is free.
 pub const RECORD_WORDS: usize = 4 * MAX_EDGES;

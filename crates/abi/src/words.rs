@@ -30,7 +30,8 @@ wire_enum! {
         Digest = 1,
         /// The coverage of every clean run. What is seen stays as it is.
         Coverage = 2,
-        /// The comparisons of every run. Only the trace variant logs any.
+        /// The comparisons of every run. The trace variant logs them with its indirect calls, and the taint
+        /// variant logs what depends on the input.
         Comparisons = 3,
     }
 }
@@ -62,6 +63,22 @@ wire_enum! {
         SignedGreaterOrEqual = 39,
         SignedLess = 40,
         SignedLessOrEqual = 41,
+    }
+}
+
+wire_enum! {
+    /// A check that has a margin.
+    Check {
+        /// A load, a store or a call of libc, against the ends of its object, in bytes.
+        Access = 0,
+        /// The exact result of signed arithmetic, against the range of its type.
+        Arithmetic = 1,
+        /// A shift's amount against the width, or the bits that a signed left shift has to spare.
+        Shift = 2,
+        /// An index against its array's bounds.
+        Index = 3,
+        /// A divisor against zero. Its margin is `high`.
+        Division = 4,
     }
 }
 

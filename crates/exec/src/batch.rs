@@ -2,6 +2,8 @@
 
 pub use asiago_abi::{Predicate, Status, Want, bucket};
 
+use crate::{Call, Margin, Reading, Taint};
+
 /// Inputs to run in order, stored end to end.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -89,6 +91,14 @@ pub struct Outcome {
     pub coverage: Vec<Coverage>,
     pub suspects: Vec<Suspect>,
     pub traces: Vec<Trace>,
+    /// From the trace variant, with `Want::Comparisons`.
+    pub calls: Vec<Call>,
+    /// From [`Executor::probe`](crate::Executor::probe).
+    pub readings: Vec<Reading>,
+    /// From [`Executor::measure`](crate::Executor::measure).
+    pub margins: Vec<Margin>,
+    /// From the taint variant, with `Want::Comparisons`. A run in which nothing was tainted has none.
+    pub taints: Vec<Taint>,
 }
 
 impl Outcome {
@@ -153,6 +163,8 @@ pub struct Trace {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comparison {
     pub block: u32,
+    /// As in [`Site`](crate::Site).
+    pub nth: u8,
     pub operands: Operands,
 }
 

@@ -75,7 +75,7 @@ fn comparison(tag: u8, body: &[u64]) -> Option<Comparison> {
         }
         _ => return None,
     };
-    Some(Comparison { block, operands })
+    Some(Comparison { block, nth: 0, operands })
 }
 
 #[cfg(test)]
@@ -93,7 +93,7 @@ mod tests {
         let operands = Operands::Bytes { left: b"ab".to_vec(), right: b"x\0z".to_vec() };
         assert_eq!(
             outcome.traces,
-            [Trace { index: 11, comparisons: vec![Comparison { block: 7, operands }] }]
+            [Trace { index: 11, comparisons: vec![Comparison { block: 7, nth: 0, operands }] }]
         );
     }
 

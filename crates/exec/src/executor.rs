@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::audit::Audit;
-use crate::server::{Knowledge, Server, Setting};
-use crate::{Batch, Choice, Config, Metadata, Outcome, Reset, Usage, Want, bucket, switching, warm_up};
+use crate::server::{Knowledge, Sensors, Server, Setting};
+use crate::{Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up};
 
 const ASKED_FOR: &str = "asked for";
 
@@ -89,6 +89,25 @@ impl Executor {
         self.learn(&outcome, want);
         self.switching.count(&outcome);
         Ok(outcome)
+    }
+
+    /// Runs a batch on the trace variant, and adds `Outcome::readings`. A run that crashes after the
+    /// comparison has its reading too. `want` is anything but `Comparisons`.
+    pub fn probe(&mut self, batch: &Batch, want: Want, probe: Probe) -> Result<Outcome> {
+        self.run_with(Sensors::Probe(probe), batch, want)
+    }
+
+    /// Runs a batch on the trace variant, and adds `Outcome::margins` for the checks that ran in the first
+    /// [`MAX_ARMED`](crate::MAX_ARMED) of `blocks`. A run that crashes has its margins too.
+    pub fn measure(&mut self, batch: &Batch, want: Want, blocks: &[u32]) -> Result<Outcome> {
+        self.run_with(Sensors::Margins(blocks.to_vec()), batch, want)
+    }
+
+    fn run_with(&mut self, sensors: Sensors, batch: &Batch, want: Want) -> Result<Outcome> {
+        self.knowledge.sensors = sensors;
+        let outcome = self.run(batch, want);
+        self.knowledge.sensors = Sensors::Off;
+        outcome
     }
 
     /// Runs one input in a process that has seen no other, warm-up included.

@@ -16,7 +16,7 @@ use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Status, Suspect, Usage, Want, decode, obstacle,
+    Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Run, Status, Suspect, Usage, Want, decode, obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
@@ -55,6 +55,16 @@ pub struct Knowledge {
     pub seen: Vec<u8>,
     pub muted: Vec<u64>,
     pub work_limit: Option<u64>,
+    pub sensors: Sensors,
+}
+
+/// What the trace variant is to measure.
+#[derive(Default)]
+pub enum Sensors {
+    #[default]
+    Off,
+    Probe(Probe),
+    Margins(Vec<u32>),
 }
 
 pub struct Server {

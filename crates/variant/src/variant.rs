@@ -18,8 +18,10 @@ pub enum Checks {
 pub enum Variant {
     /// No checks. Our runtime still sees leaks and bad frees.
     Fast,
-    /// Reports its comparisons to the runtime.
+    /// Reports its comparisons, indirect calls and margins to the runtime.
     Trace,
+    /// Follows the input's bytes. Run it with `Want::Comparisons` and `Reset::Fork`, for `Outcome::taints`.
+    Taint,
     /// ASan's and UBSan's checks on our runtime.
     Checked { address: bool, undefined: bool, checks: Checks },
     /// MSan's checks on our runtime.
@@ -52,6 +54,7 @@ impl fmt::Display for Variant {
         let (base, address, leak, undefined) = match *self {
             Self::Fast => ("fast", false, false, false),
             Self::Trace => ("trace", false, false, false),
+            Self::Taint => ("taint", false, false, false),
             Self::Checked { address, undefined, checks: Checks::MinShadow } => {
                 ("min-shadow", address, false, undefined)
             }

@@ -72,6 +72,7 @@ pub fn join(files: &[&Path]) -> Result<Program> {
             dominator: block.dominator.map(block_id),
             counter: block.counter.map(|counter| EdgeId(first_counter + counter)),
             location: locate(block.location),
+            lines: block.lines.iter().filter_map(|&line| locate(Some(line))).collect(),
         }));
         program.targets.extend(function.targets.iter().map(|target| Target {
             block: block_id(target.block),

@@ -48,6 +48,7 @@ pub struct Block {
     pub dominator: Option<usize>,
     pub counter: Option<u32>,
     pub location: Option<Location>,
+    pub lines: BTreeSet<Location>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -111,6 +112,7 @@ impl Describer<'_> {
                 dominator: node.dominator,
                 counter,
                 location: self.locate(instructions.iter().rev().find_map(|instruction| instruction.source())),
+                lines: instructions.iter().filter_map(|one| self.locate(one.source())).collect(),
             };
             for call in instructions.into_iter().filter(|instruction| instruction.is_call()) {
                 let mut folded = Vec::new();

@@ -36,7 +36,7 @@ impl Flavor {
     pub fn of(variant: Variant) -> Self {
         match variant {
             Variant::Fast => Self::Checked { address: None, undefined: false },
-            Variant::Trace => Self::Trace,
+            Variant::Trace | Variant::Taint => Self::Trace,
             Variant::Checked { address, undefined, checks } => {
                 Self::Checked { address: address.then_some(checks), undefined }
             }

@@ -65,7 +65,7 @@ pub fn select<'a>(
     let mut blocks: HashMap<u32, (bool, usize)> = HashMap::new();
     let mut cases: HashMap<u32, &[u64]> = HashMap::new();
     let mut changes = Vec::new();
-    for Comparison { block, operands } in comparisons {
+    for Comparison { block, operands, .. } in comparisons {
         if *block as usize >= search.program.blocks.len() {
             continue;
         }

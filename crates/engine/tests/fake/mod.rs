@@ -24,6 +24,7 @@ pub fn program() -> Arc<Program> {
         dominator: dominator.map(BlockId),
         counter: counter.map(EdgeId),
         location: None,
+        lines: Vec::new(),
     };
     let conditional = |n: u32| {
         let first = 3 * n;
@@ -92,7 +93,7 @@ impl Probe {
     }
 
     fn compare(&mut self, conditional: u32, operands: Operands, taken: bool) -> bool {
-        self.comparisons.push(Comparison { block: 3 * conditional, operands });
+        self.comparisons.push(Comparison { block: 3 * conditional, nth: 0, operands });
         self.branch(conditional, taken)
     }
 }

@@ -1,0 +1,133 @@
+//! What the trace and taint variants measure, for solving and exploiting: plain data.
+//!
+//! Blocks are the ids of the program's description, and are not checked against it here.
+
+pub use asiago_abi::{Check, MAX_ARMED};
+
+use crate::Operands;
+
+/// One comparison, or one check with a margin. It is the same in the trace and the taint variant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    pub block: u32,
+    /// Its place in the block. Comparisons and checks are counted apart. The comparison that decides a
+    /// conditional is usually the block's last.
+    pub nth: u8,
+}
+
+/// An indirect or virtual call into a captured function. A run lists each pair once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub index: usize,
+    pub block: u32,
+    /// The entry block of the function that was called.
+    pub callee: u32,
+}
+
+/// The one comparison to watch during a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Probe {
+    pub site: Site,
+    pub pick: Pick,
+}
+
+/// Which of a comparison's executions in one run is reported. Of equally close ones, it is the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    /// Counted from 0. A run with fewer executions has no reading.
+    Occurrence(u32),
+    /// Integers: the closest to giving their predicate this truth. Bytes: the longest common start.
+    ClosestTo(bool),
+    /// Of a switch: the value closest to this case.
+    ClosestToCase(u64),
+}
+
+/// What a probe saw in one run. A run that did not reach the comparison has none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub index: usize,
+    /// A switch comes without its cases.
+    pub operands: Operands,
+}
+
+/// How close one check came to failing in one run: the least over its executions, at each end apart,
+/// since a loop that starts at an object's first byte would otherwise hide how close it gets to the last.
+///
+/// 0 is the last value that passes, and a negative one fails. An end that does not exist is `i64::MAX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Margin {
+    pub index: usize,
+    pub site: Site,
+    pub check: Check,
+    /// To the object's start, or to the least value allowed.
+    pub low: i64,
+    /// To the object's end, or to the greatest value allowed.
+    pub high: i64,
+}
+
+/// Which bytes of one input went where.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Taint {
+    pub index: usize,
+    /// In the order of execution. Only those that depend on the input, and a bounded number per site.
+    pub comparisons: Vec<TaintedComparison>,
+    pub calls: Vec<TaintedCall>,
+    pub checks: Vec<TaintedCheck>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintedComparison {
+    pub site: Site,
+    /// For [`Pick::Occurrence`].
+    pub occurrence: u32,
+    pub operands: Operands,
+    /// Of a switch, its value.
+    pub left: Sources,
+    pub right: Sources,
+}
+
+/// An indirect call whose callee depends on the input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintedCall {
+    pub block: u32,
+    /// The entry block of the function that was called.
+    pub callee: u32,
+    pub sources: Sources,
+}
+
+/// A check whose margin depends on the input. A site may be listed for several of its executions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintedCheck {
+    pub site: Site,
+    pub check: Check,
+    /// What drives the address, the size of the access or of its heap block, or the operands.
+    pub sources: Sources,
+}
+
+/// The parts of the input that a value was computed from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sources {
+    /// Ascending, and no two overlap.
+    pub spans: Vec<Span>,
+    /// Whether it depends on the input's length.
+    pub length: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub len: u32,
+    /// Whether the program loaded these 2, 4 or 8 bytes as one number. Otherwise they are single bytes
+    /// that happen to be neighbours.
+    pub whole: bool,
+}
+
+impl Sources {
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty() && !self.length
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        self.spans.iter().flat_map(|span| span.start as usize..span.start as usize + span.len as usize)
+    }
+}
