@@ -94,6 +94,11 @@ impl Worker<'_> {
         }
         status.edges_covered = status.edges_covered.max(stats.edges_covered);
         status.targets_reached = status.targets_reached.max(stats.targets_reached);
+        status.stages.resize_with(stats.stages.len(), Default::default);
+        for (shown, stage) in status.stages.iter_mut().zip(&stats.stages) {
+            stage.stage.name().clone_into(&mut shown.name);
+            (shown.runs, shown.work, shown.finds) = (stage.runs, stage.work, stage.finds);
+        }
     }
 
     /// Writes the status, and tells of a fall-back to fork.

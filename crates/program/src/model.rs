@@ -47,7 +47,7 @@ pub enum Sanitizer {
     Type,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: FileId,
     pub line: u32,
@@ -92,6 +92,8 @@ pub struct Block {
     pub counter: Option<EdgeId>,
     /// Of its last instruction that has one.
     pub location: Option<Location>,
+    /// Every line that it has an instruction of, without repeats.
+    pub lines: Vec<Location>,
 }
 
 /// A place where a sanitizer adds a check or updates its metadata.

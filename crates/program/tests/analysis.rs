@@ -14,6 +14,7 @@ fn program<S: AsRef<[u32]>>(successors: &[S], targets: &[u32]) -> Program {
         dominator: None,
         counter: Some(EdgeId(id)),
         location: None,
+        lines: Vec::new(),
     };
     let target =
         |&block| Target { block: BlockId(block), location: None, sanitizer: Sanitizer::Address, score: 1 };

@@ -14,5 +14,5 @@ mod store;
 pub use finding::{Bug, Finding, Frame, Witness};
 pub use folder::{Damage, Folder};
 pub use inputs::{Input, read_inputs, sha1};
-pub use status::Status;
+pub use status::{StageStatus, Status};
 pub use store::Store;

@@ -27,4 +27,21 @@ pub struct Status {
     pub reset_why: String,
     pub metadata: String,
     pub metadata_why: String,
+    /// The sanitizers that check every input, and those that check some.
+    pub sanitize_always: Vec<String>,
+    pub sanitize_lazy: Vec<String>,
+    pub sanitize_why: String,
+    pub stages: Vec<StageStatus>,
+}
+
+/// What one stage of the search has cost and found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StageStatus {
+    pub name: String,
+    pub runs: u64,
+    /// Counted work, which stands in for time.
+    pub work: u64,
+    /// Inputs that it added to the corpus.
+    pub finds: u64,
 }
