@@ -1,6 +1,7 @@
 //! The inputs that the search keeps.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
 use crate::cost;
@@ -22,6 +23,8 @@ pub struct Entry {
     pub path: Option<u64>,
     pub work: u64,
     pub features: Vec<Feature>,
+    /// Whether it was the first to take some edge, and not only to take one so many times.
+    pub has_new_edge: bool,
     /// Where it differs from the input that it was made from, which is where its discovery lies.
     pub change: Option<Range<usize>>,
     /// What a mutant of it has cost of late.
@@ -35,6 +38,12 @@ pub struct Entry {
 impl Entry {
     pub fn cost(&self) -> u64 {
         cost::of(self.work, self.bytes.len())
+    }
+
+    /// How many runs a stage that treats it once may spend on it.
+    pub fn allowance(&self) -> usize {
+        let (batches, fewest) = if self.has_new_edge { (16, 32) } else { (2, 8) };
+        (batches * cost::BATCH / self.cost()).max(fewest) as usize
     }
 
     /// Of the inputs with a feature, the one with the least bulk is favoured.
@@ -62,10 +71,28 @@ pub fn difference(old: &[u8], new: &[u8]) -> Range<usize> {
     start..new.len() - tails.take_while(|(a, b)| a == b).count()
 }
 
+/// Every run's path is looked up, and is a hash already.
+#[derive(Default)]
+struct PathHasher(u64);
+
+impl Hasher for PathHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, path: u64) {
+        self.0 = (self.0 ^ path).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Corpus {
     entries: Vec<Entry>,
-    by_path: HashMap<u64, EntryId>,
+    by_path: HashMap<u64, EntryId, BuildHasherDefault<PathHasher>>,
     stored: usize,
     stored_bytes: usize,
 }

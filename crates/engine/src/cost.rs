@@ -3,7 +3,7 @@
 use asiago_exec::{Run, Status};
 
 /// The work in one batch: enough to hide the hand-over, little enough to follow up a find at once.
-pub const BATCH: u64 = 400_000;
+pub const BATCH: u64 = 250_000;
 
 /// Making an input, handing it over and resetting the process.
 const RUN: u64 = 200;
@@ -16,12 +16,13 @@ pub fn of(work: u64, len: usize) -> u64 {
     RUN + work + len as u64 / 8
 }
 
-/// A run that was cut short counts no work, so it is taken to have done the `usual` amount.
+/// A run that was cut short counts no work. A fault is taken to come after the `usual` amount, and a slow run to
+/// be noticed well past the limit.
 pub fn of_run(run: &Run, len: usize, usual: u64, limit: Option<u64>) -> u64 {
     match run.status {
         Status::Clean | Status::Rejected => of(run.work, len),
         Status::Fault => of(usual + FAULT, len),
-        Status::Slow => of(limit.unwrap_or(usual) + FAULT, len),
+        Status::Slow => of(2 * limit.unwrap_or(usual) + FAULT, len),
     }
 }
 

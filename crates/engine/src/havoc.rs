@@ -1,10 +1,13 @@
 //! The stages that stack random mutations.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use asiago_exec::{Batch, Want};
 use asiago_mutate::{Material, Mutation, Rng, Style};
 
 use crate::corpus::{Corpus, Entry, EntryId};
+use crate::coverage::Coverage;
 use crate::search::{Round, Search};
 use crate::tokens::Tokens;
 use crate::{Runner, Stage, cost};
@@ -17,6 +20,9 @@ const SAMPLE_ODDS: usize = 128;
 
 /// How much [`Stage::Grow`] may usually add. One round in eight may go up to the maximum length.
 const USUAL_GROWTH: usize = 4096;
+
+/// A round takes its pieces from so few other entries that they stay in the processor's cache.
+const DONORS: usize = 16;
 
 #[derive(Default)]
 pub struct Havoc {
@@ -84,7 +90,7 @@ impl Havoc {
 
     /// Adds a round of mutants to the batch, and returns what they are expected to cost.
     fn mutate(&mut self, search: &mut Search, stage: Stage, parent: EntryId) -> u64 {
-        let Search { corpus, tokens, rng, limits, .. } = search;
+        let Search { corpus, coverage, tokens, rng, limits, .. } = search;
         let entry = &corpus[parent];
         let len = entry.bytes.len();
         let (style, capacity) = match stage {
@@ -101,7 +107,8 @@ impl Havoc {
             self.buffer.resize(capacity, 0);
         }
         let focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
-        let material = Sources { corpus, tokens, entry };
+        let donors = std::array::from_fn(|_| donor(corpus, coverage, rng));
+        let material = Sources { donors, tokens, entry };
         let mut planned = 0;
         while planned < ROUND {
             self.buffer[..len].copy_from_slice(&entry.bytes);
@@ -130,22 +137,28 @@ impl Havoc {
     }
 }
 
+/// An entry to take pieces from, or the best part of one.
+fn donor<'a>(corpus: &'a Corpus, coverage: &Coverage, rng: &mut Rng) -> &'a [u8] {
+    // Most entries only raise a hit count, and would drown the ones that show new syntax.
+    let favourite = rng.pick(coverage.edges.all()).filter(|_| !rng.one_in(3)).map(|goal| goal.favourite);
+    let entry = &corpus[favourite.unwrap_or_else(|| corpus.id(rng.below(corpus.entries().len())))];
+    // Most of an input is inherited; what is special about it lies around its change.
+    let around =
+        |change: &Range<usize>| change.start.saturating_sub(12)..entry.bytes.len().min(change.end + 12);
+    let part =
+        entry.change.as_ref().filter(|_| rng.one_in(3)).and_then(|change| entry.bytes.get(around(change)));
+    part.unwrap_or(&entry.bytes)
+}
+
 struct Sources<'a> {
-    corpus: &'a Corpus,
+    donors: [&'a [u8]; DONORS],
     tokens: &'a Tokens,
     entry: &'a Entry,
 }
 
 impl Material for Sources<'_> {
     fn other(&self, rng: &mut Rng) -> Option<&[u8]> {
-        let other = rng.pick(self.corpus.entries())?;
-        match &other.change {
-            // Most of an input is inherited; what is special about it lies around its change.
-            Some(change) if rng.one_in(3) => {
-                other.bytes.get(change.start.saturating_sub(12)..other.bytes.len().min(change.end + 12))
-            }
-            _ => Some(&other.bytes),
-        }
+        rng.pick(&self.donors).copied()
     }
 
     fn token(&self, rng: &mut Rng) -> Option<&[u8]> {

@@ -33,7 +33,8 @@ fn base_share(stage: Stage) -> f64 {
     match stage {
         Stage::Compare => 3.0,
         Stage::Havoc | Stage::Overwrite | Stage::Splice => 1.0,
-        Stage::Guided | Stage::Trim => 0.6,
+        Stage::Guided => 0.6,
+        Stage::Trim => 0.4,
         _ => 0.2,
     }
 }

@@ -1,18 +1,13 @@
 //! How long and how slow an input may be. Both limits start low and give way when progress stalls.
 
-use crate::cost;
-
 const DEFAULT_MAX_LEN: usize = 1 << 20;
 const FIRST_LENGTH_LIMIT: usize = 64;
 
 /// The length limit grows by an eighth after this many runs per byte of it without a new edge.
 const STALL_RUNS_PER_BYTE: u64 = 100;
 
-/// About a millisecond's worth.
-const USUAL_WORK_LIMIT: u64 = 500_000;
-
-/// The share of the time that may go to runs which hit the work limit before it is lowered.
-const MOST_WASTE: f64 = 0.1;
+/// The executor takes milliseconds to stop a run, so a lower limit would lose coverage and save nothing.
+const LEAST_WORK_LIMIT: u64 = 400_000;
 
 #[derive(Debug)]
 pub struct Limits {
@@ -68,33 +63,11 @@ impl Limits {
     }
 }
 
-/// Decides how much work a run may do.
-#[derive(Debug)]
-pub struct WorkLimit {
-    /// Below 1 while runs that hit the limit take too much of the time.
-    slack: f64,
-    batches: u64,
-}
-
-impl WorkLimit {
-    pub fn new() -> Self {
-        Self { slack: 1.0, batches: 0 }
-    }
-
-    /// The limit for the next batch, given what nearly all favourites cost and what its dearest parent does.
-    ///
-    /// One batch in 16 gets 4 times as much, one in 256 gets 16 times, and so on, so that slow code is still
-    /// reached, while the slow runs under each wider limit take a quarter of the time of those under the last.
-    pub fn next(&mut self, high_cost: u64, parent_work: u64) -> u64 {
-        self.batches += 1;
-        let widening = (self.batches.trailing_zeros() / 4).min(4);
-        let usual = (USUAL_WORK_LIMIT.max(10 * high_cost) as f64 * self.slack) as u64;
-        usual.max(2 * parent_work) << (2 * widening)
-    }
-
-    /// Notes a batch's work, and the part of it that went to runs which hit the limit.
-    pub fn note(&mut self, work: u64, wasted: u64) {
-        let spare = (MOST_WASTE * work as f64 - wasted as f64) / cost::BATCH as f64;
-        self.slack = (self.slack * (1.0 + spare.clamp(-16.0, 16.0) / 32.0)).clamp(1.0 / 32.0, 1.0);
-    }
+/// The work limit for a batch, given what nearly all favourites cost and what its dearest parent does.
+///
+/// One batch in 16 gets 4 times as much, one in 256 gets 16 times, and so on, so that slow code is still
+/// reached, while the slow runs under each wider limit take a quarter of the time of those under the last.
+pub fn work_limit(high_cost: u64, parent_work: u64, batch_number: u64) -> u64 {
+    let widening = (batch_number.max(1).trailing_zeros() / 4).min(4);
+    LEAST_WORK_LIMIT.max(10 * high_cost).max(2 * parent_work) << (2 * widening)
 }

@@ -13,7 +13,7 @@ use crate::corpus::{Corpus, Entry, EntryId, difference};
 use crate::coverage::{Coverage, Feature};
 use crate::frontier::Frontier;
 use crate::ledger::Ledger;
-use crate::limits::{Limits, WorkLimit};
+use crate::limits::{Limits, work_limit};
 use crate::schedule::Schedule;
 use crate::tokens::Tokens;
 use crate::{Options, Runner, Stage, cost};
@@ -51,7 +51,7 @@ pub struct Search {
     /// Unlike `coverage`, this includes what only cold runs cover.
     is_covered: Vec<bool>,
     edges_covered: usize,
-    work_limit: WorkLimit,
+    batches: u64,
 }
 
 impl Search {
@@ -70,7 +70,7 @@ impl Search {
             untraced: Backlog::default(),
             is_covered: vec![false; program.edges as usize],
             edges_covered: 0,
-            work_limit: WorkLimit::new(),
+            batches: 0,
             reach,
             program,
         }
@@ -90,11 +90,11 @@ impl Search {
     ) -> Result<Outcome> {
         // Inputs without a parent come from outside, or are known: only the time-out may stop them.
         let dearest = rounds.iter().filter_map(|round| Some(self.corpus[round.parent?].work)).max();
-        let limit = dearest.map(|work| self.work_limit.next(self.schedule.high_cost(), work));
+        self.batches += 1;
+        let limit = dearest.map(|work| work_limit(self.schedule.high_cost(), work, self.batches));
         runner.set_work_limit(limit);
         let outcome = runner.run(batch, want)?;
         let mut novel = outcome.coverage.iter().filter(|_| want == Want::Novel).peekable();
-        let start = self.ledger.now();
         for round in rounds {
             let usual = round.parent.map_or(0, |parent| self.corpus[parent].work);
             round.inputs.end = round.inputs.end.min(outcome.runs.len());
@@ -109,8 +109,6 @@ impl Search {
             }
             self.ledger.charge(round.stage, round.inputs.len(), round.work);
         }
-        let slow_runs = outcome.runs.iter().filter(|run| run.status == Status::Slow).count();
-        self.work_limit.note(self.ledger.now() - start, slow_runs as u64 * limit.unwrap_or(0));
         Ok(outcome)
     }
 
@@ -147,8 +145,12 @@ impl Search {
         self.coverage.offer(id, &self.corpus[id]);
         let new_edges = self.cover(hits, Some(id));
         self.ledger.reward(round.stage, new_edges);
-        self.untrimmed.push(id, new_edges);
-        self.untraced.push(id, new_edges);
+        self.corpus[id].has_new_edge = new_edges > 0;
+        self.untrimmed.push(id, &self.corpus[id]);
+        // An overlong input that only raises a count compares what its parent did, many times over.
+        if new_edges > 0 || round.stage != Stage::Grow {
+            self.untraced.push(id, &self.corpus[id]);
+        }
         if new_edges > 0 {
             self.schedule.follow_up(id);
             self.limits.note_new_edge(self.ledger.runs());

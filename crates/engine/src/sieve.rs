@@ -11,9 +11,6 @@ use crate::corpus::EntryId;
 use crate::search::Search;
 use crate::{Runner, Stage, cost};
 
-/// The most work that one input is worth.
-const MOST_WORK: u64 = 25 * cost::BATCH;
-
 pub enum Edit {
     Remove,
     /// Take the bytes at the same place in this, which is as long as the input.
@@ -46,7 +43,7 @@ impl Sieve {
             untried: VecDeque::new(),
             accepted: Vec::new(),
             work: entry.work,
-            runs_left: most_runs.min((MOST_WORK / entry.cost()).max(16) as usize),
+            runs_left: most_runs.min(entry.allowance()),
         };
         // Starting from eighths saves the hand-overs of the first levels, which nearly always fail.
         let (len, part) = (entry.bytes.len(), entry.bytes.len().div_ceil(8).max(1));

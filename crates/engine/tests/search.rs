@@ -77,11 +77,12 @@ fn integers_of_any_width_and_order_from_no_seeds() {
 #[test]
 fn strings_of_other_lengths_and_at_the_end() {
     let subject: Subject = |p, input| {
-        let mut fields = input.split(|&byte| byte == b',');
         let words: [&[u8]; 3] = [b"a rather long keyword", b"no", b"terminal"];
-        (0..).zip(words).all(|(n, word)| fields.next().is_some_and(|field| p.same(n, field, word)))
+        let fields: Vec<_> = input.split(|&byte| byte == b',').collect();
+        p.branch(0, fields.len() == 3) && (0..3).all(|n| p.same(n as u32 + 1, fields[n], words[n]))
     };
-    assert_solved(subject, &[b"x,something,"], 60_000);
+    assert_solved(subject, &[b"x,something,"], 30_000);
+    assert_solved(subject, &[b",,"], 30_000);
 }
 
 #[test]
@@ -175,15 +176,16 @@ fn a_seed_of_16_mib_is_kept_whole() {
 
 #[test]
 fn slow_inputs_get_few_runs_and_endless_ones_are_stopped() {
+    const SLOW: u64 = 200_000;
     let subject: Subject = |p, input| {
-        if p.branch(0, input.starts_with(b"slow") && input.ends_with(b"ly")) {
-            p.work += if input.len() > 6 { u64::MAX / 2 } else { 1_000_000 };
+        if p.branch(0, input.len() >= 5000) {
+            p.work += if input.len() > 5000 { u64::MAX / 2 } else { SLOW };
         }
         false
     };
-    let (engine, fake) = fuzz(subject, options(), &[b"slowly", b"fast"], 200_000);
+    let (engine, fake) = fuzz(subject, options(), &[&[0; 5000], b"fast"], 200_000);
     let work_per_run = engine.stats().stages.iter().map(|stage| stage.work).sum::<u64>() / 200_000;
-    assert!(fake.slow_runs > 0 && work_per_run < 10_000, "{work_per_run} {:?}", engine.stats());
+    assert!(fake.slow_runs > 0 && work_per_run < SLOW / 50, "{:?}", engine.stats());
 }
 
 #[test]

@@ -18,10 +18,6 @@ use crate::search::Search;
 use crate::sieve::{Edit, Sieve};
 use crate::{Runner, Stage, cost};
 
-/// The most work that one trace's patches are worth, but for the first few.
-const MOST_WORK: u64 = 50 * cost::BATCH;
-const FEWEST_PATCHES: u64 = 64;
-
 const COLORIZATION_RUNS: usize = 160;
 
 /// Logging a comparison, handing it over and looking for its operands.
@@ -83,7 +79,7 @@ impl Compare {
         let wishes = wishes::select(&comparisons, search, &mut self.attempts);
         let entry = &search.corpus[id];
         let focus = entry.change.as_ref().map_or(0, |change| change.start);
-        let most = (MOST_WORK / entry.cost()).max(FEWEST_PATCHES) as usize;
+        let most = 2 * entry.allowance();
         let plan = Plan::new(&base, focus, search.limits.max_len(), most, &wishes);
         for token in &plan.tokens {
             search.tokens.learn(token, &mut search.rng);
@@ -95,7 +91,7 @@ impl Compare {
         if !is_colored || !plan.hints.is_empty() {
             entry.hints = plan.hints;
         }
-        let then_colorize = !is_colored && plan.is_ambiguous;
+        let then_colorize = !is_colored && plan.is_ambiguous && entry.has_new_edge;
         Ok(Job::Patch { entry: id, base, patches: plan.patches.into_iter(), then_colorize })
     }
 }

@@ -9,6 +9,7 @@ use super::wishes::{Change, Relation, Wish};
 /// At how many places one wish is tried.
 const OPEN_PLACES: usize = 12;
 const CLOSED_PLACES: usize = 3;
+const EMPTY_FIELD_PLACES: usize = 32;
 
 const MOST_OPERANDS: usize = 24;
 const MOST_HINTS: usize = 256;
@@ -166,7 +167,9 @@ impl Planner<'_> {
         }
         let Some(held) = held else {
             if from.iter().all(|&byte| byte == 0) {
-                self.add(len..len, to);
+                // An empty field leaves no trace of where it is.
+                let near = haystack.near_focus().take(if wish.is_open { EMPTY_FIELD_PLACES } else { 1 });
+                [len].into_iter().chain(near).for_each(|at| self.add(at..at, to));
             }
             return;
         };

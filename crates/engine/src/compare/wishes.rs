@@ -55,40 +55,64 @@ impl Attempts {
     }
 }
 
+/// What is known of a block within one trace.
+struct Site {
+    is_open: bool,
+    wishes: usize,
+    /// A switch's cases that have never run.
+    open_cases: Vec<u64>,
+}
+
 /// The wishes to try, those at open conditionals first.
 pub fn select<'a>(
     comparisons: &'a [Comparison],
     search: &mut Search,
     attempts: &mut Attempts,
 ) -> Vec<Wish<'a>> {
+    let Search { program, reach, rng, .. } = search;
     let mut wishes = Vec::new();
-    let mut blocks: HashMap<u32, (bool, usize)> = HashMap::new();
-    let mut cases: HashMap<u32, &[u64]> = HashMap::new();
-    let mut changes = Vec::new();
-    for Comparison { block, operands } in comparisons {
-        if *block as usize >= search.program.blocks.len() {
-            continue;
-        }
-        let is_open = || search.reach.open_sides(&search.program, BlockId(*block)).next().is_some();
-        let (is_open, taken) = blocks.entry(*block).or_insert_with(|| (is_open(), 0));
-        if *taken >= MOST_EQUALITIES {
-            continue;
-        }
-        list_changes(operands, cases.entry(*block).or_default(), &mut changes);
-        for change in changes.drain(..) {
-            let (most, goal) = match change {
-                // Any value on the other side will do, so all wishes of the block are one.
-                Change::Integer { relation: Relation::Order, .. } => (MOST_ORDERS, 0),
-                Change::Integer { to, .. } => (MOST_EQUALITIES, to),
-                Change::Bytes { to, .. } => {
-                    (MOST_EQUALITIES, to.iter().fold(0, |hash, &byte| mix(hash, byte.into())))
-                }
-            };
-            let patience = if *is_open { OPEN_PATIENCE } else { CLOSED_PATIENCE };
-            if *taken < most && attempts.allow(mix(goal, u64::from(*block)), patience, &mut search.rng) {
-                *taken += 1;
-                wishes.push(Wish { block: *block, is_open: *is_open, change });
+    let mut sites: HashMap<u32, Site> = HashMap::new();
+    for &Comparison { block, ref operands } in comparisons {
+        let Some(sides) = program.blocks.get(block as usize).map(|block| &block.successors) else { continue };
+        let site = sites.entry(block).or_insert_with(|| Site {
+            is_open: reach.open_sides(program, BlockId(block)).next().is_some(),
+            wishes: 0,
+            open_cases: Vec::new(),
+        });
+        let mut wish = |is_open: bool, change: Change<'a>| {
+            let (most, goal) = change.quota_and_goal();
+            let patience = if is_open { OPEN_PATIENCE } else { CLOSED_PATIENCE };
+            if site.wishes < most && attempts.allow(mix(goal, block.into()), patience, rng) {
+                site.wishes += 1;
+                wishes.push(Wish { block, is_open, change });
             }
+        };
+        match *operands {
+            Operands::Integers { width, predicate, left, right, constant } => {
+                let is_equality = matches!(predicate, Predicate::Equal | Predicate::NotEqual);
+                let relation =
+                    if is_equality && left != right { Relation::Equality } else { Relation::Order };
+                wish(site.is_open, Change::integer(width, left, right, relation, constant));
+                if !constant && left != right {
+                    wish(site.is_open, Change::integer(width, right, left, relation, constant));
+                }
+            }
+            Operands::Switch { width, value, ref cases } => {
+                let to = |case| Change::integer(width, value, case, Relation::Equality, true);
+                // The cases come with the first value only, and only that one tries those that have run.
+                for (index, &case) in cases.iter().enumerate().filter(|&(_, &case)| case != value) {
+                    match sides.get(index + 1) {
+                        Some(&side) if reach.has_run(side) => wish(false, to(case)),
+                        _ => site.open_cases.push(case),
+                    }
+                }
+                site.open_cases.iter().for_each(|&case| wish(true, to(case)));
+            }
+            Operands::Bytes { ref left, ref right } if left != right => {
+                wish(site.is_open, Change::Bytes { from: left, to: right });
+                wish(site.is_open, Change::Bytes { from: right, to: left });
+            }
+            Operands::Bytes { .. } => {}
         }
     }
     // What ran last is nearest to where the input was given up on.
@@ -97,39 +121,24 @@ pub fn select<'a>(
     wishes
 }
 
-fn mix(hash: u64, value: u64) -> u64 {
-    Rng::new(hash).word() ^ value
+impl Change<'_> {
+    fn integer(width: u8, from: u64, to: u64, relation: Relation, constant: bool) -> Self {
+        Self::Integer { width: usize::from(width).clamp(1, 8), from, to, relation, constant }
+    }
+
+    /// How many such wishes a block may have in one trace, and a hash of what is wished for.
+    fn quota_and_goal(&self) -> (usize, u64) {
+        match *self {
+            // Any value on the other side will do, so all wishes of the block are one.
+            Self::Integer { relation: Relation::Order, .. } => (MOST_ORDERS, 0),
+            Self::Integer { to, .. } => (MOST_EQUALITIES, to),
+            Self::Bytes { to, .. } => {
+                (MOST_EQUALITIES, to.iter().fold(0, |hash, &byte| mix(hash, byte.into())))
+            }
+        }
+    }
 }
 
-/// `known_cases` remembers a switch's cases, which come with its first value only.
-fn list_changes<'a>(operands: &'a Operands, known_cases: &mut &'a [u64], changes: &mut Vec<Change<'a>>) {
-    let integer = |width: u8, from, to, relation, constant| Change::Integer {
-        width: usize::from(width).clamp(1, 8),
-        from,
-        to,
-        relation,
-        constant,
-    };
-    match *operands {
-        Operands::Integers { width, predicate, left, right, constant } => {
-            let is_equality = matches!(predicate, Predicate::Equal | Predicate::NotEqual);
-            let relation = if is_equality && left != right { Relation::Equality } else { Relation::Order };
-            changes.push(integer(width, left, right, relation, constant));
-            if !constant && left != right {
-                changes.push(integer(width, right, left, relation, constant));
-            }
-        }
-        Operands::Switch { width, value, ref cases } => {
-            if !cases.is_empty() {
-                *known_cases = cases;
-            }
-            let others = known_cases.iter().filter(|&&case| case != value);
-            changes.extend(others.map(|&case| integer(width, value, case, Relation::Equality, true)));
-        }
-        Operands::Bytes { ref left, ref right } if left != right => {
-            changes
-                .extend([Change::Bytes { from: left, to: right }, Change::Bytes { from: right, to: left }]);
-        }
-        Operands::Bytes { .. } => {}
-    }
+fn mix(hash: u64, value: u64) -> u64 {
+    Rng::new(hash).word() ^ value
 }
