@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use crate::Digest;
 
 const DEFAULT_LIMIT: u64 = 4 << 30;
+const SCRATCH_PREFIX: &str = "asiago-";
 /// A scratch folder this old was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -60,7 +61,7 @@ impl Cache {
     /// A folder on the cache's file system, for making entries.
     pub fn scratch(&self) -> Result<TempDir> {
         tempfile::Builder::new()
-            .prefix("asiago-")
+            .prefix(SCRATCH_PREFIX)
             .tempdir_in(self.root.join("scratch"))
             .with_context(|| self.unwritable())
     }
@@ -131,12 +132,12 @@ impl Cache {
 
     /// Removes the entries used longest ago until the rest fit the limit, or are in use.
     pub(crate) fn trim(&self) {
-        for (used, _, path) in self.list("scratch") {
+        for (used, _, path) in self.list("scratch", |name| name.starts_with(SCRATCH_PREFIX)) {
             if used.elapsed().is_ok_and(|age| age > ABANDONED) {
                 let _ = fs::remove_dir_all(path);
             }
         }
-        let mut entries = self.list("entries");
+        let mut entries = self.list("entries", ends_in_digest);
         entries.sort();
         let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
         for (_, size, path) in entries {
@@ -150,9 +151,10 @@ impl Cache {
         }
     }
 
-    fn list(&self, folder: &str) -> Vec<(SystemTime, u64, PathBuf)> {
+    /// `ASIAGO_CACHE` may name a folder with files of the user's, so only what we would name so counts.
+    fn list(&self, folder: &str, is_ours: fn(&str) -> bool) -> Vec<(SystemTime, u64, PathBuf)> {
         let describe = |entry: fs::DirEntry| {
-            let metadata = entry.metadata().ok()?;
+            let metadata = entry.file_name().to_str().is_some_and(is_ours).then(|| entry.metadata())?.ok()?;
             Some((metadata.modified().ok()?, metadata.len(), entry.path()))
         };
         fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten().filter_map(describe).collect()
@@ -161,6 +163,11 @@ impl Cache {
     fn unwritable(&self) -> String {
         format!("cannot write to the cache in {}; set ASIAGO_CACHE to another folder", self.root.display())
     }
+}
+
+fn ends_in_digest(name: &str) -> bool {
+    name.rsplit_once('-')
+        .is_some_and(|(_, end)| end.len() == 32 && end.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 fn is_at(file: &File, path: &Path) -> bool {
@@ -204,14 +211,18 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache { root: root.path().into(), limit: 30 };
         fs::create_dir(root.path().join("entries")).unwrap();
-        let names = ["pinned", "oldest", "old", "new"];
+        let [pinned, oldest, old, new] = [0, 1, 2, 3].map(|index| format!("unit-{}", Digest::of(&index)));
+        let names = ["the-users-notes", &pinned, &oldest, &old, &new];
         names.iter().for_each(|name| fs::write(cache.path(name), [0; 10]).unwrap());
-        assert!(cache.pin("pinned"));
-        for (second, name) in (0..).zip(names) {
+        assert!(cache.pin(&pinned));
+        let scratch = ["scratch/asiago-abc", "scratch/thesis"].map(|name| root.path().join(name));
+        scratch.iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+        for (second, path) in (0..).zip(names.map(|name| cache.path(name)).iter().chain(&scratch)) {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
-            File::open(cache.path(name)).unwrap().set_modified(time).unwrap();
+            File::open(path).unwrap().set_modified(time).unwrap();
         }
         cache.trim();
-        assert_eq!(names.map(|name| cache.path(name).exists()), [true, false, true, true]);
+        assert_eq!(names.map(|name| cache.path(name).exists()), [true, true, false, true, true]);
+        assert_eq!(scratch.map(|folder| folder.exists()), [false, true]);
     }
 }

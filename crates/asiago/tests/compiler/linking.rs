@@ -2,7 +2,7 @@
 
 use asiago_variant::{Fact, Variant};
 
-use crate::{Project, STOCK_ADDRESS, run_clean};
+use crate::{Project, STOCK_ADDRESS, run, run_clean, text};
 
 /// Builds `a.out`, removes all else that was built, and runs a variant.
 fn facts_after(build: &str) -> Vec<Fact> {
@@ -61,6 +61,14 @@ fn a_call_that_the_optimizer_removed_needs_no_definition() {
     let project = Project::new();
     project.shell("$CC -O2 dead_call.c -o program");
     assert_eq!(run_clean(&project.derive("program", Variant::Trace), ""), "42\n");
+}
+
+#[test]
+fn a_call_that_only_the_capture_makes_is_explained() {
+    let project = Project::new();
+    project.shell("$CC -O2 '-DCONFIGURED=__has_feature(address_sanitizer)' dead_call.c -o program");
+    let errors = text(&run(&project.derive("program", Variant::Fast), "").stderr);
+    assert!(errors.contains("link it with -Wl,-u,left_out\n"), "{errors}");
 }
 
 #[test]

@@ -82,3 +82,25 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
     writeln!(text, ".section .note.GNU-stack, \"\", @progbits")?;
     Ok(text)
 }
+
+/// Definitions for symbols that should never be reached. If one is after all, it says why it aborts.
+pub fn stand_ins(symbols: &[&str]) -> Result<String> {
+    let mut text = String::new();
+    for symbol in symbols {
+        let message = format!(
+            "asiago: {symbol} is not in the program, but is called when ASan is on; link it with -Wl,-u,{symbol}\\n"
+        );
+        writeln!(
+            text,
+            ".section .rodata\n1: .asciz \"{message}\"\n.text\n.globl \"{symbol}\"\n\"{symbol}\":"
+        )?;
+        writeln!(
+            text,
+            "pushq %rbp\nmovq %rsp, %rbp\nmovl $2, %edi\nleaq 1b(%rip), %rsi\nmovl ${}, %edx",
+            message.len() - 1
+        )?;
+        writeln!(text, "call write\ncall abort")?;
+    }
+    writeln!(text, ".section .note.GNU-stack, \"\", @progbits")?;
+    Ok(text)
+}

@@ -96,7 +96,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
 
     let dead = dead_references(&errors, capture);
     if !dead.is_empty() {
-        args.add(dead.iter().map(|symbol| format!("-Wl,--defsym={symbol}=abort")));
+        args.add([write("dead.s", glue::stand_ins(&dead)?.as_bytes())?]);
         if run(&args)?.is_none() {
             return Ok(());
         }
