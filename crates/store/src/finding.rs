@@ -5,6 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Bytes, Invocation, Severity};
+
+pub const ID_DIGITS: usize = 12;
+
 /// A call in the program's own code.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frame {
@@ -47,7 +51,7 @@ impl fmt::Display for Witness {
 }
 
 /// What went wrong and where, whichever input shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bug {
     /// Hexadecimal digits.
     pub id: String,
@@ -61,10 +65,87 @@ pub struct Bug {
     /// The functions that a loop or a recursion was seen to pass through. Empty for other bugs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cycle: Vec<String>,
+    /// The id that it would get in the latest build, if an edit has changed that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    /// Where the memory was allocated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allocated: Vec<Frame>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freed: Vec<Frame>,
+    /// The faulty line and its neighbours.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source: Vec<SourceLine>,
+    /// What the stock sanitizer needs to show it, as `NAME=value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub environment: Vec<String>,
 }
 
-/// A bug with the first input that showed it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Bug {
+    /// What identifies it in the latest build.
+    pub fn key(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.id)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    pub line: u32,
+    pub text: String,
+    pub faulty: bool,
+}
+
+/// Another sanitizer's name for a finding's bug.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub id: String,
+    pub sanitizer: String,
+    pub kind: String,
+    pub message: String,
+}
+
+impl Sighting {
+    pub fn of(bug: Bug) -> Self {
+        Self { id: bug.id, sanitizer: bug.sanitizer, kind: bug.kind, message: bug.message }
+    }
+
+    pub(crate) fn bug(&self) -> Bug {
+        Bug { sanitizer: self.sanitizer.clone(), kind: self.kind.clone(), ..Bug::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Open,
+    /// Its inputs no longer show it in a later build.
+    Fixed,
+}
+
+/// What running a finding's input again and again has shown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Analysis {
+    /// How many fresh processes were tried, and how many of them showed the bug.
+    pub tried: u32,
+    pub reproduced: u32,
+    pub original_size: usize,
+    pub size: usize,
+    /// The bytes that cannot be changed without losing the bug.
+    pub needed: Bytes,
+    /// The bytes that move the bad access, or change its size or the operands.
+    pub driving: Bytes,
+}
+
+impl Analysis {
+    pub fn is_flaky(&self) -> bool {
+        self.reproduced < self.tried
+    }
+}
+
+/// A bug with an input that shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     #[serde(flatten)]
     pub bug: Bug,
@@ -74,4 +155,48 @@ pub struct Finding {
     pub report: PathBuf,
     pub found_at_s: f64,
     pub found_at_exec: u64,
+    /// The first input that showed the bug, once `input` is a smaller one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<PathBuf>,
+    #[serde(default)]
+    pub severity: Severity,
+    #[serde(default)]
+    pub state: State,
+    /// By the file that the latest campaign was given.
+    #[serde(default)]
+    pub accepted: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Sighting>,
+    /// `None` while it waits for its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub analysis: Option<Analysis>,
+    /// The build that `state` is true of.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub build: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invocation: Option<Invocation>,
+    /// Commands for a shell. They hold the input's path, so they are made when the finding is read.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub debug: Option<String>,
+}
+
+impl Finding {
+    /// Its own id, or one that the bug has had or would get.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        [self.bug.id.as_str(), self.bug.key()]
+            .into_iter()
+            .chain(self.also.iter().map(|also| also.id.as_str()))
+    }
+
+    /// One word for lists.
+    pub fn standing(&self) -> &'static str {
+        match self.state {
+            State::Fixed => "fixed",
+            State::Open if !self.confirmed => "unconfirmed",
+            State::Open if self.accepted => "accepted",
+            State::Open => "open",
+        }
+    }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{cannot_read, entries, file_name, read_file};
-use crate::{Finding, Input, Status, read_inputs};
+use crate::{Coverage, Finding, Input, Sample, Status, read_inputs};
 
 /// Goes up when an older asiago would misread the folder.
 pub(crate) const FORMAT: u32 = 1;
@@ -19,7 +19,11 @@ pub(crate) const CORPUS: &str = "corpus";
 pub(crate) const FINDINGS: &str = "findings";
 pub(crate) const FINDING: &str = "finding.json";
 pub(crate) const INPUT: &str = "input";
+pub(crate) const ORIGINAL: &str = "original";
 pub(crate) const REPORT: &str = "report.txt";
+pub(crate) const HISTORY: &str = "history.jsonl";
+pub(crate) const COVERAGE: &str = "coverage.json";
+pub(crate) const SOURCES: &str = "sources";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Marker {
@@ -62,8 +66,7 @@ impl Folder {
         let mut status = self.written_status()?;
         let (findings, _) = self.findings()?;
         status.corpus = entries(&self.root.join(CORPUS))?.len();
-        status.findings = findings.len();
-        status.findings_confirmed = findings.iter().filter(|finding| finding.confirmed).count();
+        status.count_findings(&findings);
         Ok(status)
     }
 
@@ -85,12 +88,45 @@ impl Folder {
         Ok((findings, damaged))
     }
 
-    /// The corpus, then the input of each finding.
+    /// Oldest first. A line that a crash of the machine has spoilt is left out.
+    pub fn history(&self) -> Result<Vec<Sample>> {
+        let path = self.root.join(HISTORY);
+        let bytes = if path.exists() { read_file(path)?.bytes } else { Vec::new() };
+        Ok(bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
+    }
+
+    /// `None` until a campaign has measured it.
+    pub fn coverage(&self) -> Result<Option<Coverage>> {
+        let path = self.root.join(COVERAGE);
+        path.exists().then(|| read_json(&path)).transpose()
+    }
+
+    /// The copy of a source file.
+    pub fn source(&self, sha1: &str) -> Option<Vec<u8>> {
+        self.named_by_hash(SOURCES, sha1)
+    }
+
+    /// The SHA-1 of each corpus input, in order.
+    pub fn corpus_names(&self) -> Result<Vec<String>> {
+        Ok(entries(&self.root.join(CORPUS))?.iter().map(|path| file_name(path)).collect())
+    }
+
+    pub fn corpus_input(&self, sha1: &str) -> Option<Vec<u8>> {
+        self.named_by_hash(CORPUS, sha1)
+    }
+
+    fn named_by_hash(&self, folder: &str, sha1: &str) -> Option<Vec<u8>> {
+        let is_hash = sha1.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_hash.then(|| fs::read(self.root.join(folder).join(sha1)).ok())?
+    }
+
+    /// The corpus, then the inputs of each finding.
     pub fn inputs(&self) -> Result<Vec<Input>> {
         let corpus = self.root.join(CORPUS);
         let mut inputs = if corpus.is_dir() { read_inputs(&corpus)? } else { Vec::new() };
         for finding in self.findings()?.0 {
             inputs.push(read_file(finding.input)?);
+            inputs.extend(finding.original.map(read_file).transpose()?);
         }
         Ok(inputs)
     }
@@ -103,6 +139,13 @@ pub(crate) fn read_finding(folder: &Path) -> Result<Finding> {
     finding.input = folder.join(INPUT);
     finding.report = folder.join(REPORT);
     ensure!(finding.input.is_file(), "its input is missing");
+    finding.original = Some(folder.join(ORIGINAL)).filter(|path| path.is_file());
+    finding.severity = finding.bug.severity();
+    (finding.reproduce, finding.debug) = finding
+        .invocation
+        .as_ref()
+        .map(|invocation| invocation.commands(&finding.bug, &finding.input))
+        .unzip();
     Ok(finding)
 }
 

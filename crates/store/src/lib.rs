@@ -5,14 +5,25 @@
 
 #![forbid(unsafe_code)]
 
+mod bytes;
+mod command;
+mod coverage;
 mod finding;
 mod folder;
 mod inputs;
+mod policy;
+mod severity;
 mod status;
 mod store;
 
-pub use finding::{Bug, Finding, Frame, Witness};
+pub use bytes::Bytes;
+pub use command::{Invocation, is_control, printable, shell_word};
+pub use coverage::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
+pub use finding::{Analysis, Bug, Finding, Frame, ID_DIGITS, Sighting, SourceLine, State, Witness};
 pub use folder::{Damage, Folder};
 pub use inputs::{Input, read_inputs, sha1};
+pub use policy::{Class, Policy};
+pub use severity::Severity;
+pub use status::{Activity, Sample};
 pub use status::{StageStatus, Status};
 pub use store::Store;

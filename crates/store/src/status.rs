@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Finding, State};
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
@@ -19,7 +21,13 @@ pub struct Status {
     pub targets_total: usize,
     /// Confirmed or not.
     pub findings: usize,
+    /// Fixed or not.
     pub findings_confirmed: usize,
+    pub findings_fixed: usize,
+    /// Those that set the exit code.
+    pub findings_failing: usize,
+    /// Campaign time when an edge was last new.
+    pub grown_at_s: f64,
     /// Of the latest start, like all that follows.
     pub seed: u64,
     pub sanitizers: Vec<String>,
@@ -27,6 +35,10 @@ pub struct Status {
     pub reset_why: String,
     pub metadata: String,
     pub metadata_why: String,
+    /// Where the time goes, the largest share first.
+    pub activities: Vec<Activity>,
+    /// What seems wrong and what to do about it, as sentences.
+    pub advice: Vec<String>,
     /// The sanitizers that check every input, and those that check some.
     pub sanitize_always: Vec<String>,
     pub sanitize_lazy: Vec<String>,
@@ -44,4 +56,46 @@ pub struct StageStatus {
     pub work: u64,
     /// Inputs that it added to the corpus.
     pub finds: u64,
+}
+
+/// A stage of the search, or work beside it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    pub name: String,
+    /// From 0 to 1.
+    pub share: f64,
+    /// Inputs that it added to the corpus.
+    pub finds: u64,
+}
+
+/// A line of the campaign's history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sample {
+    pub elapsed_s: f64,
+    pub execs: u64,
+    pub corpus: usize,
+    pub edges_covered: usize,
+    pub targets_reached: usize,
+    pub findings: usize,
+}
+
+impl Status {
+    pub fn sample(&self) -> Sample {
+        Sample {
+            elapsed_s: self.elapsed_s,
+            execs: self.execs,
+            corpus: self.corpus,
+            edges_covered: self.edges_covered,
+            targets_reached: self.targets_reached,
+            findings: self.findings_confirmed,
+        }
+    }
+
+    pub fn count_findings(&mut self, findings: &[Finding]) {
+        self.findings = findings.len();
+        self.findings_confirmed = findings.iter().filter(|finding| finding.confirmed).count();
+        self.findings_fixed = findings.iter().filter(|finding| finding.state == State::Fixed).count();
+    }
 }

@@ -1,5 +1,6 @@
 //! Writing to an output folder.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,9 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use crate::folder::{CORPUS, FINDING, FINDINGS, FORMAT, INPUT, MARKER, Marker, REPORT, STATUS, read_finding};
+use crate::folder::{
+    CORPUS, COVERAGE, FINDING, FINDINGS, FORMAT, HISTORY, INPUT, MARKER, Marker, ORIGINAL, REPORT, SOURCES,
+    STATUS, read_finding,
+};
 use crate::inputs::{entries, file_name, read_file};
-use crate::{Bug, Damage, Finding, Folder, Status, sha1};
+use crate::{Bug, Coverage, Damage, Finding, Folder, Sample, Status, sha1};
 
 const LOCK: &str = ".asiago-lock";
 /// Where files are written before they get their name.
@@ -48,6 +52,10 @@ impl Store {
             fs::create_dir_all(&path).with_context(|| cannot_write(&path))?;
         }
         Ok(store)
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     /// What the `load` functions have set aside since the last call, with the new paths.
@@ -119,6 +127,36 @@ impl Store {
         self.publish(&self.folder.root.join(STATUS), &json(status)?, Durability::Kill)
     }
 
+    pub fn append_history(&self, sample: &Sample) -> Result<()> {
+        let path = self.folder.root.join(HISTORY);
+        let line = serde_json::to_string(sample)? + "\n";
+        (File::options().append(true).create(true).open(&path))
+            .and_then(|mut file| file.write_all(line.as_bytes()))
+            .with_context(|| cannot_write(&path))
+    }
+
+    /// Keeps a copy of a source file, and returns its name.
+    pub fn save_source(&self, text: &[u8]) -> Result<String> {
+        let (folder, name) = (self.folder.root.join(SOURCES), sha1(text));
+        if !folder.join(&name).exists() {
+            fs::create_dir_all(&folder).with_context(|| cannot_write(&folder))?;
+            self.publish(&folder.join(&name), text, Durability::Kill)?;
+        }
+        Ok(name)
+    }
+
+    /// Drops the copies of sources that it does not name.
+    pub fn save_coverage(&self, coverage: &Coverage) -> Result<()> {
+        self.publish(&self.folder.root.join(COVERAGE), &serde_json::to_vec(coverage)?, Durability::Kill)?;
+        let named: HashSet<_> = coverage.files.iter().filter_map(|file| file.source.as_ref()).collect();
+        for path in entries(&self.folder.root.join(SOURCES))? {
+            if path.is_file() && !named.contains(&file_name(&path)) {
+                fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Replaces a finding of the same id.
     pub fn save_finding(
         &self,
@@ -131,19 +169,55 @@ impl Store {
         let home = self.finding_folder(&bug.id)?;
         let staged = self.folder.root.join(STAGING).join(&bug.id);
         let confirmed = bug.confirmed_by.is_some();
-        let finding =
-            Finding { bug, confirmed, input: INPUT.into(), report: REPORT.into(), found_at_s, found_at_exec };
+        let finding = Finding { bug, confirmed, found_at_s, found_at_exec, ..Finding::default() };
 
         // A new finding appears as a whole folder. In an old one, the verdict changes last.
         let folder = if home.exists() { &home } else { &staged };
         fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
         self.publish(&folder.join(INPUT), input, Durability::PowerLoss)?;
         self.publish(&folder.join(REPORT), report.as_bytes(), Durability::Kill)?;
-        self.publish(&folder.join(FINDING), &json(&finding)?, Durability::Kill)?;
+        if folder.join(ORIGINAL).exists() {
+            fs::remove_file(folder.join(ORIGINAL)).with_context(|| cannot_write(folder))?;
+        }
+        self.publish_finding(folder, &finding)?;
         if *folder == staged {
             fs::rename(&staged, &home).with_context(|| cannot_write(&home))?;
         }
         read_finding(&home)
+    }
+
+    /// Writes a stored finding's fields again, and reads back those that follow from others.
+    pub fn update_finding(&self, finding: &mut Finding) -> Result<()> {
+        let home = self.finding_folder(&finding.bug.id)?;
+        self.publish_finding(&home, finding)?;
+        *finding = read_finding(&home)?;
+        Ok(())
+    }
+
+    pub fn replace_report(&self, id: &str, report: &str) -> Result<()> {
+        self.publish(&self.finding_folder(id)?.join(REPORT), report.as_bytes(), Durability::Kill)
+    }
+
+    /// The first input is kept as the original.
+    pub fn replace_input(&self, id: &str, input: &[u8]) -> Result<()> {
+        let home = self.finding_folder(id)?;
+        if !home.join(ORIGINAL).exists() {
+            self.publish(&home.join(ORIGINAL), &read_file(home.join(INPUT))?.bytes, Durability::PowerLoss)?;
+        }
+        self.publish(&home.join(INPUT), input, Durability::PowerLoss)
+    }
+
+    fn publish_finding(&self, folder: &Path, finding: &Finding) -> Result<()> {
+        let stored = Finding {
+            input: INPUT.into(),
+            report: REPORT.into(),
+            original: folder.join(ORIGINAL).exists().then(|| ORIGINAL.into()),
+            severity: finding.bug.severity(),
+            reproduce: None,
+            debug: None,
+            ..finding.clone()
+        };
+        self.publish(&folder.join(FINDING), &json(&stored)?, Durability::Kill)
     }
 
     pub fn remove_finding(&self, id: &str) -> Result<()> {

@@ -10,10 +10,8 @@ fn bug(confirmed_by: Option<Witness>) -> Bug {
         id: "abc123".into(),
         sanitizer: "address".into(),
         kind: "SEGV".into(),
-        message: String::new(),
-        frames: Vec::new(),
         confirmed_by,
-        cycle: Vec::new(),
+        ..Bug::default()
     }
 }
 

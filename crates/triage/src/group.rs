@@ -107,10 +107,9 @@ fn named(sanitizer: &str, kind: &str, place: &str, mut frames: Vec<Frame>, cycle
         id: sha1(format!("{kind} {place}").as_bytes())[..ID_DIGITS].into(),
         sanitizer: sanitizer.into(),
         kind: kind.into(),
-        message: String::new(),
         frames,
-        confirmed_by: None,
         cycle: cycle.into_iter().collect(),
+        ..Bug::default()
     }
 }
 

@@ -1,0 +1,116 @@
+//! Commands for people to paste into a shell.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bug, Witness};
+
+/// How the campaign ran the program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invocation {
+    /// An executable, or source files, as absolute paths.
+    pub program: Vec<String>,
+    /// `--sanitizers`, unless it is the default.
+    pub sanitizers: Option<String>,
+    pub timeout_ms: u64,
+    pub memory_limit: u64,
+    pub args: Vec<String>,
+}
+
+impl Invocation {
+    /// The command that shows the bug, and the same under gdb.
+    pub(crate) fn commands(&self, bug: &Bug, input: &Path) -> (String, String) {
+        let input = Path::new(if input.to_string_lossy().starts_with('-') { "." } else { "" }).join(input);
+        let by_memory = bug.confirmed_by == Some(Witness::StockMemory);
+        let sanitizers = if by_memory { Some("memory") } else { self.sanitizers.as_deref() };
+        let command = |environment: &[String], verb: &str, options: &[String]| {
+            let mut words = Vec::new();
+            if !environment.is_empty() {
+                words.push("env".into());
+                words.extend(environment.iter().cloned());
+            }
+            words.extend(["asiago".into(), verb.into()]);
+            words.extend(self.program.iter().cloned().chain([input.to_string_lossy().into_owned()]));
+            words.extend(sanitizers.map(|list| format!("--sanitizers={list}")));
+            words.extend(options.iter().cloned().chain((!self.args.is_empty()).then(|| "--".into())));
+            words.extend(self.args.iter().cloned());
+            words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+        };
+        // Anything else in this field would become a command of its own.
+        let is_option = |setting: &&String| {
+            setting.split_once("SAN_OPTIONS=").is_some_and(|(tool, _)| ["A", "L", "UB"].contains(&tool))
+        };
+        let environment: Vec<_> = bug.environment.iter().filter(is_option).cloned().collect();
+        let plain = if bug.confirmed_by == Some(Witness::Asiago) && self.program.len() == 1 {
+            let limits =
+                [format!("--timeout={}ms", self.timeout_ms), format!("--memory-limit={}", self.memory_limit)];
+            command(&[], "replay", &limits)
+        } else {
+            command(&environment, "reproduce", &[])
+        };
+        (plain, command(&environment, "reproduce", &["--gdb".into()]))
+    }
+}
+
+/// Quotes text as one word. Control characters take the `$'…'` form, so the word is safe to print too.
+pub fn shell_word(text: &str) -> String {
+    if !text.is_empty()
+        && text.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:@%=".contains(letter))
+    {
+        return text.into();
+    }
+    if !text.chars().any(is_control) {
+        return format!("'{}'", text.replace('\'', r"'\''"));
+    }
+    let mut word = String::from("$'");
+    for byte in text.bytes() {
+        match byte {
+            b'\'' | b'\\' | ..b' ' | 0x7f.. => write!(word, "\\{byte:03o}").expect("a string takes any text"),
+            _ => word.push(byte.into()),
+        }
+    }
+    word + "'"
+}
+
+/// Also the marks that change the direction of text.
+pub fn is_control(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// With escapes in the place of control characters.
+pub fn printable(line: &str) -> String {
+    let mut text = String::new();
+    for letter in line.chars() {
+        match letter {
+            '\t' => text.push_str("    "),
+            _ if is_control(letter) => text.extend(letter.escape_default()),
+            _ => text.push(letter),
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_shell_reads_each_word_back() {
+        for text in ["out/a-1", "", "it's $HOME", "a\nb\x1b[2J'\\1é", "`id`;*", "\u{202e}"] {
+            let word = shell_word(text);
+            assert!(!word.chars().any(is_control), "{word:?}");
+            let echo = Command::new("bash").args(["-c", &format!("printf '[%s]' {word}")]).output().unwrap();
+            assert_eq!(String::from_utf8(echo.stdout).unwrap(), format!("[{text}]"));
+        }
+    }
+
+    #[test]
+    fn control_characters_become_text() {
+        assert_eq!(printable("a\x1b[2J\r\n\u{9b}\u{202e}é\\"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é\");
+    }
+}
