@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use asiago_exec::Want;
-use asiago_program::{Sanitizer, Target, blocks_off_path, pruned};
+use asiago_program::{Graph, Sanitizer, Target, blocks_off_path, pruned};
 use asiago_variant::{Captured, Variant};
 use serde::Serialize;
 
@@ -68,5 +68,5 @@ pub fn targets(
     };
     let mut targets: Vec<_> = model.targets.iter().zip(pruned(&model, &profile)).map(row).collect();
     targets.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    Ok(TargetList { targets, blocks_total: model.blocks.len(), blocks_off_path: blocks_off_path(&model) })
+    Ok(TargetList { targets, blocks_total: model.blocks.len(), blocks_off_path: blocks_off_path(&Graph::new(&model), model.targets.iter().map(|target| target.block)) })
 }

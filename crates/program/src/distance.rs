@@ -9,10 +9,16 @@
 //! - An edge on a cycle counts only if it leads to a block that is fewer edges from a target. That breaks
 //!   every cycle, keeps every shortest path, and does not depend on the order of the blocks.
 
-use crate::{BlockId, Graph, Program};
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::{BlockId, Graph, Growth};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Distances(Vec<f32>);
+pub struct Distances {
+    values: Vec<f32>,
+    /// The fewest edges to a target.
+    hops: Vec<u32>,
+}
 
 impl Distances {
     /// Distances to the given blocks.
@@ -20,39 +26,69 @@ impl Distances {
         let (hops, mut order) = search_backwards(graph, targets);
         // The sort is stable, so every edge that counts leads to a block earlier in the order.
         order.sort_by_key(|&block| graph.component(block));
-        let mut distances = vec![f32::INFINITY; graph.blocks()];
+        let mut distances = Self { values: vec![f32::INFINITY; graph.blocks()], hops };
         for block in order {
-            let through = |&next: &BlockId| {
-                let counts = graph.component(next) != graph.component(block)
-                    || hops[next.index()] < hops[block.index()];
-                if counts { distances[next.index()] } else { f32::INFINITY }
-            };
-            let (sides, certain) = graph.next(block);
-            distances[block.index()] = match hops[block.index()] {
-                0 => 0.0,
-                _ => certain.iter().map(through).fold(choice(sides.iter().map(through)), f32::min),
-            };
+            distances.values[block.index()] = distances.calculate(graph, block);
         }
-        Self(distances)
+        distances
+    }
+
+    /// Follows a growth of the graph, visiting only what it affects. Returns how many blocks that was.
+    pub fn update(&mut self, graph: &Graph, growth: &Growth) -> usize {
+        let mut stale: Vec<_> = growth.edges.iter().map(|&(from, _)| from).collect();
+        stale.extend(&growth.on_cycles);
+        let mut edges: VecDeque<_> = growth.edges.iter().copied().collect();
+        while let Some((from, to)) = edges.pop_front() {
+            let hops = self.hops[to.index()].saturating_add(1);
+            if hops < self.hops[from.index()] {
+                self.hops[from.index()] = hops;
+                edges.extend(graph.previous(from).iter().map(|&previous| (previous, from)));
+                // Which of the edges into it count may have changed as well.
+                stale.push(from);
+                stale.extend(graph.previous(from));
+            }
+        }
+        let rank = |hops: &[u32], block: BlockId| (graph.component(block), hops[block.index()], block);
+        let mut queue: BTreeSet<_> = stale.into_iter().map(|block| rank(&self.hops, block)).collect();
+        let mut visited = 0;
+        while let Some((_, _, block)) = queue.pop_first() {
+            visited += 1;
+            let value = self.calculate(graph, block);
+            if std::mem::replace(&mut self.values[block.index()], value) != value {
+                queue.extend(graph.previous(block).iter().map(|&previous| rank(&self.hops, previous)));
+            }
+        }
+        visited
+    }
+
+    fn calculate(&self, graph: &Graph, block: BlockId) -> f32 {
+        let through = |&next: &BlockId| {
+            let counts = graph.component(next) != graph.component(block)
+                || self.hops[next.index()] < self.hops[block.index()];
+            if counts { self.values[next.index()] } else { f32::INFINITY }
+        };
+        let (sides, certain) = graph.next(block);
+        match self.hops[block.index()] {
+            0 => 0.0,
+            _ => certain.iter().map(through).fold(choice(sides.iter().map(through)), f32::min),
+        }
     }
 
     /// `None` if the block has no path to a target.
     pub fn of(&self, block: BlockId) -> Option<f32> {
-        Some(self.0[block.index()]).filter(|distance| distance.is_finite())
+        Some(self.values[block.index()]).filter(|distance| distance.is_finite())
     }
 
     /// The distance of a conditional that had only these sides.
     pub fn through(&self, sides: impl IntoIterator<Item = BlockId>) -> Option<f32> {
-        Some(choice(sides.into_iter().map(|side| self.0[side.index()])))
+        Some(choice(sides.into_iter().map(|side| self.values[side.index()])))
             .filter(|distance| distance.is_finite())
     }
 }
 
-/// How many blocks have no path to any of the program's targets.
-pub fn blocks_off_path(program: &Program) -> usize {
-    let (_, on_path) =
-        search_backwards(&Graph::new(program), program.targets.iter().map(|target| target.block));
-    program.blocks.len() - on_path.len()
+/// How many blocks have no path to any of the given ones.
+pub fn blocks_off_path(graph: &Graph, targets: impl IntoIterator<Item = BlockId>) -> usize {
+    graph.blocks() - search_backwards(graph, targets).1.len()
 }
 
 fn choice(sides: impl Iterator<Item = f32>) -> f32 {

@@ -1,6 +1,8 @@
-//! The flow graph of the whole program: branches, unwinding and direct calls.
+//! The flow graph of the whole program: branches, unwinding, direct calls, and the indirect calls seen so far.
 //!
 //! A call leads both into the callee and on to the calling block's successors, so there are no return edges.
+
+use std::collections::BTreeMap;
 
 use crate::{Block, BlockId, Program};
 
@@ -14,6 +16,14 @@ pub struct Graph {
     sides: Vec<u32>,
     /// Blocks on a common cycle share a component, and no edge leads to a higher one.
     component: Vec<u32>,
+}
+
+/// What new edges have changed, for [`Distances::update`](crate::Distances::update).
+#[derive(Clone, Debug, Default)]
+pub struct Growth {
+    pub(crate) edges: Vec<(BlockId, BlockId)>,
+    /// The blocks of the cycles that the edges lie on.
+    pub(crate) on_cycles: Vec<BlockId>,
 }
 
 impl Block {
@@ -42,6 +52,44 @@ impl Graph {
         Self { forward, backward, sides, component }
     }
 
+    /// Adds edges from calling blocks to their callees' entries.
+    pub fn add_calls(&mut self, calls: &[(BlockId, BlockId)]) -> Growth {
+        let mut growth = Growth::default();
+        for &(from, to) in calls {
+            if !self.next(from).1.contains(&to) {
+                self.forward.push(from, to);
+                self.backward.push(to, from);
+                growth.edges.push((from, to));
+            }
+        }
+        // An edge that keeps to the order of the components closes no new cycle.
+        growth.on_cycles = if growth.edges.iter().any(|&(from, to)| self.component(to) > self.component(from))
+        {
+            self.component = components(&self.forward, self.blocks());
+            let mut is_touched = vec![false; self.blocks()];
+            for &(from, to) in &growth.edges {
+                is_touched[self.component(from) as usize] |= self.component(from) == self.component(to);
+            }
+            let blocks = (0..self.blocks() as u32).map(BlockId);
+            blocks.filter(|&block| is_touched[self.component(block) as usize]).collect()
+        } else {
+            Vec::new()
+        };
+        growth
+    }
+
+    /// For each block, whether a path leads to it from one of these.
+    pub fn reachable_from(&self, starts: impl IntoIterator<Item = BlockId>) -> Vec<bool> {
+        let mut is_reached = vec![false; self.blocks()];
+        let mut waiting: Vec<_> = starts.into_iter().collect();
+        while let Some(block) = waiting.pop() {
+            if !std::mem::replace(&mut is_reached[block.index()], true) {
+                waiting.extend(self.forward.of(block));
+            }
+        }
+        is_reached
+    }
+
     pub(crate) fn blocks(&self) -> usize {
         self.sides.len()
     }
@@ -65,6 +113,9 @@ impl Graph {
 struct Lists {
     starts: Vec<u32>,
     items: Vec<BlockId>,
+    /// The few lists that have grown, each whole.
+    grown: BTreeMap<BlockId, Vec<BlockId>>,
+    has_grown: Vec<bool>,
 }
 
 impl Lists {
@@ -78,10 +129,21 @@ impl Lists {
             items[free[from.index()] as usize] = to;
             free[from.index()] += 1;
         }
-        Self { starts, items }
+        Self { starts, items, grown: BTreeMap::new(), has_grown: vec![false; blocks] }
+    }
+
+    fn push(&mut self, block: BlockId, item: BlockId) {
+        let list = self.grown.remove(&block);
+        let mut list = list.unwrap_or_else(|| self.of(block).to_vec());
+        list.push(item);
+        self.grown.insert(block, list);
+        self.has_grown[block.index()] = true;
     }
 
     fn of(&self, block: BlockId) -> &[BlockId] {
+        if self.has_grown[block.index()] {
+            return &self.grown[&block];
+        }
         &self.items[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 }

@@ -1,14 +1,16 @@
 //! What is known about a program without running it. Knows nothing of LLVM and does no I/O.
 #![forbid(unsafe_code)]
 
+mod choose;
 mod distance;
 mod graph;
 mod model;
 mod prune;
 mod reach;
 
+pub use choose::{Aim, Change, Chooser, Frame, Mark, Place, Role};
 pub use distance::{Distances, blocks_off_path};
-pub use graph::Graph;
+pub use graph::{Graph, Growth};
 pub use model::*;
 pub use prune::pruned;
 pub use reach::Reach;

@@ -45,6 +45,12 @@ impl Reach {
         &self.order[known..]
     }
 
+    /// Goes back to nothing having run, at the cost of what has.
+    pub fn clear(&mut self) {
+        self.order.drain(..).for_each(|block| self.has_run[block.index()] = false);
+        self.targets_reached = 0;
+    }
+
     fn mark(&mut self, block: BlockId) {
         if !std::mem::replace(&mut self.has_run[block.index()], true) {
             self.order.push(block);

@@ -32,6 +32,10 @@ fn distances(program: &Program) -> Vec<Option<f32>> {
     (0..program.blocks.len() as u32).map(|block| distances.of(BlockId(block))).collect()
 }
 
+fn off_path(program: &Program) -> usize {
+    blocks_off_path(&Graph::new(program), program.targets.iter().map(|target| target.block))
+}
+
 fn close(a: Option<f32>, b: Option<f32>) -> bool {
     a.is_some() == b.is_some() && (a.unwrap_or(0.0) - b.unwrap_or(0.0)).abs() < 1e-4
 }
@@ -41,7 +45,7 @@ fn the_harmonic_mean_plus_one() {
     let program = program::<&[u32]>(&[&[1, 2], &[2, 5], &[3, 5], &[4], &[], &[]], &[4]);
     let expected = [Some(2.0 / (1.0 / 2.0 + 1.0) + 1.0), Some(2.0), Some(1.0), Some(0.0), Some(0.0), None];
     assert!(distances(&program).into_iter().zip(expected).all(|(a, b)| close(a, b)));
-    assert_eq!(blocks_off_path(&program), 1);
+    assert_eq!(off_path(&program), 1);
 }
 
 #[test]
@@ -131,8 +135,30 @@ proptest! {
             has_path[block] |= successors[block].iter().any(|&side| has_path[side as usize]);
         }
         let program = program(&successors, &targets);
-        prop_assert_eq!(blocks_off_path(&program), has_path.iter().filter(|&&has| !has).count());
+        prop_assert_eq!(off_path(&program), has_path.iter().filter(|&&has| !has).count());
         prop_assert!(distances(&program).iter().map(Option::is_some).eq(has_path));
+    }
+
+    #[test]
+    fn updating_gives_what_recomputing_does(
+        (mut successors, targets) in graphs(),
+        most_sides in 1..4_usize,
+        rounds in vec(vec((0..BLOCKS, 0..BLOCKS), 0..3), 1..8),
+    ) {
+        successors.iter_mut().step_by(2).for_each(|sides| sides.truncate(most_sides - 1));
+        let mut program = program(&successors, &targets);
+        let function = |entry| Function { name: String::new(), entry: BlockId(entry) };
+        program.functions = (0..BLOCKS).map(function).collect();
+        let targets = || targets.iter().copied().map(BlockId);
+        let mut graph = Graph::new(&program);
+        let mut distances = Distances::new(&graph, targets());
+        for calls in rounds {
+            calls.iter().for_each(|&(from, to)| program.blocks[from as usize].calls.push(FunctionId(to)));
+            let calls: Vec<_> = calls.into_iter().map(|(from, to)| (BlockId(from), BlockId(to))).collect();
+            let growth = graph.add_calls(&calls);
+            distances.update(&graph, &growth);
+            prop_assert_eq!(&distances, &Distances::new(&Graph::new(&program), targets()));
+        }
     }
 
     #[test]

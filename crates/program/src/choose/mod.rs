@@ -1,0 +1,217 @@
+//! Targets that the user chooses: lines, functions, a patch, or a stack trace to reproduce.
+
+mod explain;
+mod frames;
+mod index;
+mod list;
+mod patch;
+mod stack;
+mod text;
+
+use std::collections::BTreeSet;
+
+use self::index::Index;
+pub use self::list::Place;
+pub use self::patch::Change;
+pub use self::stack::Frame;
+use crate::{BlockId, FileId, FunctionId, Graph, Location, Program};
+
+/// Where a run or the process starts.
+const ENTRY_POINTS: [&str; 3] = ["main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize"];
+
+/// How far from a removal the code that it affects is looked for.
+const REMOVAL_REACH: u32 = 3;
+
+/// How many misses of one list are explained.
+const MOST_EXPLAINED: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A line at which a bug is looked for.
+    Line,
+    /// A function in which a bug is looked for.
+    Function,
+    /// A call on a trace's way to its bug.
+    Frame,
+}
+
+/// A chosen place. An input passes it if it runs any of its blocks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub role: Role,
+    /// Never empty.
+    pub blocks: Vec<BlockId>,
+    pub location: Option<Location>,
+}
+
+/// What the user has chosen, in terms of the program. Empty if nothing is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Aim {
+    /// A trace's innermost frame comes first.
+    pub marks: Vec<Mark>,
+    /// Indirect calls that a trace shows: the calling block, and the callee's entry.
+    pub calls: Vec<(BlockId, BlockId)>,
+}
+
+/// Gathers an [`Aim`]. An error is a sentence for the user.
+pub struct Chooser<'a> {
+    program: &'a Program,
+    index: Index<'a>,
+    /// Gives a source file's text if it is at hand, for explaining a line without code.
+    read_source: &'a dyn Fn(&str) -> Option<String>,
+    aim: Aim,
+    notes: Vec<String>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(program: &'a Program, read_source: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { program, index: Index::new(program), read_source, aim: Aim::default(), notes: Vec::new() }
+    }
+
+    /// A file name that fits several files is an error.
+    pub fn add_place(&mut self, place: &Place) -> Result<(), String> {
+        if let Some(ambiguity) = self.ambiguity(place) {
+            return Err(format!("{ambiguity}; give more of its path"));
+        }
+        self.add(place)
+    }
+
+    /// As in AFLGo, a file name stands for all files that it fits, and a list may hold lines without code.
+    pub fn add_list(&mut self, places: &[Place]) -> Result<(), String> {
+        let ambiguities: BTreeSet<_> = places.iter().filter_map(|place| self.ambiguity(place)).collect();
+        self.notes.extend(ambiguities.into_iter().map(|ambiguity| format!("{ambiguity}; all are used")));
+        let mut misses: Vec<_> = places.iter().filter_map(|place| self.add(place).err()).collect();
+        let missed = misses.len();
+        misses.truncate(MOST_EXPLAINED);
+        let misses = misses.join("\n  ");
+        match missed {
+            _ if places.is_empty() => return Err("it lists no target; write one FILE:LINE a line".into()),
+            _ if missed == places.len() => return Err(format!("none of its targets matches:\n  {misses}")),
+            0 => {}
+            _ => self
+                .notes
+                .push(format!("{missed} of {} listed targets are left out:\n  {misses}", places.len())),
+        }
+        Ok(())
+    }
+
+    /// The program must be built from the sources after the patch.
+    pub fn add_patch(&mut self, changes: &[Change]) -> Result<(), String> {
+        let mut misses = Vec::new();
+        for change in changes {
+            let (files, common) = self.index.files(&change.file);
+            // Only the first folder is the patch's own, as in `b/`. So `b/tests/util.c` is not `src/util.c`.
+            let length = |path: &str| index::parts(path).count();
+            let fits = |file: &FileId| {
+                common
+                    >= (length(&change.file).saturating_sub(1)).min(length(&self.program.files[file.index()]))
+            };
+            let files: Vec<_> = files.into_iter().filter(fits).collect();
+            let mut found = false;
+            for &file in &files {
+                let at = |&line: &u32| Location { file, line };
+                let near = |removal: Location| {
+                    let is_close = |near: &Location| near.line.abs_diff(removal.line) <= REMOVAL_REACH;
+                    self.index.neighbours(removal).into_iter().flatten().rfind(is_close)
+                };
+                let removals: Vec<_> = change.after_removal.iter().map(at).filter_map(near).collect();
+                for location in change.added.iter().map(at).chain(removals) {
+                    found |= self.add_line(location);
+                }
+            }
+            let first = change.added.iter().chain(&change.after_removal).next();
+            match (files.first(), first) {
+                _ if found => {}
+                (Some(&file), Some(&line)) => misses.push(self.no_code(Location { file, line })),
+                _ => misses.push(format!("no code of the program comes from {}", change.file)),
+            }
+        }
+        let (missed, misses) = (misses.len(), misses[..misses.len().min(MOST_EXPLAINED)].join("\n  "));
+        match missed {
+            _ if changes.is_empty() => {
+                Err("it is not a unified diff; make one with git diff or diff -u".into())
+            }
+            _ if missed == changes.len() => Err(format!(
+                "it changes no line with code; is the program built from the patched sources?\n  {misses}"
+            )),
+            0 => Ok(()),
+            _ => {
+                self.notes.push(format!(
+                    "{missed} of the patch's {} files are left out:\n  {misses}",
+                    changes.len()
+                ));
+                Ok(())
+            }
+        }
+    }
+
+    /// The aim, and what the user should know about it.
+    pub fn finish(mut self) -> (Aim, Vec<String>) {
+        let is_entry = |name: &str| ENTRY_POINTS.contains(&name);
+        let entries = self.program.functions.iter().filter(|function| is_entry(&function.name));
+        let mut graph = Graph::new(self.program);
+        graph.add_calls(&self.aim.calls);
+        let is_live = graph.reachable_from(entries.map(|function| function.entry));
+        let is_dead =
+            |mark: &&Mark| mark.role != Role::Frame && !mark.blocks.iter().any(|at| is_live[at.index()]);
+        let dead = self.aim.marks.iter().filter(is_dead);
+        let dead: BTreeSet<_> =
+            dead.map(|mark| self.program.blocks[mark.blocks[0].index()].function).collect();
+        for function in dead.into_iter().take(MOST_EXPLAINED) {
+            self.notes.push(format!(
+                "no chain of direct calls leads to {}: it is dead code, unless it is called through a pointer",
+                self.program.functions[function.index()].name
+            ));
+        }
+        (self.aim, self.notes)
+    }
+
+    fn ambiguity(&self, place: &Place) -> Option<String> {
+        let Place::Line { file, .. } = place else { return None };
+        let (files, _) = self.index.files(file);
+        (files.len() > 1).then(|| format!("{file} is ambiguous: it fits {}", self.show_files(&files)))
+    }
+
+    fn add(&mut self, place: &Place) -> Result<(), String> {
+        match *place {
+            Place::Line { ref file, line } => {
+                let (files, _) = self.index.files(file);
+                let &first = files.first().ok_or_else(|| self.no_file(file))?;
+                let found = files.into_iter().filter(|&file| self.add_line(Location { file, line })).count();
+                if found == 0 { Err(self.no_code(Location { file: first, line })) } else { Ok(()) }
+            }
+            Place::Function(ref name) => {
+                let functions = self.index.functions(name);
+                functions.iter().for_each(|&id| self.push(self.whole(&[id], Role::Function)));
+                if functions.is_empty() { Err(self.no_function(name)) } else { Ok(()) }
+            }
+        }
+    }
+
+    fn add_line(&mut self, location: Location) -> bool {
+        let blocks = self.index.blocks_at(location).to_vec();
+        let has_code = !blocks.is_empty();
+        if has_code {
+            self.push(Mark { role: Role::Line, blocks, location: Some(location) });
+        }
+        has_code
+    }
+
+    fn push(&mut self, mark: Mark) {
+        let is_same = |old: &Mark| old.location == mark.location && old.blocks == mark.blocks;
+        if !self.aim.marks.iter().any(is_same) {
+            self.aim.marks.push(mark);
+        }
+    }
+
+    fn whole(&self, functions: &[FunctionId], role: Role) -> Mark {
+        let blocks = (0..).map(BlockId).zip(&self.program.blocks);
+        let blocks =
+            blocks.filter(|(_, block)| functions.contains(&block.function)).map(|(id, _)| id).collect();
+        Mark { role, blocks, location: self.first_line(functions[0]) }
+    }
+
+    fn first_line(&self, function: FunctionId) -> Option<Location> {
+        self.program.blocks[self.program.functions[function.index()].entry.index()].lines.first().copied()
+    }
+}

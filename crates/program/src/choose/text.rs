@@ -1,0 +1,32 @@
+//! Text as it comes out of terminals, editors and logs.
+
+/// The lines of a text, without a byte-order mark, colour codes and carriage returns.
+pub fn lines(text: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines().map(without_colour).collect()
+}
+
+fn without_colour(line: &str) -> String {
+    let mut plain = String::with_capacity(line.len());
+    let mut characters = line.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\u{1b}' if characters.next() == Some('[') => {
+                characters.find(|last| ('@'..='~').contains(last));
+            }
+            '\u{1b}' | '\r' => {}
+            _ => plain.push(character),
+        }
+    }
+    plain
+}
+
+/// Splits `FILE:LINE` or `FILE:LINE:COLUMN`.
+pub fn file_and_line(word: &str) -> Option<(&str, u32)> {
+    fn number_at_end(text: &str) -> Option<(&str, u32)> {
+        let (start, digits) = text.rsplit_once(':')?;
+        let is_number = digits.bytes().all(|byte| byte.is_ascii_digit());
+        Some((start, digits.parse().ok().filter(|_| is_number && !start.is_empty())?))
+    }
+    let (start, last) = number_at_end(word)?;
+    Some(number_at_end(start).unwrap_or((start, last)))
+}
