@@ -10,9 +10,11 @@ mod obstacle;
 mod process;
 mod server;
 mod switching;
+mod tether;
 mod warm_up;
 mod watch;
 
 pub use batch::*;
 pub use config::*;
 pub use executor::Executor;
+pub use tether::tether;

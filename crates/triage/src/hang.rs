@@ -11,8 +11,9 @@ use crate::process::{End, Limits};
 use crate::{Conclusion, Triage, group, kind};
 
 /// When the stack is sampled, in thousandths of the time-out. Each sample costs a process of its own. The
-/// latest comes first, as the likeliest to be inside the loop.
-const SAMPLES: [u32; 5] = [90, 30, 40, 50, 60];
+/// latest comes first, as the likeliest to be inside the loop. With five samples, NanoSVG's endless loop was
+/// named after its busiest callee in two campaigns of four.
+const SAMPLES: [u32; 10] = [90, 40, 30, 20, 20, 20, 10, 10, 10, 10];
 /// A longer time-out does not make the samples later than this one does.
 const LONGEST_SAMPLED: Duration = Duration::from_secs(2);
 /// The kernel counts CPU time in steps of this.

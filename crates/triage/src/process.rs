@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use asiago_exec::tether;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, prlimit, waitid,
@@ -40,9 +41,9 @@ pub(crate) struct Finished {
 }
 
 pub(crate) fn run(command: &mut Command, limits: Limits) -> io::Result<Finished> {
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0).spawn()?;
+    let mut child = tether(command).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0).spawn()?;
     let pid = Pid::from_child(&child);
-    // Both are a courtesy, and fail only if the process has ended. The second ends it if we are killed.
+    // Both are a courtesy, and fail only if the process has ended. The second binds its children too.
     let bound = |value| Rlimit { current: Some(value), maximum: Some(value) };
     let _ = prlimit(Some(pid), Resource::Core, bound(0));
     let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.time + 2 * LAST_WORDS).as_secs()));

@@ -91,14 +91,12 @@ pub(crate) struct Observation {
 pub struct Triage {
     pub(crate) config: Config,
     pub(crate) symbolizer: Symbolizer,
-    scratch: TempDir,
     has_suppressions: Option<bool>,
 }
 
 impl Triage {
     pub fn new(config: Config) -> Result<Self> {
-        let scratch = TempDir::with_prefix("asiago-triage-").context("cannot make a temporary folder")?;
-        Ok(Self { config, symbolizer: Symbolizer::start()?, scratch, has_suppressions: None })
+        Ok(Self { config, symbolizer: Symbolizer::start()?, has_suppressions: None })
     }
 
     /// The bug that a suspicion would be, going by its own stack.
@@ -127,7 +125,7 @@ impl Triage {
         options: Option<&Options>,
         limits: Limits,
     ) -> Result<Observation> {
-        let folder = TempDir::new_in(&self.scratch).context("cannot make a temporary folder")?;
+        let folder = TempDir::with_prefix("asiago-").context("cannot make a temporary folder; set TMPDIR")?;
         let mut command = self.command(executable, &folder.path().join("input"), input)?;
         if let Some(options) = options {
             // LSan has built-in suppressions, and a program can add more that we cannot see.
