@@ -18,6 +18,14 @@ static char *fresh(size_t size) { return hide((char *)malloc(size)); }
 
 BAD(fresh_block, UNINITIALIZED) { keep(fresh(10)[9]); }
 BAD(fresh_large_block, UNINITIALIZED) { keep(fresh(3 << 20)[2 << 20]); }
+BAD(end_of_large_block, UNINITIALIZED) { keep(fresh((9 << 20) + 5)[(9 << 20) + 4]); }
+
+BAD(beside_a_write_to_large_block, UNINITIALIZED) {
+  char *bytes = fresh(9 << 20);
+  bytes[5 << 20] = 1;
+  keep(hide(bytes)[(5 << 20) + 1]);
+}
+
 BAD(fresh_aligned_block, UNINITIALIZED) { keep(hide((char *)aligned_alloc(64, 64))[0]); }
 BAD(tail_added_by_realloc, UNINITIALIZED) { keep(hide((char *)realloc(block(8), 100))[8]); }
 BAD(head_kept_by_realloc, UNINITIALIZED) { keep(hide((char *)realloc(fresh(8), 100))[7]); }

@@ -5,14 +5,14 @@ use core::ffi::c_int;
 use super::Address;
 use crate::{check, raw};
 
-#[inline]
+#[inline(always)]
 pub unsafe fn copy(to: Address, from: Address, len: usize) -> Address {
     check::copy(to, from, len);
     raw::copy(to, from, len);
     to
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn copy_disjoint(to: Address, from: Address, len: usize) -> Address {
     // Compilers turn the assignment of a struct to itself into such a call.
     if to != from {
@@ -21,7 +21,7 @@ pub unsafe fn copy_disjoint(to: Address, from: Address, len: usize) -> Address {
     copy(to, from, len)
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn fill(to: Address, byte: c_int, len: usize) -> Address {
     check::write(to, len);
     raw::fill(to, byte as u8, len);

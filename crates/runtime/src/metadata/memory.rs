@@ -8,6 +8,7 @@ use core::ops::Range;
 use asiago_abi::Sanitizer;
 
 use super::Contents;
+use crate::cell::Global;
 use crate::sys::{self, PAGE};
 use crate::{raw, report};
 
@@ -17,8 +18,13 @@ const TERABYTE: usize = 1 << 40;
 /// The shadow of all that lies above the second, and that of the executable's first terabyte.
 const SHADOWS: [Range<usize>; 2] = [TERABYTE..0x4000_0000_0000, SHADOW_MASK..SHADOW_MASK + TERABYTE];
 
+/// A private mapping of a file full of poison, between the shadows. It exists once set-up has ended.
+const POISON: Range<usize> = SHADOWS[0].end..SHADOWS[0].end + (4 << 20);
+
 const INITIALIZED: u8 = 0;
 const UNINITIALIZED: u8 = 0xff;
+
+static CAN_MAP_POISON: Global<bool> = Global::new(false);
 
 #[inline(always)]
 const fn shadow(address: usize) -> usize {
@@ -124,8 +130,33 @@ pub fn moved(to: usize, from: usize, len: usize) {
 /// The shadow of fresh pages says "initialized" without being touched.
 pub fn guard(_pages: Range<usize>, block: Range<usize>, contents: Contents) {
     if contents == Contents::Undefined {
-        poison(block.start, block.len());
+        let mapped = map_poison(block.start, block.len() & !(PAGE - 1));
+        poison(block.start + mapped, block.len() - mapped);
     }
+}
+
+/// Gives whole pages copies of [`POISON`] as their shadow, so that a large buffer costs only the part that
+/// is used. Returns how many bytes got one: none during set-up, or before Linux 5.13.
+fn map_poison(start: usize, len: usize) -> usize {
+    let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP) as usize;
+    let mut done = 0;
+    while done < len && *CAN_MAP_POISON.get() {
+        let (part, to) = ((len - done).min(POISON.len()), shadow(start + done));
+        if sys::call(libc::SYS_mremap, [POISON.start, part, part, flags, to]) as usize != to {
+            // The kernel may have unmapped the destination before it failed.
+            clear_pages(start + done..start + done + part);
+            break;
+        }
+        done += part;
+    }
+    done
+}
+
+/// Replaces the shadow of whole pages. Merely discarding it would bring mapped poison back.
+fn clear_pages(pages: Range<usize>) {
+    let start = shadow(pages.start);
+    sys::remap(start..start + pages.len(), sys::READ_WRITE);
+    sys::call(libc::SYS_madvise, [start, pages.len(), libc::MADV_NOHUGEPAGE as usize]);
 }
 
 pub fn forget(range: Range<usize>) {
@@ -135,7 +166,7 @@ pub fn forget(range: Range<usize>) {
     }
     unpoison(range.start, pages.start - range.start);
     unpoison(pages.end, range.end - pages.end);
-    sys::discard(shadow(pages.start)..shadow(pages.start) + pages.len());
+    clear_pages(pages);
 }
 
 pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
@@ -159,4 +190,14 @@ pub fn rewind(range: Range<usize>) {
 #[inline(always)]
 pub fn end_run() {}
 
-pub fn begin_runs() {}
+/// Blocks of set-up get no mapped poison, as a snapshot takes an untouched page of shadow for zeros.
+pub fn begin_runs() {
+    let name = c"asiago-poison".as_ptr() as usize;
+    let Ok(fd) = usize::try_from(sys::call(libc::SYS_memfd_create, [name, 0])) else { return };
+    static PAGE_OF_POISON: [u8; PAGE] = [UNINITIALIZED; PAGE];
+    let flags = (libc::MAP_PRIVATE | libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE) as usize;
+    let mapping = [POISON.start, POISON.len(), sys::READ_WRITE as usize, flags, fd, 0];
+    *CAN_MAP_POISON.get() = POISON.step_by(PAGE).all(|_| sys::write_all(fd, &PAGE_OF_POISON))
+        && sys::call(libc::SYS_mmap, mapping) as usize == POISON.start;
+    sys::close(fd);
+}
