@@ -134,11 +134,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   case 'w': for (global++;;) handled++;
   case 'x': atexit(on_exit_call), printf("unflushed"), exit(3);
   case 'X': global++, _exit(0);
-  case 'T': {
+  case 'T':
+  case 'U': {
     pthread_t thread;
     void *block;
     EXPECT(!pthread_create(&thread, NULL, in_thread, NULL) && !pthread_join(thread, &block));
-    free(block);
+    if (data[0] == 'T') free(block);
     break;
   }
   case 'C':

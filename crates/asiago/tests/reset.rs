@@ -146,3 +146,11 @@ fn under_fork_the_metadata_follows_what_inputs_do() {
     assert_eq!(metadata("few many"), "min-shadow");
     assert_eq!(metadata("many few"), "tree");
 }
+
+#[test]
+fn a_thread_that_has_ended_neither_makes_nor_hides_a_leak() {
+    let space = state_harness();
+    write_inputs(&space, "inputs", ["T.", "U."]);
+    let replay = space.asiago("replay state inputs --json --sanitizers address,leak --metadata min-shadow");
+    assert_eq!(column(&replay.exits(1).json(), "kind"), [Value::Null, "memory-leak".into()]);
+}

@@ -55,6 +55,15 @@ impl Marker {
     }
 }
 
+/// The dynamic linker's blocks for a thread outlive it, in stacks that libc keeps for reuse.
+pub fn is_excused(site: usize) -> bool {
+    /// More than the linker's code.
+    const LINKER_SIZE: usize = 1 << 18;
+    // SAFETY: it only reads what the kernel passed.
+    !sys::single_threaded()
+        && site.wrapping_sub(unsafe { libc::getauxval(libc::AT_BASE) } as usize) < LINKER_SIZE
+}
+
 fn is_unreached(chunk: &Chunk, epoch: u32) -> bool {
     chunk.state == State::Live && chunk.epoch == epoch && chunk.link != REACHED
 }
@@ -77,14 +86,17 @@ fn leaks() -> impl Iterator<Item = (&'static Chunk, u64)> {
 /// `frame` is the lowest address in use on the program's stack, if it has not returned.
 #[inline(always)]
 pub fn check(frame: Option<usize>) {
-    // The stacks and registers of other threads are out of our sight.
-    if HEAP.get().unfreed > 0 && HEAP.get().ignoring <= 0 && sys::single_threaded() {
+    if HEAP.get().unfreed > 0 && HEAP.get().ignoring <= 0 {
         search(frame);
     }
 }
 
 #[inline(never)]
 fn search(frame: Option<usize>) {
+    // The stacks and registers of other threads are out of our sight.
+    if !sys::single_threaded() && sys::threads() != Some(1) {
+        return;
+    }
     if optional!(__lsan_is_turned_off: extern "C" fn() -> i32).is_some_and(|is_off| is_off() != 0) {
         return;
     }

@@ -175,6 +175,16 @@ pub fn single_threaded() -> bool {
     unsafe { (&raw const __libc_single_threaded).read_volatile() != 0 }
 }
 
+/// How many threads the process has now.
+#[cfg(own)]
+pub fn threads() -> Option<u64> {
+    let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
+    let found =
+        call(libc::SYS_stat, [c"/proc/self/task".as_ptr() as usize, status.as_mut_ptr() as usize]) == 0;
+    // SAFETY: the call has filled it in. A folder has two links, and one more per folder in it.
+    found.then(|| unsafe { status.assume_init_ref() }.st_nlink.saturating_sub(2))
+}
+
 /// The thread's control block, which libc puts at the top of the stack of each thread but the first.
 #[inline(always)]
 pub fn thread_pointer() -> usize {

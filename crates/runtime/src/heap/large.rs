@@ -17,6 +17,8 @@ pub struct Blocks {
     top: usize,
     /// Blocks below this are part of the snapshot.
     floor: usize,
+    /// The newest block, until it is first cleared.
+    fresh: Range<usize>,
 }
 
 /// A block with a page of redzone on each side.
@@ -28,7 +30,7 @@ impl Blocks {
     pub const fn new() -> Self {
         // SAFETY: the area is reserved at start-up for this table alone.
         let table = unsafe { Slab::new(layout::LARGE_CHUNKS) };
-        Self { table, top: layout::LARGE_HEAP.start, floor: layout::LARGE_HEAP.start }
+        Self { table, top: layout::LARGE_HEAP.start, floor: layout::LARGE_HEAP.start, fresh: 0..0 }
     }
 
     #[cold]
@@ -44,7 +46,7 @@ impl Blocks {
         if pages.end > layout::LARGE_HEAP.end || !sys::protect(pages.clone(), sys::READ_WRITE) {
             return None;
         }
-        self.top = pages.end;
+        (self.top, self.fresh) = (pages.end, chunk.range());
         metadata::guard(pages, chunk.range(), contents);
         kept::get().work += WORK;
         let index = self.table.push(chunk)?;
@@ -55,6 +57,7 @@ impl Blocks {
     pub fn free(&mut self, index: usize) {
         let chunk = &mut self.table[index];
         chunk.state = State::Freed;
+        self.fresh = 0..0;
         if chunk.block < self.floor {
             metadata::freed(chunk.block, chunk.size);
         } else {
@@ -63,8 +66,14 @@ impl Blocks {
         }
     }
 
+    /// Whether `range` lies in the newest block, which nothing has cleared yet. It then counts as cleared.
+    pub fn take_fresh(&mut self, range: &Range<usize>) -> bool {
+        let fresh = core::mem::take(&mut self.fresh);
+        fresh.start <= range.start && range.end <= fresh.end
+    }
+
     pub fn freeze(&mut self) {
-        self.floor = self.top;
+        (self.floor, self.fresh) = (self.top, 0..0);
     }
 
     #[inline(always)]

@@ -179,7 +179,7 @@ pub fn allocate(request: Request) -> usize {
     }
     (chunk.site, chunk.epoch) =
         (if layout::executable().contains(&site) { site as u32 } else { 0 }, heap.epoch);
-    if heap.ignoring > 0 {
+    if heap.ignoring > 0 || crate::leak::is_excused(site) {
         chunk.state = State::Ignored;
     } else {
         heap.unfreed += 1;
@@ -286,6 +286,28 @@ pub fn reallocate(old: usize, size: usize, site: usize) -> usize {
     kept::get().work += kept_len as u64 >> 5;
     free(old, Family::Malloc, None);
     new
+}
+
+/// Zeroes the range if it is a new large block, without touching its pages. Programs clear buffers whose size
+/// the input gives, and then use little of them.
+#[inline(always)]
+pub fn clear_lazily(start: usize, len: usize) -> bool {
+    #[cold]
+    fn clear(range: Range<usize>) -> bool {
+        let _guard = lock::HEAP.hold();
+        if cfg!(flavor = "memory") || kept::get().kernel.poisoned || !HEAP.get().large.take_fresh(&range) {
+            return false;
+        }
+        let pages = range.start.next_multiple_of(PAGE)..range.end & !(PAGE - 1);
+        // SAFETY: both ends lie within the block.
+        unsafe {
+            raw::fill(range.start, 0, pages.start - range.start);
+            raw::fill(pages.end, 0, range.end - pages.end);
+        }
+        sys::discard(pages);
+        true
+    }
+    len >= LARGE && clear(start..start.saturating_add(len))
 }
 
 /// A block of the input's exact size, which is no leak.

@@ -23,6 +23,9 @@ pub unsafe fn copy_disjoint(to: Address, from: Address, len: usize) -> Address {
 
 #[inline(always)]
 pub unsafe fn fill(to: Address, byte: c_int, len: usize) -> Address {
+    if byte == 0 && crate::heap::clear_lazily(to, len) {
+        return to;
+    }
     check::write(to, len);
     raw::fill(to, byte as u8, len);
     to

@@ -37,7 +37,8 @@ struct Inherited {
 pub struct State {
     /// Whether this run has made a system call.
     pub called: bool,
-    poisoned: bool,
+    /// Whether the program has ever poisoned memory itself.
+    pub poisoned: bool,
     pub moved_directory: bool,
     pub set_timer: bool,
     pub changed_mask: bool,
