@@ -26,6 +26,7 @@ bench: setup-bench build
 lint: setup-lint $(LINTERS)/installed
 	cargo fmt --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	scripts/lint-runtime.sh
 	$(LINTERS)/bin/ruff format --check bench
 	$(LINTERS)/bin/ruff check bench
 	$(LINTERS)/bin/mypy --strict bench

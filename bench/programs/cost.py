@@ -32,7 +32,8 @@ class Mode:
 
 _FORK = ("--reset", "fork")
 MODES = (
-    Mode("none", "No sanitizer", "none", _FORK),
+    Mode("none", "No sanitizer", "none"),
+    Mode("coverage", "Coverage only", "none", _FORK),
     Mode("stock", "Stock ASan", "address"),
     Mode("tree", "Tree", "address", ("--metadata", "tree", *_FORK)),
     Mode("min-shadow", "Min-shadow", "address", ("--metadata", "min-shadow", *_FORK)),
@@ -92,6 +93,7 @@ def means(rows: list[dict[str, Cost]]) -> Table:
     for mode in MODES:
         if mode.sanitizer == "address" and mode.name != "reset":
             compare(f"{mode.title}: overhead over no sanitizer", mode.name, "none", mean_overhead)
+    compare("Switching: overhead over coverage only", "switching", "coverage", mean_overhead)
     compare("Switching: overhead over the best fixed choice", "switching", "best", mean_overhead)
     compare("Reset: speed over stock ASan under fork", "stock", "reset", mean_ratio)
     compare("Reset: speed over no sanitizer under fork", "none", "reset", mean_ratio)
@@ -153,7 +155,9 @@ def _measure(program: Program, inputs: list[Path], modes: list[Mode], rounds: in
 def _replay(program: Program, mode: Mode, inputs: Path) -> Raw:
     checks, core = Checks(mode.sanitizer), cores()[0]
     if mode.options is None:
-        return fork_server(build(program, stock(mode.sanitizer)), files_in(inputs), checks, core)
+        # What asiago-cc builds is clang's own executable, with no instrumentation at all.
+        toolchain = ASIAGO if mode.sanitizer == "none" else stock(mode.sanitizer)
+        return fork_server(build(program, toolchain), files_in(inputs), checks, core)
     built = build(program, ASIAGO)
     raw = asiago.replay(
         built.executable, inputs, checks, *mode.options, arguments=built.arguments, core=core
