@@ -15,6 +15,10 @@ use crate::{Runner, Stage, cost};
 /// The work that an entry gets each time it is picked.
 pub const ROUND: u64 = cost::BATCH / 4;
 
+/// Below this cost, mutating takes about as long as running. So every step of a stack is run, and an input
+/// needs one mutator, not several. On c-ares that took the engine from 320 to 170 ns an input.
+const CHEAP: u64 = 600;
+
 /// One mutant in so many is run again for its coverage, to learn which edges are common.
 const SAMPLE_ODDS: usize = 128;
 
@@ -109,18 +113,26 @@ impl Havoc {
         let focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
         let donors = std::array::from_fn(|_| donor(corpus, coverage, rng));
         let material = Sources { donors, tokens, entry };
+        let is_cheap = entry.mutant_cost < CHEAP && stage != Stage::Grow;
         let mut planned = 0;
         while planned < ROUND {
             self.buffer[..len].copy_from_slice(&entry.bytes);
             let focus = if rng.below(4) < focused_in_four { rng.pick(&self.places) } else { None };
+            let chain = if is_cheap { rng.magnitude(7) } else { 1 };
             let mut mutation = Mutation::new(&mut self.buffer[..capacity], len, rng, &material);
             if let Some(&place) = focus {
                 mutation.focus_on(place);
             }
-            mutation.stack(style);
-            self.batch.push(mutation.bytes());
-            // Bytes that are added are likely to be read.
-            planned += entry.mutant_cost + 8 * mutation.bytes().len().saturating_sub(len) as u64;
+            for _ in 0..chain {
+                if is_cheap {
+                    mutation.once(style)
+                } else {
+                    mutation.stack(style)
+                }
+                self.batch.push(mutation.bytes());
+                // Bytes that are added are likely to be read.
+                planned += entry.mutant_cost + 8 * mutation.bytes().len().saturating_sub(len) as u64;
+            }
         }
         planned
     }

@@ -37,8 +37,8 @@ impl Material for NoMaterial {
     }
 }
 
-/// How often a stack draws a mutator that does not apply before it gives up.
-const MISSES: usize = 16;
+/// How many mutators are drawn in search of one that applies.
+const DRAWS: usize = 16;
 
 pub struct Mutation<'a> {
     buffer: &'a mut [u8],
@@ -72,16 +72,16 @@ impl<'a> Mutation<'a> {
             _ if self.rng.one_in(2) => 3,
             _ => (self.len / 8).clamp(3, 31),
         };
-        let mut left = self.rng.magnitude(deepest);
-        let mut misses = 0;
-        while left > 0 && misses < MISSES {
-            if (style.draw(self.rng).apply)(self).is_some() {
-                left -= 1;
-                // What has to change together mostly lies together.
-                self.focus = self.rng.one_in(3).then_some(self.last_place);
-            } else {
-                misses += 1;
-            }
+        for _ in 0..self.rng.magnitude(deepest) {
+            self.once(style);
+        }
+    }
+
+    /// Applies one mutator of the style.
+    pub fn once(&mut self, style: Style) {
+        if (0..DRAWS).any(|_| (style.draw(self.rng).apply)(self).is_some()) {
+            // What has to change together mostly lies together.
+            self.focus = self.rng.one_in(3).then_some(self.last_place);
         }
     }
 
