@@ -13,6 +13,8 @@ const CREDIT: u64 = 10_000_000;
 const PROCESS_WORK: u64 = 100_000;
 /// When more wait, the oldest goes.
 const CAPACITY: usize = 256;
+/// How many still run once the search is over, whatever they cost.
+const LAST_RUNS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct ColdRuns {
@@ -36,6 +38,11 @@ impl ColdRuns {
 
     pub fn pop_due(&mut self) -> Option<Vec<u8>> {
         (self.cold_work < self.warm_work / SHARE + CREDIT).then(|| self.waiting.pop_front())?
+    }
+
+    /// The newest of those that wait. The others are dropped.
+    pub fn take_last(&mut self) -> Vec<Vec<u8>> {
+        self.waiting.drain(..).rev().take(LAST_RUNS).collect()
     }
 
     /// A run that failed has no count, and is charged like the one before.

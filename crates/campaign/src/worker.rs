@@ -66,23 +66,22 @@ impl Worker<'_> {
             }
         }
         engine.step(self)?;
-        self.run_cold(engine)?;
-        self.note_stats(engine);
-        Ok(())
-    }
-
-    fn run_cold(&mut self, engine: &mut Engine) -> Result<()> {
         while self.ending().is_none()
             && self.main.is_warm()
             && let Some(input) = self.state.cold.pop_due()
         {
-            let outcome = self.main.run_cold(&input, Want::Coverage)?;
+            let outcome = self.run_cold(&input)?;
             self.state.cold.charge(outcome.runs.first().map_or(0, |run| run.work));
             outcome.coverage.iter().for_each(|coverage| engine.credit(&coverage.hits));
-            let batch = Batch::of(&input);
-            self.suspects.admit(Source::Main, &mut self.main, &batch, &outcome.suspects);
         }
+        self.note_stats(engine);
         Ok(())
+    }
+
+    fn run_cold(&mut self, input: &[u8]) -> Result<Outcome> {
+        let outcome = self.main.run_cold(input, Want::Coverage)?;
+        self.suspects.admit(Source::Main, &mut self.main, &Batch::of(input), &outcome.suspects);
+        Ok(outcome)
     }
 
     /// A resumed campaign keeps its figures while it loads its corpus, unless the program has changed.
@@ -115,6 +114,9 @@ impl Worker<'_> {
         self.stop.store(false, Ordering::Relaxed);
         // Whoever stops early wants no delay, and a resume gives the net every entry again.
         if matches!(ending, Ending::Runs | Ending::Time) {
+            for input in self.state.cold.take_last() {
+                self.run_cold(&input)?;
+            }
             self.nets.iter_mut().try_for_each(|net| net.flush(&mut self.suspects, &mut self.ledger))?;
         }
         let lanes: &[Lane] = match ending {
