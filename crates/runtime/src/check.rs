@@ -37,6 +37,10 @@ pub fn copy(to: usize, from: usize, len: usize) {
 pub fn overlap(kind: &str, a: usize, a_len: usize, b: usize, b_len: usize) {
     let meet = a < b.wrapping_add(b_len) && b < a.wrapping_add(a_len) && a_len != 0 && b_len != 0;
     if meet && crate::target::has_address_checks() {
-        report::fatal(Sanitizer::Address, kind);
+        // Our `memcpy` moves, so the run can go on. A string function may not come to an end.
+        if kind != "memcpy-param-overlap" {
+            report::fatal(Sanitizer::Address, kind);
+        }
+        report::survivable(Sanitizer::Address, kind);
     }
 }
