@@ -11,6 +11,7 @@ mod process;
 mod sensing;
 mod server;
 mod switching;
+mod tether;
 mod warm_up;
 mod watch;
 
@@ -18,3 +19,4 @@ pub use batch::*;
 pub use config::*;
 pub use executor::Executor;
 pub use sensing::*;
+pub use tether::tether;
