@@ -22,7 +22,10 @@ macro_rules! wrap {
     (@one $name:ident ($($parameter:ident: $kind:ty),*) $type:ty, $result:pat_param, $checks:expr) => {
         export! {
             fn $name($($parameter: $kind),*) -> $type {
-                let result = real!($name: fn($($kind),*) -> $type)($($parameter),*);
+                use $crate::reset::unwatched;
+                let result = unwatched::call::<{ unwatched::includes(stringify!($name)) }, _>(|| {
+                    real!($name: fn($($kind),*) -> $type)($($parameter),*)
+                });
                 let $result = result;
                 $checks;
                 result

@@ -37,6 +37,9 @@ struct Inherited {
 pub struct State {
     /// Whether this run has made a system call.
     pub called: bool,
+    /// The kernel reads this before each system call, and traps it if it is set.
+    watching: bool,
+    pub has_own_streams: bool,
     /// Whether the program has ever poisoned memory itself.
     pub poisoned: bool,
     pub moved_directory: bool,
@@ -62,6 +65,13 @@ fn bits(mut word: u64) -> impl Iterator<Item = usize> {
 }
 
 impl State {
+    #[inline(always)]
+    pub fn watch(&mut self, on: bool) {
+        self.called = true;
+        // SAFETY: it is a field. The write is volatile since only the kernel reads it.
+        unsafe { (&raw mut self.watching).write_volatile(on) };
+    }
+
     /// Notes that the program opened, closed or replaced a descriptor. False if it is one of ours.
     pub fn note_fd(&mut self, fd: usize) -> bool {
         if fd < OWN_FDS {
@@ -108,6 +118,8 @@ impl State {
 
     #[cold]
     fn undo(&mut self) {
+        // The run may have ended inside an unwatched call.
+        self.watch(true);
         self.called = false;
         for word in 0..self.changed_fds.len() {
             for fd in bits(core::mem::take(&mut self.changed_fds[word])).map(|bit| word * 64 + bit) {
@@ -216,8 +228,12 @@ pub fn arm() {
     }
     let (start, end) =
         (sys::__asiago_syscall as *const () as usize, sys::__asiago_syscall_end as *const () as usize);
-    if sys::call(libc::SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, start, end - start, 0])
-        != 0
+    state.watch(true);
+    let switch = &raw const state.watching as usize;
+    if sys::call(
+        libc::SYS_prctl,
+        [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, start, end - start, switch],
+    ) != 0
     {
         give_up(OBSTACLE_NO_DISPATCH);
     }

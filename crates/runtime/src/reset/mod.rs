@@ -4,6 +4,7 @@ pub mod kernel;
 pub mod maps;
 pub mod memory;
 mod syscalls;
+pub mod unwatched;
 
 use core::arch::x86_64::{__m128i, _mm_setzero_si128};
 
