@@ -81,6 +81,14 @@ pub fn init() {
     clear_all();
 }
 
+/// A child of `fork` has no page of the counters mapped yet. A write faults in one, and a read sixteen.
+pub fn prefault() {
+    for group in kept::get().coverage.hot.iter() {
+        // SAFETY: the counter exists.
+        unsafe { counters(*group).as_ptr().read_volatile() };
+    }
+}
+
 /// Makes every touched group hot, and tells whether there was a new one.
 pub fn adopt_cold() -> bool {
     let hot = &mut kept::get().coverage.hot;

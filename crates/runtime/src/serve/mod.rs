@@ -29,6 +29,20 @@ pub fn attach() {
     sys::call(libc::SYS_fcntl, [CHANNEL_FD as usize, libc::F_SETFD as usize, libc::FD_CLOEXEC as usize]);
 }
 
+/// Has libc cache the locale's files, which `setlocale` would otherwise open and map for every input. The
+/// program's locale stays as it is.
+#[cfg(own)]
+fn load_locale() {
+    if target::harness().is_none() {
+        // SAFETY: the name is a C string. The result is never freed, so that the files stay.
+        unsafe {
+            libc::newlocale(libc::LC_CTYPE_MASK | libc::LC_MESSAGES_MASK, c"".as_ptr(), core::ptr::null_mut())
+        };
+        // SAFETY: every thread has an `errno`.
+        unsafe { *libc::__errno_location() = 0 };
+    }
+}
+
 fn receive() -> Command {
     let mut byte = [0];
     sys::read_all(CHANNEL_FD as usize, &mut byte);
@@ -60,6 +74,8 @@ pub fn serve() -> ! {
     coverage::init();
     #[cfg(not(own))]
     crate::stock::watch_allocations();
+    #[cfg(own)]
+    load_locale();
     if header.keep_output == 0 {
         // Until now, what the program printed went to the engine, in case it did not get this far.
         for fd in [1, 2] {
@@ -181,6 +197,7 @@ fn in_a_child(input: &[u8]) -> Option<Reply> {
     if pid == 0 {
         die_with_parent();
         kept::get().mode = Mode::Fork;
+        coverage::prefault();
         run::input(input);
         sys::exit(0);
     }
