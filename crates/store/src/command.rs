@@ -44,14 +44,17 @@ impl Invocation {
             setting.split_once("SAN_OPTIONS=").is_some_and(|(tool, _)| ["A", "L", "UB"].contains(&tool))
         };
         let environment: Vec<_> = bug.environment.iter().filter(is_option).cloned().collect();
+        let limit = Vec::from_iter(
+            (bug.kind == "out-of-memory").then(|| format!("--memory-limit={}", self.memory_limit)),
+        );
         let plain = if bug.confirmed_by == Some(Witness::Asiago) && self.program.len() == 1 {
             let limits =
                 [format!("--timeout={}ms", self.timeout_ms), format!("--memory-limit={}", self.memory_limit)];
             command(&[], "replay", &limits)
         } else {
-            command(&environment, "reproduce", &[])
+            command(&environment, "reproduce", &limit)
         };
-        (plain, command(&environment, "reproduce", &["--gdb".into()]))
+        (plain, command(&environment, "reproduce", &[limit, vec!["--gdb".into()]].concat()))
     }
 }
 

@@ -29,8 +29,8 @@ impl fmt::Display for Frame {
     }
 }
 
-/// Which build showed the bug again in a fresh process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Which build showed the bug again in a fresh process, in the order in which they are asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Witness {
     Stock,
@@ -132,7 +132,7 @@ pub struct Analysis {
     pub reproduced: u32,
     pub original_size: usize,
     pub size: usize,
-    /// The bytes that cannot be changed without losing the bug.
+    /// The bytes of which some change loses the bug.
     pub needed: Bytes,
     /// The bytes that move the bad access, or change its size or the operands.
     pub driving: Bytes,

@@ -43,6 +43,10 @@ pub struct Status {
     pub sanitize_always: Vec<String>,
     pub sanitize_lazy: Vec<String>,
     pub sanitize_why: String,
+    /// Of the sanitizers' targets, by the corpus so far.
+    pub targets_pruned: usize,
+    /// Edges that indirect calls have added to the flow graph.
+    pub indirect_edges: usize,
     pub stages: Vec<StageStatus>,
 }
 

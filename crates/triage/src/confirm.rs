@@ -10,13 +10,15 @@ use crate::options::Options;
 use crate::process::End;
 use crate::report::plain_report;
 use crate::triage::Observation;
-use crate::{Conclusion, Entry, Report, Suspicion, Triage, Verdict, kind, log, same_bug};
+use crate::{Conclusion, Entry, Report, Suspicion, Triage, Verdict, group, kind, log, same_bug};
 
 /// Stock ASan misses an access that jumps over a redzone into a live neighbour.
 const LARGE_REDZONES: &str = "redzone=1024:max_redzone=2048";
 /// LSan takes any stale word on the stack for a pointer. Once a harness has returned, none there counts.
 const NO_STALE_POINTERS: &str = "use_stacks=0:use_registers=0";
 const GO_ON: &str = "halt_on_error=0";
+/// How often a bug must show with all checks, and not with the user's, to count as turned off.
+const SILENT_ROUNDS: u32 = 3;
 /// How many distinct errors of one run are symbolized.
 const ERRORS_PER_RUN: usize = 64;
 
@@ -73,15 +75,21 @@ impl Case<'_> {
 
 impl Triage {
     pub fn confirm(&mut self, suspicion: &Suspicion) -> Result<Verdict> {
+        let presumed = self.presume(suspicion)?;
+        self.look_for(suspicion, presumed)
+    }
+
+    /// As [`confirm`](Self::confirm), for a bug that is known by other means than the suspicion's stack.
+    pub fn look_for(&mut self, suspicion: &Suspicion, presumed: Bug) -> Result<Verdict> {
         let mut case = Case {
             suspicion,
-            presumed: self.presume(suspicion)?,
+            presumed,
             confirmed: Vec::new(),
             options: Options { look_for_leaks: suspicion.kind == kind::LEAK, ..Options::default() },
             cut_short: false,
             suppressed_leaks: false,
         };
-        let conclusion = match suspicion.kind {
+        let mut conclusion = match suspicion.kind {
             kind::TIMEOUT => self.confirm_hang(&mut case)?,
             kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut case)?,
             _ => match self.confirm_error(&mut case)? {
@@ -89,6 +97,12 @@ impl Triage {
                 conclusion => conclusion,
             },
         };
+        let unconfirmed =
+            if let Conclusion::Unconfirmed(report) = &mut conclusion { Some(&mut **report) } else { None };
+        for Report { bug, .. } in case.confirmed.iter_mut().chain(unconfirmed) {
+            let culprit = group::culprit(&bug.kind, &bug.frames);
+            bug.source = culprit.map(|frame| self.sources.quote(frame)).unwrap_or_default();
+        }
         Ok(Verdict { confirmed: case.confirmed, conclusion })
     }
 
@@ -115,7 +129,19 @@ impl Triage {
             if case.cut_short {
                 return Ok(Conclusion::Undecided);
             }
-            if case.suppressed_leaks || self.shows_with_all_checks(case, stock)? {
+            // A flaky bug can show in just the run with all checks by chance, so that has to repeat.
+            let witness = if fatal { Witness::StockLargeRedzones } else { Witness::Stock };
+            let mut rounds = 0;
+            while !case.suppressed_leaks
+                && rounds < SILENT_ROUNDS
+                && self.shows_with_all_checks(case, stock)?
+            {
+                if self.ask(case, stock, witness)? {
+                    return Ok(Conclusion::Confirmed);
+                }
+                rounds += 1;
+            }
+            if case.suppressed_leaks || rounds == SILENT_ROUNDS {
                 return Ok(Conclusion::Silenced);
             }
         }
@@ -188,7 +214,8 @@ impl Triage {
         let distinct =
             own_errors(run).filter(|error| seen.insert((&error.kind, &error.stack, &error.source)));
         for error in distinct.take(ERRORS_PER_RUN) {
-            let report = self.report(error, run, witness)?;
+            let mut report = self.report(error, run, witness)?;
+            report.bug.environment = case.options.settings();
             // What the set-up leaks is no input's doing.
             let in_set_up = report.bug.frames.iter().any(|frame| frame.function == "LLVMFuzzerInitialize");
             if !(case.has(&report.bug) || (in_set_up && error.kind == kind::LEAK)) {

@@ -1,18 +1,18 @@
 //! Decides which reports are one bug.
 //!
-//! An id hashes the kind and the faulty line, and nothing that a rebuild or another route to that line
-//! changes: no address, no folder, no caller.
+//! An id hashes the kind and the faulty line, and nothing that a rebuild, an edit elsewhere or another route
+//! to that line changes: no address, no folder, no line number, no caller.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use asiago_store::{Bug, Frame, sha1};
+use asiago_store::{Bug, Frame, ID_DIGITS, sha1};
 
 use crate::frames::{bare_name, base_name};
 use crate::kind;
+use crate::source::Sources;
 
-const ID_DIGITS: usize = 12;
 /// How many frames a finding lists. The report has all.
-const FRAMES: usize = 32;
+pub(crate) const FRAMES: usize = 32;
 
 /// Words in the names of functions that allocate, or end the process, on behalf of their callers. The
 /// fault lies with the caller then, and two callers are two bugs.
@@ -22,15 +22,19 @@ const QUITTER_WORDS: &[&str] =
     &["abort", "assert", "die", "exit", "fail", "failed", "fatal", "panic", "xexit"];
 
 /// A bug at the top of one stack, not yet confirmed.
-pub(crate) fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>) -> Bug {
+pub(crate) fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>, sources: &mut Sources) -> Bug {
     match kind {
         kind::TIMEOUT => return hang(&[frames]),
         kind::STACK_OVERFLOW => return recursion(frames),
         _ => {}
     }
-    let culprit = frames.iter().find(|frame| !acts_for_caller(kind, frame)).or(frames.first());
-    let place = culprit.map(|frame| format!("{}:{}", function(frame), frame.line)).unwrap_or_default();
-    named(sanitizer, kind, &place, frames, BTreeSet::new())
+    let place = culprit(kind, &frames).map(|frame| format!("{}:{}", function(frame), sources.anchor(frame)));
+    named(sanitizer, kind, &place.unwrap_or_default(), frames, BTreeSet::new())
+}
+
+/// The frame of the faulty line.
+pub(crate) fn culprit<'a>(kind: &str, frames: &'a [Frame]) -> Option<&'a Frame> {
+    frames.iter().find(|frame| !acts_for_caller(kind, frame)).or(frames.first())
 }
 
 /// An endless loop, from stacks sampled while it ran: the innermost function that all of them are in.
@@ -64,7 +68,7 @@ pub fn same_bug(a: &Bug, b: &Bug) -> bool {
     let has_seen =
         |one: &Bug, other: &Bug| other.frames.first().is_some_and(|top| one.cycle.contains(&function(top)));
     match a.kind.as_str() {
-        _ if a.id == b.id => true,
+        _ if a.key() == b.key() => true,
         _ if a.kind != b.kind => false,
         kind::STACK_OVERFLOW => has_seen(a, b) || has_seen(b, a),
         _ => has_seen(a, b) && has_seen(b, a),
@@ -116,6 +120,10 @@ fn named(sanitizer: &str, kind: &str, place: &str, mut frames: Vec<Frame>, cycle
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>) -> Bug {
+        super::bug(sanitizer, kind, frames, &mut Sources::default())
+    }
 
     /// Reads `f:1 g:2`, innermost first.
     fn stack(text: &str) -> Vec<Frame> {

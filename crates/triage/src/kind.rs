@@ -23,7 +23,7 @@ pub(crate) fn stops_needlessly(kind: &str) -> bool {
 }
 
 /// Whether the program can go on after this.
-pub(crate) fn is_survivable(sanitizer: &str, kind: &str) -> bool {
+pub fn is_survivable(sanitizer: &str, kind: &str) -> bool {
     sanitizer == "undefined" || kind == LEAK || stops_needlessly(kind)
 }
 

@@ -1,21 +1,29 @@
-//! Confirms a suspect in a fresh process, and names the bug behind it. Does not know the engine.
+//! Confirms a suspect in a fresh process, names the bug behind it, and shrinks its input.
+//! Does not know the engine.
 //!
 //! A *suspect* is what a fast run believed it saw. A *report* is what a fresh process then printed,
 //! symbolized. Reports with one id are one bug.
 
 #![forbid(unsafe_code)]
 
+mod by_hand;
 mod confirm;
+mod details;
 mod frames;
 mod group;
 mod hang;
 pub mod kind;
+mod kinship;
 mod log;
 mod options;
 mod process;
 mod report;
+mod shrink;
+mod source;
 mod symbolize;
 mod triage;
 
 pub use group::same_bug;
+pub use kinship::{Likeness, explains, likeness, same_line};
+pub use shrink::Shrinker;
 pub use triage::{Conclusion, Config, Entry, Report, Suspicion, Triage, Verdict};

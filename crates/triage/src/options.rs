@@ -42,6 +42,13 @@ pub(crate) struct Setting<'a> {
 }
 
 impl Options {
+    /// What a person must set to get as far as this run.
+    pub fn settings(&self) -> Vec<String> {
+        let lists = [("ASAN_OPTIONS", &self.asan), ("LSAN_OPTIONS", &self.lsan)];
+        let used = lists.into_iter().filter(|(_, options)| !options.is_empty());
+        used.map(|(variable, options)| format!("{variable}={}", options.join(":"))).collect()
+    }
+
     pub fn environment(&self, setting: &Setting) -> Vec<(&'static str, OsString)> {
         let mut common = vec![
             PARSABLE.into(),

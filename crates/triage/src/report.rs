@@ -10,7 +10,7 @@ use crate::frames::{self, base_name};
 use crate::log::{self, Address};
 use crate::symbolize::Symbol;
 use crate::triage::Observation;
-use crate::{Report, Triage, group, kind};
+use crate::{Report, Triage, details, group, kind};
 
 /// How much of the program's last output a report quotes. It holds the text of a failed assertion.
 const QUOTED_LINES: usize = 12;
@@ -31,13 +31,18 @@ impl Triage {
                 None => frames.push(Frame { function: String::new(), file: file.clone(), line: *line }),
             }
         }
-        let mut bug = group::bug(&error.sanitizer, &error.kind, frames);
+        let mut bug = group::bug(&error.sanitizer, &error.kind, frames, &mut self.sources);
         (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
         if witness == Witness::Asiago {
             return Ok(plain_report(
                 bug,
                 "No stock sanitizer reported this; asiago's runtime did, in a fresh process.",
             ));
+        }
+        for (stack, headings) in [(&mut bug.allocated, details::ALLOCATED), (&mut bug.freed, details::FREED)]
+        {
+            *stack = self.frames(&details::stack_under(&error.text, headings), &run.executable)?;
+            stack.truncate(group::FRAMES);
         }
         let mut text = self.symbolize_text(&error.text, &run.executable)?;
         let last_lines = last_lines(&run.stderr);

@@ -67,7 +67,7 @@ impl Symbolizer {
     }
 }
 
-fn locate() -> Option<PathBuf> {
+pub(crate) fn locate() -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_default();
     let on_path = |name: &'static str| env::split_paths(&folders).map(move |folder| folder.join(name));
     let chosen = env::var_os("ASAN_SYMBOLIZER_PATH").map(PathBuf::from);

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use crate::options::{Options, Setting, environment_names_suppressions};
 use crate::process::{self, End, Limits};
+use crate::source::Sources;
 use crate::symbolize::{QUICK_OPTIONS, Symbolizer};
 use crate::{group, log};
 
@@ -91,18 +92,25 @@ pub(crate) struct Observation {
 pub struct Triage {
     pub(crate) config: Config,
     pub(crate) symbolizer: Symbolizer,
+    pub(crate) sources: Sources,
     has_suppressions: Option<bool>,
 }
 
 impl Triage {
     pub fn new(config: Config) -> Result<Self> {
-        Ok(Self { config, symbolizer: Symbolizer::start()?, has_suppressions: None })
+        Ok(Self {
+            config,
+            symbolizer: Symbolizer::start()?,
+            sources: Sources::default(),
+            has_suppressions: None,
+        })
     }
 
     /// The bug that a suspicion would be, going by its own stack.
     pub fn presume(&mut self, suspicion: &Suspicion) -> Result<Bug> {
         let stack: Vec<_> = suspicion.stack.iter().copied().map(log::Address::before_return).collect();
-        Ok(group::bug(suspicion.sanitizer, suspicion.kind, self.frames(&stack, suspicion.executable)?))
+        let frames = self.frames(&stack, suspicion.executable)?;
+        Ok(group::bug(suspicion.sanitizer, suspicion.kind, frames, &mut self.sources))
     }
 
     pub(crate) fn is_ours(&self, executable: &Path) -> bool {
@@ -171,7 +179,7 @@ impl Triage {
     }
 }
 
-fn with_file(arg: &OsString, file: &Path) -> OsString {
+pub(crate) fn with_file(arg: &OsString, file: &Path) -> OsString {
     let (mut rest, mut replaced) = (arg.as_bytes(), Vec::new());
     while let Some(at) = memchr::memmem::find(rest, b"@@") {
         replaced.extend([&rest[..at], file.as_os_str().as_bytes()].concat());

@@ -1,0 +1,95 @@
+//! The checks that no input has reached, by the branch that is in the way.
+
+use asiago_store::{Blocker, Bytes, Coverage, Unreached};
+
+use super::bytes::dump;
+use super::markup::Markup;
+use super::source::Sources;
+use crate::Campaign;
+use crate::words::count;
+
+/// So many are unfolded.
+const UNFOLDED: usize = 3;
+
+pub fn all(out: &mut Markup, campaign: &Campaign, coverage: &Coverage, sources: &Sources) {
+    let (listed, total) = (coverage.blockers.len(), coverage.blockers_total);
+    let rest =
+        if listed < total { format!(" These are the first {listed} of {total}.") } else { String::new() };
+    match listed {
+        0 => out.leaf("p", "No branch that has run stands between the corpus and a check."),
+        _ => out.leaf(
+            "p.faint",
+            &format!("Each of these branches has a side that no input takes, and is ranked by the sanitizer checks behind that.{rest}"),
+        ),
+    }
+    for (index, blocker) in coverage.blockers.iter().enumerate() {
+        let attributes: &[_] = if index < UNFOLDED { &[("open", "")] } else { &[] };
+        out.element("details.card blocker", attributes, |out| card(out, campaign, blocker, sources));
+    }
+    if !coverage.uncalled.is_empty() {
+        out.nest("details.card", |out| {
+            out.nest("summary", |out| {
+                out.leaf("b", "Functions that nothing calls directly");
+                out.leaf("span.aside", "the harness does not use them, or only through a pointer");
+            });
+            list(out, &coverage.uncalled, sources);
+        });
+    }
+}
+
+fn card(out: &mut Markup, campaign: &Campaign, blocker: &Blocker, sources: &Sources) {
+    out.nest("summary", |out| {
+        out.leaf("span.badge", &count(blocker.checks, "check"));
+        out.text(&format!("behind {} in {}", sources.place(blocker.file, blocker.line), blocker.function));
+        out.leaf("span.aside", &dependence(blocker));
+    });
+    out.nest("div.columns", |out| {
+        out.nest("div", |out| {
+            if let Some(text) = sources.text(blocker.file, blocker.line) {
+                out.nest("pre", |out| {
+                    out.leaf("div.partly", &format!("{:>5}  {}", blocker.line, text.trim()))
+                });
+            }
+            list(out, &blocker.behind, sources);
+        });
+        out.nest("div", |out| {
+            let Some(name) = &blocker.input else { return };
+            out.nest("dl", |out| {
+                out.leaf("dt", "reached by");
+                out.leaf("dd", &format!("corpus/{name}"));
+                if !blocker.comparison.is_empty() {
+                    out.leaf("dt", "compares");
+                    out.nest("dd", |out| out.leaf("code", &blocker.comparison));
+                }
+            });
+            if let Some(input) = campaign.folder.corpus_input(name) {
+                dump(out, &input, blocker.bytes.as_ref().unwrap_or(&Bytes::default()), &Bytes::default());
+            }
+        });
+    });
+}
+
+fn dependence(blocker: &Blocker) -> String {
+    match (&blocker.bytes, blocker.depends_on_length) {
+        (None, _) => "its input bytes are not known".into(),
+        (Some(bytes), true) if bytes.is_empty() => "depends on the input's length".into(),
+        (Some(bytes), false) if bytes.is_empty() => "no byte that was tried changes it".into(),
+        (Some(bytes), true) => format!("depends on {bytes} and the length"),
+        (Some(bytes), false) => format!("depends on {bytes}"),
+    }
+}
+
+fn list(out: &mut Markup, places: &[Unreached], sources: &Sources) {
+    out.nest("ul", |out| {
+        for place in places {
+            out.nest("li", |out| {
+                sources.link(out, place.file, place.line);
+                out.text(&format!(" in {} ", place.function));
+                out.leaf(
+                    "span.faint",
+                    &format!("{}: {}", count(place.checks, "check"), place.sanitizers.join(", ")),
+                );
+            });
+        }
+    });
+}

@@ -1,0 +1,63 @@
+//! Figures and findings as people read them, the same in a report and on a terminal.
+
+use asiago_store::{Analysis, Finding};
+
+pub fn clock(seconds: f64) -> String {
+    match seconds as u64 {
+        0..60 => format!("{seconds:.1}s"),
+        whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
+        whole => format!("{}h{:02}m", whole / 3600, whole / 60 % 60),
+    }
+}
+
+/// With commas between thousands.
+pub fn number(value: u64) -> String {
+    match value {
+        0..1000 => value.to_string(),
+        _ => format!("{},{:03}", number(value / 1000), value % 1000),
+    }
+}
+
+/// Such as `1 input` and `2,000 inputs`.
+pub fn count(value: usize, noun: &str) -> String {
+    format!("{} {noun}{}", number(value as u64), if value == 1 { "" } else { "s" })
+}
+
+pub fn share(part: usize, whole: usize) -> String {
+    format!("{} of {}", number(part as u64), number(whole as u64))
+}
+
+/// What is known of a finding beyond its stacks, as labels and sentences.
+pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
+    let by = finding.bug.confirmed_by;
+    let verdict = by.map_or("no fresh process showed it again".into(), |by| format!("confirmed by {by}"));
+    let mut facts = vec![("found", format!("after {}, {verdict}", clock(finding.found_at_s)))];
+    facts.extend(
+        finding.also.iter().map(|also| ("also", format!("{} ({} sanitizer)", also.kind, also.sanitizer))),
+    );
+    let Some(analysis) = &finding.analysis else { return facts };
+    let Analysis { tried, reproduced, original_size, size, needed, driving } = analysis;
+    if analysis.is_flaky() {
+        facts.push(("flaky", format!("it showed in {reproduced} of {tried} runs")));
+    }
+    let before = if size < original_size {
+        format!(", minimized from {}", number(*original_size as u64))
+    } else {
+        String::new()
+    };
+    facts.push(("size", count(*size, "byte") + &before));
+    facts.extend((!needed.is_empty()).then(|| ("needs", needed.to_string())));
+    facts.extend((!driving.is_empty()).then(|| ("driven", format!("by {driving}"))));
+    facts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_for_people() {
+        assert_eq!([0.25, 61.0, 7260.0].map(clock), ["0.2s", "1m01s", "2h01m"]);
+        assert_eq!([1, 1_002_003].map(|value| count(value, "run")), ["1 run", "1,002,003 runs"]);
+    }
+}

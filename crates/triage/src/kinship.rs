@@ -1,0 +1,53 @@
+//! Reports with different ids that are one bug all the same.
+
+use asiago_store::Bug;
+
+use crate::frames::{bare_name, base_name};
+use crate::group::culprit;
+use crate::source::code;
+
+/// Whether `lesser` is another sanitizer's view of the error that `graver` reports, at the same line.
+pub fn explains(graver: &Bug, lesser: &Bug) -> bool {
+    let kind = graver.kind.as_str();
+    let is_signal = ["SEGV", "BUS"].contains(&kind);
+    let is_bad_access =
+        is_signal || kind == "unknown-crash" || kind.contains("-buffer-") || kind.contains("use-after-");
+    let fits = match lesser.kind.as_str() {
+        "out-of-bounds-index" | "insufficient-object-size" | "pointer-overflow" => is_bad_access,
+        "use-of-uninitialized-value" => is_bad_access,
+        "null-pointer-use" | "invalid-null-argument" | "misaligned-pointer-use" => is_signal,
+        "nullptr-with-offset" | "nullptr-with-nonzero-offset" => is_signal,
+        "integer-divide-by-zero" => kind == "FPE",
+        "signed-integer-overflow" => kind == "FPE" && lesser.message.starts_with("division"),
+        "unreachable-call" | "missing-return" => ["ILL", "TRAP"].contains(&kind),
+        _ => false,
+    };
+    fits && same_line(graver, lesser)
+}
+
+/// For two reports from one build.
+pub fn same_line(a: &Bug, b: &Bug) -> bool {
+    let both = culprit(&a.kind, &a.frames).zip(culprit(&b.kind, &b.frames));
+    both.is_some_and(|(a, b)| a.line != 0 && (a.line, base_name(&a.file)) == (b.line, base_name(&b.file)))
+}
+
+/// How much a report from a later build resembles a bug that the same input showed before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// The kind and the function are the same: the line was edited, or has moved and there is no source.
+    Function,
+    /// The kind and the line's code are the same: the function was renamed, or moved to another file.
+    Code,
+    Id,
+}
+
+pub fn likeness(before: &Bug, after: &Bug) -> Option<Likeness> {
+    let faulty = |bug: &Bug| bug.source.iter().find(|line| line.faulty).map(|line| code(&line.text));
+    let function = |bug: &Bug| culprit(&bug.kind, &bug.frames).map(|frame| bare_name(&frame.function));
+    match () {
+        () if crate::same_bug(before, after) || before.id == after.id => Some(Likeness::Id),
+        () if before.kind != after.kind => None,
+        () if faulty(before).is_some() && faulty(before) == faulty(after) => Some(Likeness::Code),
+        () => (function(before) == function(after)).then_some(Likeness::Function),
+    }
+}
