@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const FLAVORS: [&str; 4] = ["shadow", "tree", "memory", "stock"];
+const FLAVORS: [&str; 5] = ["shadow", "tree", "memory", "taint", "stock"];
 
 fn main() {
     let runtime =

@@ -4,10 +4,14 @@
 //! [`Reply`] byte. The fuzzed program can write to all of it, so the engine trusts nothing that it reads.
 #![no_std]
 
-mod record;
-mod shared;
+#[macro_use]
 mod words;
 
+mod record;
+mod sensors;
+mod shared;
+
 pub use record::*;
+pub use sensors::*;
 pub use shared::*;
 pub use words::*;

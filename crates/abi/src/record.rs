@@ -15,10 +15,51 @@ pub const RECORD_INTEGERS: u8 = 3;
 pub const RECORD_SWITCH: u8 = 4;
 /// Body: the block in the low half and two 16-bit lengths above it, then each side padded to words.
 pub const RECORD_BYTES: u8 = 5;
+/// Body: the calling block in the low half and the callee's entry block in the high half.
+pub const RECORD_CALL: u8 = 6;
+/// Body: the tag of a comparison's record, then the body of that.
+pub const RECORD_READING: u8 = 7;
+/// Body: the block in the low half and the `Check` in the high half, then the low and the high margin.
+pub const RECORD_MARGIN: u8 = 8;
+/// Body: the tag of a comparison's record in the low half and the occurrence in the high half, the sources of
+/// each side, then the body of that record. Sources are a number of [`Span`]s in the low half and a flag
+/// for the input's length in the high half, then the spans.
+pub const RECORD_TAINTED_COMPARISON: u8 = 9;
+/// Body: as [`RECORD_CALL`], then sources.
+pub const RECORD_TAINTED_CALL: u8 = 10;
+/// Body: the first word of [`RECORD_MARGIN`], then sources.
+pub const RECORD_TAINTED_CHECK: u8 = 11;
+
+/// Some bytes of the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub len: u32,
+    /// Whether the program loaded these 2, 4 or 8 bytes as one number. Otherwise they are single bytes
+    /// that happen to be neighbours.
+    pub whole: bool,
+}
+
+impl Span {
+    pub const fn end(self) -> u32 {
+        self.start + self.len
+    }
+
+    pub const fn to_word(self) -> u64 {
+        self.start as u64 | (self.len as u64) << 32 | (self.whole as u64) << 63
+    }
+
+    /// Whatever the word is, the span's end does not overflow.
+    pub const fn from_word(word: u64) -> Self {
+        Self { start: word as u32 & (u32::MAX >> 1), len: (word << 1 >> 33) as u32, whole: word >> 63 != 0 }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RecordHead {
     pub tag: u8,
+    /// Which of its block's comparisons or checks the record is about.
+    pub nth: u8,
     /// The input's place in the batch.
     pub index: u16,
     pub body_words: u32,
@@ -26,11 +67,16 @@ pub struct RecordHead {
 
 impl RecordHead {
     pub const fn to_word(self) -> u64 {
-        self.tag as u64 | (self.index as u64) << 16 | (self.body_words as u64) << 32
+        self.tag as u64 | (self.nth as u64) << 8 | (self.index as u64) << 16 | (self.body_words as u64) << 32
     }
 
     pub const fn from_word(word: u64) -> Self {
-        Self { tag: word as u8, index: (word >> 16) as u16, body_words: (word >> 32) as u32 }
+        Self {
+            tag: word as u8,
+            nth: (word >> 8) as u8,
+            index: (word >> 16) as u16,
+            body_words: (word >> 32) as u32,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::Suspect;
+use crate::{Sensors, Suspect};
 
 /// Set in the environment of a program that is to be a server.
 pub const SERVER_VARIABLE: &core::ffi::CStr = c"ASIAGO_SERVER";
@@ -16,8 +16,6 @@ pub const MAX_BATCH: usize = 1 << 14;
 pub const MAX_BATCH_BYTES: usize = 1 << 30;
 pub const MAX_EDGES: usize = 1 << 24;
 pub const MAX_PENDING: usize = 16;
-/// How many blocks can have their margins measured at a time.
-pub const MAX_ARMED: usize = 16;
 pub const MUTED_SLOTS: usize = 1 << 14;
 /// Twice what one input can write, so a batch may go on while half is free.
 pub const RECORD_WORDS: usize = 4 * MAX_EDGES;
@@ -29,6 +27,7 @@ pub struct Shared {
     pub ends: [u32; MAX_BATCH],
     pub runs: [RunSlot; MAX_BATCH],
     pub muted: Muted,
+    pub sensors: Sensors,
     /// Per edge, the buckets that it has been seen in.
     pub seen: Pages<[u8; MAX_EDGES]>,
     /// Mapped over the program's own array. All zero between runs.

@@ -66,22 +66,6 @@ wire_enum! {
     }
 }
 
-wire_enum! {
-    /// A check that has a margin.
-    Check {
-        /// A load, a store or a call of libc, against the ends of its object, in bytes.
-        Access = 0,
-        /// The exact result of signed arithmetic, against the range of its type.
-        Arithmetic = 1,
-        /// A shift's amount against the width, or the bits that a signed left shift has to spare.
-        Shift = 2,
-        /// An index against its array's bounds.
-        Index = 3,
-        /// A divisor against zero. Its margin is `high`.
-        Division = 4,
-    }
-}
-
 /// The class of a hit count, as one bit; 0 for an edge that was not taken.
 pub const fn bucket(count: u32) -> u8 {
     match count {

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use asiago_abi::{self as abi, RecordHead, Sanitizer};
 
-use crate::{Comparison, Coverage, Operands, Outcome, Predicate, Suspect, Trace};
+use crate::{
+    Batch, Call, Check, Comparison, Coverage, Margin, Operands, Outcome, Predicate, Reading, Site, Sources,
+    Span, Suspect, Taint, TaintedCall, TaintedCheck, TaintedComparison, Trace,
+};
 
 /// Adds the records about the `inputs` of a part of the batch that starts at `base`.
 pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32, outcome: &mut Outcome) {
@@ -28,8 +31,9 @@ pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32,
                     body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
                 );
             }
+            abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, outcome),
             tag => {
-                let Some(comparison) = comparison(tag, body) else { continue };
+                let Some(comparison) = comparison(tag, head.nth, body) else { continue };
                 match outcome.traces.last_mut().filter(|trace| trace.index == index) {
                     Some(trace) => trace.comparisons.push(comparison),
                     None => outcome.traces.push(Trace { index, comparisons: vec![comparison] }),
@@ -51,7 +55,71 @@ pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {
     Some(Suspect { index, sanitizer, kind, site: suspect.site, fatal: suspect.fatal != 0, stack })
 }
 
-fn comparison(tag: u8, body: &[u64]) -> Option<Comparison> {
+fn measurement(head: RecordHead, body: &[u64], index: usize, outcome: &mut Outcome) -> Option<()> {
+    let (&first, mut rest) = body.split_first()?;
+    let (low, high) = (first as u32, (first >> 32) as u32);
+    let site = Site { block: low, nth: head.nth };
+    match (head.tag, rest) {
+        (abi::RECORD_CALL, []) => outcome.calls.push(Call { index, block: low, callee: high }),
+        (abi::RECORD_READING, _) => {
+            outcome.readings.push(Reading { index, operands: comparison(low as u8, 0, rest)?.operands });
+        }
+        (abi::RECORD_MARGIN, &[to_low, to_high]) => {
+            let check = Check::from_wire(high)?;
+            outcome.margins.push(Margin { index, site, check, low: to_low as i64, high: to_high as i64 });
+        }
+        (abi::RECORD_TAINTED_COMPARISON, _) => {
+            let (left, right) = (sources(&mut rest)?, sources(&mut rest)?);
+            let Comparison { block, nth, operands } = comparison(low as u8, head.nth, rest)?;
+            let tainted =
+                TaintedComparison { site: Site { block, nth }, occurrence: high, operands, left, right };
+            taint_of(outcome, index).comparisons.push(tainted);
+        }
+        (abi::RECORD_TAINTED_CALL, _) => {
+            let call = TaintedCall { block: low, callee: high, sources: sources(&mut rest)? };
+            taint_of(outcome, index).calls.push(call);
+        }
+        (abi::RECORD_TAINTED_CHECK, _) => {
+            let check = TaintedCheck { site, check: Check::from_wire(high)?, sources: sources(&mut rest)? };
+            taint_of(outcome, index).checks.push(check);
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn taint_of(outcome: &mut Outcome, index: usize) -> &mut Taint {
+    if outcome.taints.last().is_none_or(|taint| taint.index != index) {
+        outcome.taints.push(Taint { index, ..Taint::default() });
+    }
+    outcome.taints.last_mut().expect("there is one now")
+}
+
+/// Takes one set of sources off the front of `words`.
+fn sources(words: &mut &[u64]) -> Option<Sources> {
+    let head = *words.split_off_first()?;
+    let spans: Vec<_> =
+        words.split_off(..head as u32 as usize)?.iter().map(|&word| Span::from_word(word)).collect();
+    let is_sound = spans.is_sorted_by(|a, b| a.end() <= b.start) && spans.iter().all(|span| span.len > 0);
+    is_sound.then_some(Sources { spans, length: head >> 32 != 0 })
+}
+
+/// Drops the sources that lie beyond their input, so that the engine may index it with any that remain.
+pub fn confine(taints: &mut [Taint], batch: &Batch) {
+    for Taint { index, comparisons, calls, checks } in taints {
+        let sides =
+            comparisons.iter_mut().flat_map(|comparison| [&mut comparison.left, &mut comparison.right]);
+        let others = calls
+            .iter_mut()
+            .map(|call| &mut call.sources)
+            .chain(checks.iter_mut().map(|check| &mut check.sources));
+        for sources in sides.chain(others) {
+            sources.spans.retain(|span| span.end() as usize <= batch.get(*index).len());
+        }
+    }
+}
+
+fn comparison(tag: u8, nth: u8, body: &[u64]) -> Option<Comparison> {
     let (&head, rest) = body.split_first()?;
     let (block, info) = (head as u32, (head >> 32) as u32);
     let width = Some(info as u8).filter(|width| (1..=8).contains(width));
@@ -75,7 +143,7 @@ fn comparison(tag: u8, body: &[u64]) -> Option<Comparison> {
         }
         _ => return None,
     };
-    Some(Comparison { block, nth: 0, operands })
+    Some(Comparison { block, nth, operands })
 }
 
 #[cfg(test)]
@@ -87,13 +155,13 @@ mod tests {
 
     #[test]
     fn byte_operands_keep_their_lengths() {
-        let head = RecordHead { tag: abi::RECORD_BYTES, index: 1, body_words: 3 }.to_word();
+        let head = RecordHead { tag: abi::RECORD_BYTES, nth: 2, index: 1, body_words: 3 }.to_word();
         let mut outcome = Outcome::default();
         records(&[head, 7 | 2 << 32 | 3 << 48, 0x6261, 0x7a_0078], 10, 0..2, 0, &mut outcome);
         let operands = Operands::Bytes { left: b"ab".to_vec(), right: b"x\0z".to_vec() };
         assert_eq!(
             outcome.traces,
-            [Trace { index: 11, comparisons: vec![Comparison { block: 7, nth: 0, operands }] }]
+            [Trace { index: 11, comparisons: vec![Comparison { block: 7, nth: 2, operands }] }]
         );
     }
 
@@ -102,15 +170,16 @@ mod tests {
 
         #[test]
         fn scribbled_records_stay_within_bounds(
-            scribbles in prop::collection::vec((0..7u8, 0..6u16, prop::collection::vec(any::<u64>(), 0..30), 0..2u32), 0..8),
+            scribbles in prop::collection::vec((0..13u8, 0..6u16, prop::collection::vec(prop_oneof![any::<u64>(), 0..6u64], 0..30), 0..2u32), 0..8),
         ) {
             let words: Vec<u64> = scribbles.into_iter().flat_map(|(tag, index, body, lie)| {
-                [vec![RecordHead { tag, index, body_words: body.len() as u32 + lie }.to_word()], body].concat()
+                [vec![RecordHead { tag, nth: 0, index, body_words: body.len() as u32 + lie }.to_word()], body].concat()
             }).collect();
             let mut outcome = Outcome::default();
             records(&words, 100, 1..4, 1 << 31, &mut outcome);
             prop_assert!(outcome.coverage.iter().all(|run| (101..104).contains(&run.index) && run.hits.iter().all(|hit| hit.0 < 1 << 31)));
             prop_assert!(outcome.traces.iter().all(|trace| (101..104).contains(&trace.index)));
+            prop_assert!(outcome.taints.iter().all(|taint| (101..104).contains(&taint.index)));
         }
     }
 }

@@ -7,8 +7,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::audit::Audit;
-use crate::server::{Knowledge, Sensors, Server, Setting};
-use crate::{Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up};
+use crate::sensors::Sensors;
+use crate::server::{Knowledge, Server, Setting};
+use crate::{
+    Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up,
+};
 
 const ASKED_FOR: &str = "asked for";
 

@@ -9,6 +9,7 @@ mod memory;
 mod obstacle;
 mod process;
 mod sensing;
+mod sensors;
 mod server;
 mod switching;
 mod tether;

@@ -2,7 +2,7 @@
 //!
 //! Blocks are the ids of the program's description, and are not checked against it here.
 
-pub use asiago_abi::{Check, MAX_ARMED};
+pub use asiago_abi::{Check, MAX_ARMED, Span};
 
 use crate::Operands;
 
@@ -10,8 +10,8 @@ use crate::Operands;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Site {
     pub block: u32,
-    /// Its place in the block. Comparisons and checks are counted apart. The comparison that decides a
-    /// conditional is usually the block's last.
+    /// Which of the block's comparisons, or which of its checks. Comparisons are counted in their order, so
+    /// the one that decides a conditional is usually the last.
     pub nth: u8,
 }
 
@@ -113,21 +113,12 @@ pub struct Sources {
     pub length: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Span {
-    pub start: u32,
-    pub len: u32,
-    /// Whether the program loaded these 2, 4 or 8 bytes as one number. Otherwise they are single bytes
-    /// that happen to be neighbours.
-    pub whole: bool,
-}
-
 impl Sources {
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty() && !self.length
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = usize> {
-        self.spans.iter().flat_map(|span| span.start as usize..span.start as usize + span.len as usize)
+        self.spans.iter().flat_map(|span| span.start as usize..span.end() as usize)
     }
 }

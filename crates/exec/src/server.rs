@@ -14,9 +14,10 @@ use tempfile::TempDir;
 
 use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
+use crate::sensors::Sensors;
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Run, Status, Suspect, Usage, Want, decode, obstacle,
+    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Status, Suspect, Usage, Want, decode, obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
@@ -56,15 +57,6 @@ pub struct Knowledge {
     pub muted: Vec<u64>,
     pub work_limit: Option<u64>,
     pub sensors: Sensors,
-}
-
-/// What the trace variant is to measure.
-#[derive(Default)]
-pub enum Sensors {
-    #[default]
-    Off,
-    Probe(Probe),
-    Margins(Vec<u32>),
 }
 
 pub struct Server {
@@ -260,12 +252,14 @@ impl Server {
                 );
             }
         }
+        decode::confine(&mut outcome.taints, batch);
         Ok(outcome)
     }
 
     fn share(&mut self, knowledge: &Knowledge, want: Want, so_far: &Outcome) {
         let shared = self.memory.get();
         knowledge.muted.iter().skip(self.knows_muted).for_each(|&site| shared.muted.insert(site));
+        knowledge.sensors.share(&mut shared.sensors);
         self.knows_muted = self.knows_muted.max(knowledge.muted.len());
         if want == Want::Novel && !std::mem::replace(&mut self.knows_seen, true) {
             shared.seen.0[..knowledge.seen.len()].copy_from_slice(&knowledge.seen);

@@ -34,7 +34,12 @@ pub const OPEN_FLAGS: Range<usize> = after(REGIONS, 8 * MIB);
 pub const OPEN_PAGES: Range<usize> = after(OPEN_FLAGS, 256 * MIB);
 pub const HOT_LINES: Range<usize> = after(OPEN_PAGES, 4 * GIB);
 pub const SNAPSHOT: Range<usize> = after(HOT_LINES, 8 * GIB);
-pub const TABLES_END: usize = SNAPSHOT.end;
+pub const SENSORS: Range<usize> = after(SNAPSHOT, MIB);
+pub const TAINT_STATE: Range<usize> = after(SENSORS, 9 * MIB);
+pub const TAINT_SETS: Range<usize> = after(TAINT_STATE, 64 * MIB);
+pub const TAINT_LEAVES: Range<usize> = after(TAINT_SETS, 256 * MIB);
+pub const TAINT_DIRECTORY: Range<usize> = after(TAINT_LEAVES, 4 * GIB + MIB);
+pub const TABLES_END: usize = TAINT_DIRECTORY.end;
 
 /// The stack that inputs run on grows down from here. The fake stack follows within the same page table.
 pub const STACK_TOP: usize = ARENA.start + 256 * GIB + MIB;

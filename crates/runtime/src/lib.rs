@@ -2,8 +2,8 @@
 //! not on Rust's `std`, not on an allocator, and not on how inputs are scheduled.
 //!
 //! `asiago-embed` compiles it once per flavor. `shadow`, `tree` and `memory` are our own sanitizer runtimes
-//! (`cfg(own)`); `stock` is only the server, to go with clang's runtimes. With no flavor, only the parts
-//! that touch no process state are compiled, for their tests.
+//! (`cfg(own)`), and `taint` is the same with labels for metadata; `stock` is only the server, to go with
+//! clang's runtimes. With no flavor, only the parts that touch no process state are compiled, for their tests.
 //!
 //! State is of two kinds. An ordinary static is rewound with the program's own data after each input.
 //! What must outlast a reset lies in [`kept`].
@@ -58,7 +58,7 @@ mod raw;
 #[cfg(own)]
 mod reset;
 #[cfg(own)]
-mod trace;
+mod sense;
 #[cfg(own)]
 mod ubsan;
 
@@ -67,6 +67,9 @@ mod asan;
 
 #[cfg(flavor = "memory")]
 mod msan;
+
+#[cfg(flavor = "taint")]
+mod taint;
 
 #[cfg(flavor = "stock")]
 mod stock;

@@ -67,6 +67,8 @@ pub fn input(input: &[u8]) {
 }
 
 extern "C" fn call_program(input: usize, len: usize) {
+    #[cfg(flavor = "taint")]
+    crate::taint::begin_run(len);
     let Some(harness) = target::harness() else {
         let (arguments, main) = (kept::get().arguments, target::main());
         // SAFETY: this is what libc does with `main`.
@@ -76,6 +78,8 @@ extern "C" fn call_program(input: usize, len: usize) {
     };
     // SAFETY: `input` passed a slice.
     let copy = Copy::of(unsafe { core::slice::from_raw_parts(input as *const u8, len) });
+    #[cfg(flavor = "taint")]
+    crate::taint::label_arguments(harness as usize, copy.0, len);
     // SAFETY: the copy has this length.
     let result = unsafe { harness(copy.0 as *const u8, len) };
     copy.release();

@@ -109,7 +109,7 @@ mod own {
         } else {
             kept.detect_leaks = target::has_address_checks();
         }
-        kept.detect_leaks &= options.detect_leaks && !cfg!(flavor = "memory");
+        kept.detect_leaks &= options.detect_leaks && !cfg!(any(flavor = "memory", flavor = "taint"));
         heap::configure(limit);
         #[cfg(any(flavor = "shadow", flavor = "tree"))]
         crate::asan::fake_stack::enable(options.detect_stack_use_after_return);

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use asiago_program::Sanitizer;
 use asiago_variant::cache::Cache;
 use asiago_variant::section::{Packed, Unit};
-use asiago_variant::{Digest, Progress};
+use asiago_variant::{Digest, Progress, Variant};
 use serde::{Deserialize, Serialize};
 
 use crate::passes::{self, Flavor};
@@ -50,8 +50,17 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(&self, cache: &Cache) -> Result<()> {
+        self.make(&self.task).or_else(|error| match self.task {
+            // The taint variant takes such a unit as it does an uninstrumented library.
+            Task::Compile(Flavor::Taint) => self.make(&Task::Compile(Flavor::of(Variant::Fast))),
+            _ => Err(error),
+        })?;
+        cache.store(&self.name, &self.output)
+    }
+
+    fn make(&self, task: &Task) -> Result<()> {
         let file = self.output.with_extension("job");
-        fs::write(&file, postcard::to_stdvec(&(self.unit, &self.task))?)
+        fs::write(&file, postcard::to_stdvec(&(self.unit, task))?)
             .with_context(|| format!("cannot write {}", file.display()))?;
         // This name holds even if the executable is replaced meanwhile.
         let result = process::child("/proc/self/exe")
@@ -66,8 +75,7 @@ impl<'a> Job<'a> {
             result.status,
             String::from_utf8_lossy(&result.stderr).trim_end()
         );
-        fs::remove_file(file)?;
-        cache.store(&self.name, &self.output)
+        Ok(fs::remove_file(file)?)
     }
 }
 
@@ -89,7 +97,7 @@ pub fn missing<'a>(jobs: impl Iterator<Item = &'a Job<'a>>, cache: &Cache) -> Ve
     let mut missing: Vec<_> =
         jobs.filter(|job| seen.insert(&job.name) && !cache.fetch(&job.name, &job.output)).collect();
     missing.sort_by_key(|job| {
-        let is_quick = matches!(job.task, Task::Describe(_) | Task::Compile(Flavor::Trace));
+        let is_quick = matches!(job.task, Task::Describe(_) | Task::Compile(Flavor::Trace | Flavor::Taint));
         Reverse(job.unit.packed_len() * if is_quick { 1 } else { 4 })
     });
     missing

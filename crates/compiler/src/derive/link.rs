@@ -107,7 +107,8 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
 fn runtime(variant: Variant) -> &'static [u8] {
     match variant {
         Variant::Checked { checks: Checks::Tree, .. } => asiago_embed::TREE,
-        Variant::Fast | Variant::Trace | Variant::Taint | Variant::Checked { .. } => asiago_embed::MIN_SHADOW,
+        Variant::Fast | Variant::Trace | Variant::Checked { .. } => asiago_embed::MIN_SHADOW,
+        Variant::Taint => asiago_embed::TAINT,
         Variant::Memory => asiago_embed::MEMORY,
         Variant::Stock { .. } | Variant::StockMemory => asiago_embed::STOCK,
     }

@@ -41,7 +41,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Attribute Block Buffer Builder Context Error Machine Metadata ModuleRef Options Target Type Use Value);
+handles!(Attribute Block Buffer Builder Context DataLayout Error Machine Metadata ModuleRef Options Target Type Use Value);
 
 macro_rules! functions {
     ($(fn $name:ident($($argument:ident: $kind:ty),*) $(-> $result:ty)?;)*) => {$(
@@ -83,6 +83,9 @@ functions! {
     fn LLVMWriteBitcodeToFile(module: ModuleRef, path: Text) -> c_int;
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
+    fn LLVMGetModuleDataLayout(module: ModuleRef) -> DataLayout;
+    fn LLVMABISizeOfType(layout: DataLayout, kind: Type) -> u64;
+    fn LLVMStoreSizeOfType(layout: DataLayout, kind: Type) -> u64;
     fn LLVMGetFirstFunction(module: ModuleRef) -> Option<Value>;
     fn LLVMGetNextFunction(function: Value) -> Option<Value>;
     fn LLVMGetFirstGlobal(module: ModuleRef) -> Option<Value>;
@@ -101,6 +104,10 @@ functions! {
     fn LLVMFunctionType(result: Type, parameters: *const Type, count: u32, variadic: Bool) -> Type;
     fn LLVMGetTypeKind(kind: Type) -> c_int;
     fn LLVMGetIntTypeWidth(kind: Type) -> u32;
+    fn LLVMCountStructElementTypes(kind: Type) -> u32;
+    fn LLVMStructGetTypeAtIndex(kind: Type, index: u32) -> Type;
+    fn LLVMCountParamTypes(kind: Type) -> u32;
+    fn LLVMConstStructInContext(context: Context, values: *const Value, count: u32, packed: Bool) -> Value;
     fn LLVMConstInt(kind: Type, value: u64, sign_extend: Bool) -> Value;
     fn LLVMConstNull(kind: Type) -> Value;
     fn LLVMConstArray2(element: Type, values: *const Value, count: u64) -> Value;
@@ -116,6 +123,8 @@ functions! {
     fn LLVMGetUser(of: Use) -> Value;
     fn LLVMReplaceAllUsesWith(old: Value, new: Value);
     fn LLVMGetOperand(user: Value, index: u32) -> Value;
+    fn LLVMGetNumOperands(user: Value) -> c_int;
+    fn LLVMIsAConstant(value: Value) -> Option<Value>;
     fn LLVMIsAConstantInt(value: Value) -> Option<Value>;
     fn LLVMIsAConstantDataSequential(value: Value) -> Option<Value>;
     fn LLVMIsAFunction(value: Value) -> Option<Value>;
@@ -139,6 +148,16 @@ functions! {
     fn LLVMIsGlobalConstant(global: Value) -> Bool;
     fn LLVMSetGlobalConstant(global: Value, constant: Bool);
 
+    fn LLVMIsThreadLocal(global: Value) -> Bool;
+    fn LLVMGetComdat(global: Value) -> *const c_void;
+    fn LLVMGetAlignment(value: Value) -> u32;
+    fn LLVMSetAlignment(value: Value, bytes: u32);
+    fn LLVMSetPrefixData(function: Value, data: Value);
+    fn LLVMCountParams(function: Value) -> u32;
+    fn LLVMGetParam(function: Value, index: u32) -> Value;
+
+    fn LLVMGetCallSiteEnumAttribute(call: Value, index: u32, kind: u32) -> Option<Attribute>;
+    fn LLVMGetTypeAttributeValue(attribute: Attribute) -> Type;
     fn LLVMGetEnumAttributeKindForName(name: *const u8, length: usize) -> u32;
     fn LLVMCreateEnumAttribute(context: Context, kind: u32, value: u64) -> Attribute;
     fn LLVMCreateStringAttribute(context: Context, key: *const u8, key_length: u32, value: *const u8, length: u32) -> Attribute;
@@ -153,6 +172,8 @@ functions! {
     fn LLVMGetBasicBlockTerminator(block: Block) -> Value;
     fn LLVMGetFirstInstruction(block: Block) -> Option<Value>;
     fn LLVMGetNextInstruction(instruction: Value) -> Option<Value>;
+    fn LLVMGetInstructionParent(instruction: Value) -> Block;
+    fn LLVMGetBasicBlockParent(block: Block) -> Value;
     fn LLVMGetInstructionOpcode(value: Value) -> c_int;
     fn LLVMInstructionClone(instruction: Value) -> Value;
     fn LLVMInstructionEraseFromParent(instruction: Value);
@@ -163,6 +184,9 @@ functions! {
     fn LLVMGetSwitchCaseValue(switch: Value, successor: u32) -> Value;
     fn LLVMGetICmpPredicate(comparison: Value) -> u32;
     fn LLVMGetCalledValue(call: Value) -> Value;
+    fn LLVMGetCalledFunctionType(call: Value) -> Type;
+    fn LLVMGetTailCallKind(call: Value) -> c_int;
+    fn LLVMGetGEPSourceElementType(offset: Value) -> Type;
     fn LLVMGetNumArgOperands(call: Value) -> u32;
     fn LLVMGetAllocatedType(alloca: Value) -> Type;
     fn LLVMGetVolatile(access: Value) -> Bool;
@@ -186,6 +210,11 @@ functions! {
     fn LLVMBuildLoad2(builder: Builder, kind: Type, pointer: Value, name: Text) -> Value;
     fn LLVMBuildStore(builder: Builder, value: Value, pointer: Value) -> Value;
     fn LLVMBuildAdd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn LLVMBuildMul(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn LLVMBuildICmp(builder: Builder, predicate: u32, left: Value, right: Value, name: Text) -> Value;
+    fn LLVMBuildSelect(builder: Builder, condition: Value, yes: Value, no: Value, name: Text) -> Value;
+    fn LLVMBuildPtrToInt(builder: Builder, pointer: Value, to: Type, name: Text) -> Value;
+    fn LLVMBuildArrayAlloca(builder: Builder, kind: Type, count: Value, name: Text) -> Value;
     fn LLVMBuildIntCast2(builder: Builder, value: Value, to: Type, signed: Bool, name: Text) -> Value;
     fn LLVMBuildCall2(builder: Builder, kind: Type, callee: Value, arguments: *const Value, count: u32, name: Text) -> Value;
 

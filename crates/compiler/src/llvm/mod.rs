@@ -4,12 +4,16 @@
 //! was erased, by us or by one of LLVM's passes.
 
 mod c;
+mod calls;
+mod cursor;
 mod module;
+mod types;
 mod value;
 
 use std::ffi::{CStr, CString, c_char};
 
 pub use c::{Block, Value, load};
+pub use cursor::Cursor;
 pub use module::Module;
 pub use value::{Linkage, Opcode, Source};
 

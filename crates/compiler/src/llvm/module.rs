@@ -9,14 +9,14 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::c::*;
 use super::value::{FUNCTION, attribute_kind};
-use super::{c_string, terminated};
+use super::{Cursor, c_string, terminated};
 
-const UNNAMED: *const c_char = c"".as_ptr();
+pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
 pub struct Module {
-    context: Context,
-    module: ModuleRef,
-    builder: Builder,
+    pub(super) context: Context,
+    pub(super) module: ModuleRef,
+    pub(super) builder: Builder,
     nosanitize: u32,
     tag: u32,
 }
@@ -108,6 +108,21 @@ impl Module {
         LLVMConstInt(self.int_type(bits), value, 0)
     }
 
+    /// With the padding that it has in an array.
+    pub fn size_of(&self, kind: Type) -> u64 {
+        LLVMABISizeOfType(LLVMGetModuleDataLayout(self.module), kind)
+    }
+
+    /// How many bytes a load or store of this type touches.
+    pub fn accessed_bytes(&self, kind: Type) -> Value {
+        self.int(64, LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.module), kind))
+    }
+
+    /// Whether a value points into ordinary memory, and not into a segment.
+    pub fn is_address(&self, value: Value) -> bool {
+        value.kind() == self.null().kind()
+    }
+
     pub fn null(&self) -> Value {
         LLVMPointerTypeInContext(self.context, 0).zero()
     }
@@ -126,9 +141,18 @@ impl Module {
     /// The address of a new constant array.
     pub fn table(&self, values: &[u64]) -> Value {
         let values: Vec<_> = values.iter().map(|&value| self.int(64, value)).collect();
-        let array = LLVMConstArray2(self.int_type(64), values.as_ptr(), values.len() as u64);
-        let global = LLVMAddGlobal(self.module, array.kind(), UNNAMED);
-        LLVMSetInitializer(global, array);
+        self.global(LLVMConstArray2(self.int_type(64), values.as_ptr(), values.len() as u64))
+    }
+
+    /// A constant of constants, with no padding.
+    pub fn structure(&self, fields: &[Value]) -> Value {
+        LLVMConstStructInContext(self.context, fields.as_ptr(), fields.len() as u32, 1)
+    }
+
+    /// The address of a new constant.
+    pub fn global(&self, contents: Value) -> Value {
+        let global = LLVMAddGlobal(self.module, contents.kind(), UNNAMED);
+        LLVMSetInitializer(global, contents);
         LLVMSetGlobalConstant(global, 1);
         global.make_local();
         global
@@ -185,57 +209,5 @@ impl Module {
         LLVMPositionBuilderBefore(self.builder, instruction);
         LLVMSetCurrentDebugLocation2(self.builder, LLVMInstructionGetDebugLoc(instruction));
         Cursor(self)
-    }
-}
-
-pub struct Cursor<'a>(&'a Module);
-
-impl Cursor<'_> {
-    /// Calls a function that never throws, declaring it if need be.
-    pub fn call(&self, name: &str, result: Option<Type>, arguments: &[Value]) -> Value {
-        let (Cursor(module), name, count) = (self, c_string(name), arguments.len() as u32);
-        let function = LLVMGetNamedFunction(module.module, name.as_ptr()).unwrap_or_else(|| {
-            let parameters: Vec<_> = arguments.iter().map(|argument| argument.kind()).collect();
-            let result = result.unwrap_or_else(|| LLVMVoidTypeInContext(module.context));
-            let kind = LLVMFunctionType(result, parameters.as_ptr(), count, 0);
-            let function = LLVMAddFunction(module.module, name.as_ptr(), kind);
-            module.add_attribute(function, "nounwind");
-            function
-        });
-        LLVMBuildCall2(
-            module.builder,
-            LLVMGlobalGetValueType(function),
-            function,
-            arguments.as_ptr(),
-            count,
-            UNNAMED,
-        )
-    }
-
-    pub fn load(&self, kind: Type, pointer: Value) -> Value {
-        LLVMBuildLoad2(self.0.builder, kind, pointer, UNNAMED)
-    }
-
-    pub fn store(&self, value: Value, pointer: Value) {
-        LLVMBuildStore(self.0.builder, value, pointer);
-    }
-
-    pub fn add(&self, left: Value, right: Value) -> Value {
-        LLVMBuildAdd(self.0.builder, left, right, UNNAMED)
-    }
-
-    /// Truncates or zero-extends.
-    pub fn resize(&self, value: Value, bits: u32) -> Value {
-        LLVMBuildIntCast2(self.0.builder, value, self.0.int_type(bits), 0, UNNAMED)
-    }
-
-    pub fn phi(&self, kind: Type, incoming: &[(Value, Block)]) -> Value {
-        let phi = LLVMBuildPhi(self.0.builder, kind, UNNAMED);
-        incoming.iter().for_each(|(value, block)| LLVMAddIncoming(phi, value, block, 1));
-        phi
-    }
-
-    pub fn copy(&self, instruction: Value) {
-        LLVMInsertIntoBuilder(self.0.builder, LLVMInstructionClone(instruction));
     }
 }

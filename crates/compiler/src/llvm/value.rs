@@ -13,18 +13,25 @@ const HIDDEN: i32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opcode {
+    Return,
     Branch,
     Switch,
     Invoke,
     Unreachable,
+    ShiftRight,
     Alloca,
     Load,
     Store,
+    /// `getelementptr`.
+    Offset,
     ZeroExtend,
     SignExtend,
     Compare,
     Phi,
     Call,
+    Select,
+    /// `atomicrmw` or `cmpxchg`.
+    Atomic,
     LandingPad,
     /// Another instruction, or none.
     Other,
@@ -52,20 +59,6 @@ pub(super) fn attribute_kind(name: &str) -> u32 {
     let kind = LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len());
     assert_ne!(kind, 0, "LLVM has no attribute {name}");
     kind
-}
-
-impl Type {
-    pub fn bits(self) -> Option<u32> {
-        (LLVMGetTypeKind(self) == 8).then(|| LLVMGetIntTypeWidth(self))
-    }
-
-    pub fn is_pointer(self) -> bool {
-        LLVMGetTypeKind(self) == 12
-    }
-
-    pub fn zero(self) -> Value {
-        LLVMConstNull(self)
-    }
 }
 
 impl Block {
@@ -111,18 +104,23 @@ impl Value {
 
     pub fn opcode(self) -> Opcode {
         match LLVMGetInstructionOpcode(self) {
+            1 => Opcode::Return,
             2 => Opcode::Branch,
             3 => Opcode::Switch,
             5 => Opcode::Invoke,
             7 => Opcode::Unreachable,
+            21 => Opcode::ShiftRight,
             26 => Opcode::Alloca,
             27 => Opcode::Load,
             28 => Opcode::Store,
+            29 => Opcode::Offset,
             31 => Opcode::ZeroExtend,
             32 => Opcode::SignExtend,
             42 => Opcode::Compare,
             44 => Opcode::Phi,
             45 => Opcode::Call,
+            46 => Opcode::Select,
+            56 | 57 => Opcode::Atomic,
             59 => Opcode::LandingPad,
             _ => Opcode::Other,
         }
@@ -130,6 +128,25 @@ impl Value {
 
     pub fn operand(self, index: u32) -> Value {
         LLVMGetOperand(self, index)
+    }
+
+    pub fn operands(self) -> Vec<Value> {
+        (0..LLVMGetNumOperands(self) as u32).map(|index| self.operand(index)).collect()
+    }
+
+    /// The address of a global is one too.
+    pub fn is_constant(self) -> bool {
+        LLVMIsAConstant(self).is_some()
+    }
+
+    /// None unless this is a global variable with a definition.
+    pub fn initializer(self) -> Option<Value> {
+        LLVMGetInitializer(LLVMIsAGlobalVariable(self)?)
+    }
+
+    /// Whether a global variable has one address for good, which any section may refer to.
+    pub fn has_fixed_place(self) -> bool {
+        LLVMIsThreadLocal(self) == 0 && LLVMGetComdat(self).is_null()
     }
 
     /// One for each use.
@@ -144,6 +161,15 @@ impl Value {
 
     pub fn erase(self) {
         LLVMInstructionEraseFromParent(self);
+    }
+
+    pub fn block(self) -> Block {
+        LLVMGetInstructionParent(self)
+    }
+
+    /// The one that an instruction is in.
+    pub fn function(self) -> Value {
+        LLVMGetBasicBlockParent(self.block())
     }
 
     pub fn next(self) -> Option<Value> {
@@ -222,6 +248,15 @@ impl Value {
         (0..LLVMCountIncoming(self))
             .map(|index| (self.operand(index), LLVMGetIncomingBlock(self, index)))
             .collect()
+    }
+
+    pub fn add_incoming(self, value: Value, from: Block) {
+        LLVMAddIncoming(self, &value, &from, 1);
+    }
+
+    /// What the indices of an offset step through.
+    pub fn indexed(self) -> Type {
+        LLVMGetGEPSourceElementType(self)
     }
 
     pub fn allocated(self) -> Type {

@@ -1,6 +1,7 @@
 //! Finds the program's comparisons, to trace them and to collect their constant strings.
 
 use super::numbering::Numbering;
+use super::sites::Sites;
 use crate::llvm::{self, Module, Opcode, Value};
 
 /// The flags of `__asiago_compare_bytes`.
@@ -33,12 +34,12 @@ pub fn is_traced(module: &Module, instruction: Value) -> bool {
 /// Inserts the hooks. The blocks must still be the numbered ones.
 pub fn trace(module: &Module, numbering: &Numbering) {
     for function in &numbering.functions {
-        let symbol = numbering.groups[function.group].blocks_symbol();
+        let mut sites = Sites::new(module, numbering, function);
         for (node, block) in function.blocks() {
             let traced: Vec<_> =
                 block.instructions().filter(|&instruction| is_traced(module, instruction)).collect();
             for instruction in traced {
-                let site = module.address(&symbol, (function.first_block + node).into());
+                let site = sites.next(node);
                 match instruction.opcode() {
                     Opcode::Compare => trace_integers(module, site, instruction),
                     Opcode::Switch => trace_switch(module, site, instruction),
@@ -98,7 +99,7 @@ fn source_bits(operands: &[Value], constants: &[u64]) -> u32 {
     if bits < full && constants.iter().all(fits) { bits } else { full }
 }
 
-fn trace_integers(module: &Module, site: Value, comparison: Value) -> Option<()> {
+fn trace_integers(module: &Module, [site, nth]: [Value; 2], comparison: Value) -> Option<()> {
     let (mut left, mut right) = (comparison.operand(0), comparison.operand(1));
     let mut predicate = comparison.predicate();
     const UNSIGNED: std::ops::RangeInclusive<u32> = 34..=37;
@@ -125,11 +126,11 @@ fn trace_integers(module: &Module, site: Value, comparison: Value) -> Option<()>
     let info = width(bits) | u64::from(right.constant().is_some()) << 8 | u64::from(predicate) << 16;
     let cursor = module.before(comparison);
     let [left, right] = [left, right].map(|operand| cursor.resize(cursor.resize(operand, bits), 64));
-    cursor.call("__asiago_compare", None, &[site, left, right, module.int(32, info)]);
+    cursor.call("__asiago_compare", None, &[site, left, right, module.int(32, info), nth]);
     Some(())
 }
 
-fn trace_switch(module: &Module, site: Value, switch: Value) -> Option<()> {
+fn trace_switch(module: &Module, [site, nth]: [Value; 2], switch: Value) -> Option<()> {
     let (value, mut cases) = (switch.operand(0), switch.cases());
     if value.constant().is_some() || cases.is_empty() {
         return None;
@@ -139,7 +140,7 @@ fn trace_switch(module: &Module, site: Value, switch: Value) -> Option<()> {
     let cursor = module.before(switch);
     let value = cursor.resize(cursor.resize(value, bits), 64);
     let (table, count) = (module.table(&cases), module.int(32, cases.len() as u64));
-    cursor.call("__asiago_switch", None, &[site, value, module.int(32, width(bits)), table, count]);
+    cursor.call("__asiago_switch", None, &[site, value, module.int(32, width(bits)), table, count, nth]);
     Some(())
 }
 
@@ -148,11 +149,11 @@ fn width(bits: u32) -> u64 {
     bits.div_ceil(8).next_power_of_two().into()
 }
 
-fn trace_bytes(module: &Module, site: Value, call: Value) -> Option<()> {
+fn trace_bytes(module: &Module, [site, nth]: [Value; 2], call: Value) -> Option<()> {
     let ByteComparison { left, right, limit, flags } = byte_comparison(call)?;
     let cursor = module.before(call);
     let limit = limit.map_or(module.int(64, u64::MAX), |limit| cursor.resize(limit, 64));
-    cursor.call("__asiago_compare_bytes", None, &[site, left, right, limit, module.int(32, flags)]);
+    cursor.call("__asiago_compare_bytes", None, &[site, left, right, limit, module.int(32, flags), nth]);
     Some(())
 }
 

@@ -28,7 +28,7 @@ pub fn analyze(module: &Module, function: Value) -> Vec<Node> {
 }
 
 /// The blocks that can be reached, each after a predecessor, and their distinct predecessors.
-fn walk(function: Value) -> (Vec<Block>, HashMap<Block, Vec<Block>>) {
+pub fn walk(function: Value) -> (Vec<Block>, HashMap<Block, Vec<Block>>) {
     let entry = function.blocks().next().expect("it is a definition");
     let mut predecessors = HashMap::from([(entry, Vec::new())]);
     let (mut order, mut stack) = (Vec::new(), vec![(entry, distinct(entry.successors()))]);
@@ -68,18 +68,25 @@ fn split_critical_edges(module: &Module, function: Value) {
             continue;
         }
         for to in sides.into_iter().filter(|to| predecessors[to].len() > 1 && !is_never_run(*to)) {
-            let edge = module.block_leading_to(to, terminator);
-            for index in (0..successors.len()).filter(|&index| successors[index] == to) {
-                from.set_successor(index, edge);
-            }
-            for phi in to.phis() {
-                let (mut through, mut incoming): (Vec<_>, Vec<_>) =
-                    phi.incoming().into_iter().partition(|&(_, block)| block == from);
-                incoming.extend(through.pop().map(|(value, _)| (value, edge)));
-                phi.replace_with(module.before(phi).phi(phi.kind(), &incoming));
-            }
+            split_edge(module, from, to);
         }
     }
+}
+
+/// Gives the new block between the two.
+pub fn split_edge(module: &Module, from: Block, to: Block) -> Block {
+    let (terminator, successors) = (from.terminator(), from.successors());
+    let edge = module.block_leading_to(to, terminator);
+    for index in (0..successors.len()).filter(|&index| successors[index] == to) {
+        from.set_successor(index, edge);
+    }
+    for phi in to.phis() {
+        let (mut through, mut incoming): (Vec<_>, Vec<_>) =
+            phi.incoming().into_iter().partition(|&(_, block)| block == from);
+        incoming.extend(through.pop().map(|(value, _)| (value, edge)));
+        phi.replace_with(module.before(phi).phi(phi.kind(), &incoming));
+    }
+    edge
 }
 
 /// Where control goes from a block, apart from where an exception does.

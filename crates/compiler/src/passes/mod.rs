@@ -3,15 +3,23 @@
 //! A unit is handled alone: optimizing the whole program at once removes bugs that stock builds keep.
 //! Every way starts with the same [`prepare`] and [`numbering`], which is why the ids agree.
 
+mod accesses;
 mod comparisons;
 mod counters;
 mod describe;
 mod diff;
 mod flow;
+mod indirect;
+mod models;
 mod numbering;
 mod object;
+mod objects;
+mod operations;
 mod prepare;
 mod sanitizers;
+mod sites;
+mod taint;
+mod taint_calls;
 mod unoptimized;
 
 pub use describe::{Callee, Description, describe};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
-use super::{comparisons, counters, sanitizers};
+use super::{accesses, comparisons, counters, indirect, objects, operations, sanitizers, taint};
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
 use crate::process;
@@ -27,6 +27,7 @@ pub const OUTLINE_ADDRESS: [&str; 2] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flavor {
     Trace,
+    Taint,
     Checked { address: Option<Checks>, undefined: bool },
     Memory,
     MemoryWithOrigins,
@@ -36,7 +37,8 @@ impl Flavor {
     pub fn of(variant: Variant) -> Self {
         match variant {
             Variant::Fast => Self::Checked { address: None, undefined: false },
-            Variant::Trace | Variant::Taint => Self::Trace,
+            Variant::Trace => Self::Trace,
+            Variant::Taint => Self::Taint,
             Variant::Checked { address, undefined, checks } => {
                 Self::Checked { address: address.then_some(checks), undefined }
             }
@@ -60,12 +62,17 @@ impl Flavor {
         matches!(self, Self::Memory | Self::MemoryWithOrigins)
     }
 
+    /// Whether it has the hooks that measure. Such code is optimized little, and so is quick to make.
+    pub fn has_hooks(self) -> bool {
+        matches!(self, Self::Trace | Self::Taint)
+    }
+
     fn sanitizer_pass(self) -> Option<&'static str> {
         match self {
             Self::Checked { address: Some(_), .. } => Some("asan<use-after-scope>"),
             Self::Memory => Some("msan<eager-checks>"),
             Self::MemoryWithOrigins => Some("msan<eager-checks;track-origins=2>"),
-            Self::Trace | Self::Checked { address: None, .. } => None,
+            Self::Trace | Self::Taint | Self::Checked { address: None, .. } => None,
         }
     }
 }
@@ -90,6 +97,7 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
     if !flavor.has_memory() {
         sanitizers::drop_memory(&module);
     }
+    let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));
     match flavor.has_undefined() {
         true => sanitizers::keep_undefined(&module),
         false => sanitizers::drop_undefined(&module)?,
@@ -99,11 +107,18 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
             global.mark_in_executable();
         }
     }
-    if flavor == Flavor::Trace {
+    if let Some(checks) = operations {
         module.run("function(sroa<preserve-cfg>)")?;
         comparisons::trace(&module, &numbering);
+        accesses::hook(&module, &numbering, checks);
+        indirect::hook(&module, &numbering);
     }
     module.run(&pipeline(flavor, unit.about.optimized))?;
+    match flavor {
+        Flavor::Trace => objects::list(&module),
+        Flavor::Taint => taint::instrument(&module)?,
+        _ => {}
+    }
     counters::lower(&module);
 
     emit(&module, flavor, output)?;
@@ -120,7 +135,7 @@ pub fn read_groups(object: &Path) -> Result<Vec<Group>> {
 fn pipeline(flavor: Flavor, is_optimized: bool) -> String {
     // Even `default<O0>` has work to do: it lowers coroutines, which must come before a sanitizer.
     match flavor.sanitizer_pass() {
-        None if flavor == Flavor::Trace => "default<O0>,function(simplifycfg,early-cse),globaldce".into(),
+        None if flavor.has_hooks() => "default<O0>,function(simplifycfg,early-cse),globaldce".into(),
         None => "default<O2>".into(),
         // The clean-up after MSan is clang's.
         Some(pass) if is_optimized && flavor.has_memory() => {
@@ -136,8 +151,8 @@ fn pipeline(flavor: Flavor, is_optimized: bool) -> String {
 fn emit(module: &Module, flavor: Flavor, output: &Path) -> Result<()> {
     let bitcode = output.with_added_extension("bc");
     module.write(&bitcode)?;
-    // The trace variant runs once for each new corpus entry, so the quick code generator suits it.
-    let level = if flavor == Flavor::Trace { "-O0" } else { "-O2" };
+    // These variants run few of the inputs, so the quick code generator suits them.
+    let level = if flavor.has_hooks() { "-O0" } else { "-O2" };
     let clang = tools::clang()?;
     let result = process::child(&clang)
         .args([level, "-w", "-fno-pic", "-fno-addrsig", "-Xclang", "-disable-llvm-passes", "-c"])

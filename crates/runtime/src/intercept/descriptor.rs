@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use libc::{iovec, msghdr, off_t, pollfd, socklen_t};
 
-use super::{Address, load, moved, text, wrote, wrote_unless_failed};
+use super::{Address, input, load, moved, text, wrote, wrote_unless_failed};
 use crate::check;
 
 /// Gives `check` the ranges of an `iovec` array that a transfer of `len` bytes covers.
@@ -72,9 +72,10 @@ export! {
 }
 
 wrap! {
-    fn read(descriptor: c_int, to: Address, room: usize) -> isize, |done| check::write(to, moved(done));
+    fn read(descriptor: c_int, to: Address, room: usize) -> isize,
+        |done| input::read(descriptor, to, moved(done), None);
     fn pread | pread64(descriptor: c_int, to: Address, room: usize, offset: off_t) -> isize,
-        |done| check::write(to, moved(done));
+        |done| input::read(descriptor, to, moved(done), Some(offset));
     fn readv(descriptor: c_int, parts: Address, count: c_int) -> isize,
         |done| scattered(parts, count as usize, done);
     fn preadv | preadv64(descriptor: c_int, parts: Address, count: c_int, offset: off_t) -> isize,

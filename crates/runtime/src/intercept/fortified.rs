@@ -5,7 +5,7 @@ use core::ffi::c_int;
 
 use super::copy::{self, NO_LIMIT, STRCAT, STRCPY, STRNCAT, STRNCPY};
 use super::text::{self, Unit};
-use super::{Address, memory, moved};
+use super::{Address, input, memory, moved};
 use crate::check;
 
 unsafe extern "C" {
@@ -65,14 +65,14 @@ export! {
 
 wrap! {
     fn __fgets_chk | __fgets_unlocked_chk(to: Address, size: usize, room: c_int, stream: Address) -> Address,
-        |line| text::wrote::<u8>(line);
+        |line| input::line(stream, line);
     fn __fread_chk | __fread_unlocked_chk(
         to: Address, size: usize, item: usize, count: usize, stream: Address
-    ) -> usize, |done| check::write(to, done * item);
+    ) -> usize, |done| input::streamed(stream, to, done * item);
     fn __read_chk(descriptor: c_int, to: Address, room: usize, size: usize) -> isize,
-        |done| check::write(to, moved(done));
+        |done| input::read(descriptor, to, moved(done), None);
     fn __pread_chk | __pread64_chk(descriptor: c_int, to: Address, room: usize, offset: i64, size: usize)
-        -> isize, |done| check::write(to, moved(done));
+        -> isize, |done| input::read(descriptor, to, moved(done), Some(offset));
     fn __recv_chk(socket: c_int, to: Address, room: usize, size: usize, flags: c_int) -> isize,
         |done| check::write(to, room.min(moved(done)));
     fn __readlink_chk(path: Address, to: Address, room: usize, size: usize) -> isize,

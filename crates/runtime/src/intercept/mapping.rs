@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use super::Address;
+use super::{Address, input};
 use crate::metadata;
 use crate::sys::PAGE;
 
@@ -14,7 +14,12 @@ fn replaced(start: Address, len: usize) {
 
 wrap! {
     fn mmap | mmap64(at: Address, len: usize, protection: c_int, flags: c_int, file: c_int, offset: i64)
-        -> Address, |start| replaced(start, len);
+        -> Address, |start| {
+        replaced(start, len);
+        if start != libc::MAP_FAILED as Address && flags & libc::MAP_ANONYMOUS == 0 {
+            input::label(file, start, len, Some(offset));
+        }
+    };
     fn mremap(old: Address, old_len: usize, len: usize, flags: c_int, at: Address) -> Address,
         |start| replaced(start, len);
     fn munmap(start: Address, len: usize) -> c_int, |status| if status == 0 {

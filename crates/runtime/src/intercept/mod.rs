@@ -41,6 +41,7 @@ mod compare;
 mod copy;
 mod descriptor;
 mod fortified;
+mod input;
 mod mapping;
 mod memory;
 mod number;

@@ -2,14 +2,15 @@
 
 use core::ffi::c_int;
 
-use super::{Address, load, text, wrote, wrote_unless_failed};
+use super::{Address, input, load, text, wrote, wrote_unless_failed};
 use crate::check;
 
-unsafe fn got_line(line: Address, capacity: Address, length: isize) {
+unsafe fn got_line(line: Address, capacity: Address, stream: Address, length: isize) {
     if length > 0 {
         wrote::<Address>(line);
         wrote::<usize>(capacity);
         check::write(load(line), length as usize + 1);
+        input::label_streamed(stream, load(line), length as usize);
     }
 }
 
@@ -23,15 +24,15 @@ export! {
 wrap! {
     fn fputs | fputs_unlocked(string: Address, stream: Address) -> c_int, |_| text::read::<u8>(string);
     fn fgets | fgets_unlocked(to: Address, room: c_int, stream: Address) -> Address,
-        |line| text::wrote::<u8>(line);
+        |line| input::line(stream, line);
     fn fread | fread_unlocked(to: Address, size: usize, count: usize, stream: Address) -> usize,
-        |done| check::write(to, done * size);
+        |done| input::streamed(stream, to, done * size);
     fn fwrite | fwrite_unlocked(from: Address, size: usize, count: usize, stream: Address) -> usize,
         |done| check::read(from, done * size);
     fn getline(line: Address, capacity: Address, stream: Address) -> isize,
-        |length| got_line(line, capacity, length);
+        |length| got_line(line, capacity, stream, length);
     fn getdelim | __getdelim(line: Address, capacity: Address, last: c_int, stream: Address) -> isize,
-        |length| got_line(line, capacity, length);
+        |length| got_line(line, capacity, stream, length);
 
     fn fopen | fopen64(path: Address, mode: Address) -> Address, |_| {
         text::read_optional(path);
@@ -45,7 +46,9 @@ wrap! {
         wrote::<Address>(contents);
         wrote::<usize>(size);
     };
-    fn fmemopen(buffer: Address, size: usize, mode: Address) -> Address, |_| {
+    fn fmemopen(buffer: Address, size: usize, mode: Address) -> Address, |_stream| {
+        #[cfg(flavor = "taint")]
+        crate::taint::sources::opened_memory(_stream, buffer, size);
         if cfg!(flavor = "memory") && buffer != 0 {
             check::write(buffer, size);
         }

@@ -19,6 +19,8 @@ mod address;
 mod memory;
 #[cfg(flavor = "shadow")]
 mod shadow;
+#[cfg(flavor = "taint")]
+mod taint;
 #[cfg(flavor = "tree")]
 mod tree;
 
@@ -28,6 +30,8 @@ pub use address::*;
 pub use memory::*;
 #[cfg(flavor = "shadow")]
 pub use shadow::*;
+#[cfg(flavor = "taint")]
+pub use taint::*;
 #[cfg(flavor = "tree")]
 pub use tree::*;
 

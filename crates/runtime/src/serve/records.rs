@@ -11,16 +11,28 @@ use crate::kept;
 
 /// Adds a record about the current input.
 pub fn append(tag: u8, body: impl IntoIterator<Item = u64>) {
+    append_at(tag, 0, body);
+}
+
+/// The same about the `nth` site of a block. Gives the place of the body, or 0 if there is no room.
+pub fn append_at(tag: u8, nth: u32, body: impl IntoIterator<Item = u64>) -> usize {
     let shared = kept::shared();
     let start = shared.header.words as usize;
     let Some((head, room)) = shared.records.get_mut(start..).and_then(<[u64]>::split_first_mut) else {
-        return;
+        return 0;
     };
     let body_words = room.iter_mut().zip(body).map(|(slot, word)| *slot = word).count() as u32;
-    *head = RecordHead { tag, index: shared.header.current as u16, body_words }.to_word();
+    *head = RecordHead { tag, nth: nth as u8, index: shared.header.current as u16, body_words }.to_word();
     // A signal may end the run between any two instructions.
     compiler_fence(Ordering::Release);
     shared.header.words += 1 + body_words;
+    start + 1
+}
+
+/// The body of one of this run's records.
+#[cfg(own)]
+pub fn body(place: usize, words: usize) -> &'static mut [u64] {
+    kept::shared().records.get_mut(place..place + words).filter(|_| place != 0).unwrap_or_default()
 }
 
 /// The verdict on a run that has ended in good order.

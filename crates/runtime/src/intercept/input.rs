@@ -1,0 +1,43 @@
+//! Says where bytes that libc wrote have come from. Only the taint variant cares.
+
+use core::ffi::c_int;
+
+use super::{Address, text};
+use crate::check;
+
+/// The bytes are from `offset` of a file, or else from before its position.
+#[inline(always)]
+#[cfg_attr(not(flavor = "taint"), allow(unused_variables))]
+pub unsafe fn label(descriptor: c_int, to: Address, len: usize, offset: Option<i64>) {
+    #[cfg(flavor = "taint")]
+    crate::taint::sources::from_descriptor(descriptor, to, len, offset);
+}
+
+/// As [`label`], after the check of the write.
+#[inline(always)]
+pub unsafe fn read(descriptor: c_int, to: Address, len: usize, offset: Option<i64>) {
+    check::write(to, len);
+    label(descriptor, to, len, offset);
+}
+
+#[inline(always)]
+#[cfg_attr(not(flavor = "taint"), allow(unused_variables))]
+pub unsafe fn label_streamed(stream: Address, to: Address, len: usize) {
+    #[cfg(flavor = "taint")]
+    crate::taint::sources::from_stream(stream, to, len);
+}
+
+#[inline(always)]
+pub unsafe fn streamed(stream: Address, to: Address, len: usize) {
+    check::write(to, len);
+    label_streamed(stream, to, len);
+}
+
+/// What `fgets` returned.
+#[inline(always)]
+pub unsafe fn line(stream: Address, line: Address) {
+    text::wrote::<u8>(line);
+    if cfg!(flavor = "taint") && line != 0 {
+        label_streamed(stream, line, <u8 as text::Unit>::length(line));
+    }
+}

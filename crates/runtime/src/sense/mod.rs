@@ -1,0 +1,59 @@
+//! The hooks of the trace variant: the log of comparisons and calls, the probe, and margins.
+//!
+//! The run loop knows nothing of them. Their state lies outside the snapshot and holds the serial of the run
+//! that it belongs to, and a result is a record that is improved in place, so it outlasts a crash.
+
+mod margin;
+pub mod objects;
+pub mod operands;
+mod probe;
+pub mod trace;
+
+use core::sync::atomic::Ordering;
+
+use asiago_abi::Want;
+
+use crate::{kept, layout};
+
+#[repr(C)]
+struct State {
+    probe: probe::State,
+    objects: objects::State,
+    margins: margin::State,
+}
+
+const _: () = assert!(size_of::<State>() <= layout::SENSORS.end - layout::SENSORS.start);
+
+fn state() -> &'static mut State {
+    // SAFETY: the area is reserved for it, and all zeros is a valid value. References are short-lived.
+    unsafe { &mut *(layout::SENSORS.start as *mut State) }
+}
+
+/// Compiled code names a block by an address, which the link works out.
+#[inline(always)]
+pub fn block_of(site: usize) -> u32 {
+    unsafe extern "C" {
+        static __asiago_blocks: u8;
+    }
+    site.wrapping_sub(&raw const __asiago_blocks as usize) as u32
+}
+
+/// Tells this run from all others. It is never 0.
+pub fn serial() -> u64 {
+    kept::header().serial.load(Ordering::Relaxed)
+}
+
+#[inline(always)]
+pub fn is_logging() -> bool {
+    kept::get().is_server && kept::header().want == Want::Comparisons as u32 && kept::get().running
+}
+
+#[inline(always)]
+fn may_be_armed(site: usize) -> bool {
+    kept::get().is_server && kept::shared().sensors.may_be_armed(block_of(site))
+}
+
+/// The block's place among the armed ones.
+fn armed_place(site: usize) -> Option<usize> {
+    kept::shared().sensors.place_of(block_of(site)).filter(|_| kept::get().running)
+}

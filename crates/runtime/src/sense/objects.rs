@@ -1,0 +1,130 @@
+//! Finds the object that a pointer means: a heap block, an array on the stack, or a global.
+
+use core::num::NonZeroUsize;
+use core::ops::Range;
+
+use asiago_abi::{STACK_PADDING, Sense};
+
+use super::{serial, state};
+use crate::books::chunks;
+use crate::heap::HEAP;
+use crate::{kept, layout, lock};
+
+/// Arrays beyond these have no margin.
+const MAX_LOCALS: usize = 1 << 10;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Local {
+    frame: usize,
+    start: usize,
+    size: usize,
+}
+
+#[repr(C)]
+pub struct State {
+    /// The last look-up among the globals: the addresses that it holds for, and whether they are an object.
+    global: (usize, usize, bool),
+    serial: u64,
+    count: usize,
+    locals: [Local; MAX_LOCALS],
+}
+
+pub fn around(pointer: usize) -> Option<Range<usize>> {
+    if is_on_stack(pointer) {
+        let locals = locals();
+        let holds = |local: &&Local| pointer.wrapping_sub(local.start) < local.size + STACK_PADDING;
+        locals.locals[..locals.count]
+            .iter()
+            .rev()
+            .find(holds)
+            .map(|local| local.start..local.start + local.size)
+    } else if layout::executable().contains(&pointer) {
+        global(pointer)
+    } else {
+        heap_block(pointer)
+    }
+}
+
+/// A pointer in a redzone means the nearer block.
+pub fn heap_block(pointer: usize) -> Option<Range<usize>> {
+    let _guard = lock::HEAP.hold();
+    let table = match pointer {
+        _ if layout::HEAP.contains(&pointer) => &HEAP.get().small.table,
+        _ if layout::LARGE_HEAP.contains(&pointer) => &HEAP.get().large.table,
+        _ => return None,
+    };
+    let next = table.partition_point(|chunk| chunk.block <= pointer);
+    let gap = |chunk: &&chunks::Chunk| {
+        chunk.block.saturating_sub(pointer) + pointer.saturating_sub(chunk.range().end)
+    };
+    table[next.saturating_sub(1)..].iter().take(2).min_by_key(gap).map(chunks::Chunk::range)
+}
+
+fn global(pointer: usize) -> Option<Range<usize>> {
+    let _guard = lock::METADATA.hold();
+    let known = &mut state().objects.global;
+    if !(known.0..known.1).contains(&pointer) {
+        let first = optional!(__start_asiago_globals: NonZeroUsize)?.get();
+        let end = optional!(__stop_asiago_globals: NonZeroUsize)?.get();
+        // SAFETY: the linker makes one array of the units' pairs of address and size.
+        let globals = unsafe { core::slice::from_raw_parts(first as *const [usize; 2], (end - first) / 16) };
+        *known = (0, usize::MAX, false);
+        for &[start, size] in globals {
+            if start > pointer {
+                known.1 = known.1.min(start);
+            } else if start + size <= pointer {
+                known.0 = known.0.max(start + size);
+            } else {
+                *known = (start, start + size, true);
+                break;
+            }
+        }
+    }
+    known.2.then_some(known.0..known.1)
+}
+
+/// Only the thread that runs the input has its arrays listed.
+fn is_on_stack(address: usize) -> bool {
+    (kept::get().stack_bottom..layout::STACK_TOP).contains(&address)
+}
+
+fn locals() -> &'static mut State {
+    let state = &mut state().objects;
+    if state.serial != serial() {
+        (state.serial, state.count) = (serial(), 0);
+    }
+    state
+}
+
+#[inline(always)]
+fn lists_locals(frame: usize) -> bool {
+    kept::get().is_server && kept::shared().sensors.sense == Sense::Margins as u32 && is_on_stack(frame)
+}
+
+impl State {
+    fn pop_while(&mut self, is_dead: impl Fn(&Local) -> bool) {
+        self.count =
+            self.locals[..self.count].iter().rposition(|local| !is_dead(local)).map_or(0, |last| last + 1);
+    }
+}
+
+export! {
+    fn __asiago_local(frame: usize, start: usize, size: usize) {
+        if lists_locals(frame) {
+            let state = locals();
+            // An exception leaves frames without a word, and an array in a loop ends with each round.
+            state.pop_while(|local| local.frame < frame || (local.start < start + size && start < local.start + local.size));
+            if let Some(slot) = state.locals.get_mut(state.count) {
+                *slot = Local { frame, start, size };
+                state.count += 1;
+            }
+        }
+    }
+
+    fn __asiago_leave(frame: usize) {
+        if lists_locals(frame) {
+            locals().pop_while(|local| local.frame <= frame);
+        }
+    }
+}
