@@ -6,7 +6,7 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 PYTHON = $(shell python3 -c 'import tomllib' 2>/dev/null && echo python3 || echo python3.11)
 LINTERS = target/linters
 
-.PHONY: build demo test bench lint setup setup-bench setup-lint
+.PHONY: build demo test bench lint setup setup-bench setup-lint setup-test
 
 build: setup
 	cargo build --release
@@ -15,7 +15,7 @@ build: setup
 demo: build
 	$(PYTHON) -m bench demo
 
-test: setup
+test: setup-test
 	cargo test --workspace
 	$(PYTHON) -m unittest discover --start-directory bench/tests --top-level-directory .
 
@@ -35,7 +35,7 @@ lint: setup-lint $(LINTERS)/installed
 setup:
 	@scripts/setup.sh
 
-setup-bench setup-lint: setup
+setup-bench setup-lint setup-test: setup
 	@scripts/setup.sh $(@:setup-%=%)
 
 $(LINTERS)/installed: scripts/linters.txt | setup

@@ -1,9 +1,9 @@
 #!/bin/sh
 # Installs what is missing on Debian or Ubuntu, and says nothing when nothing is.
 #
-#   scripts/setup.sh [bench] [lint]
+#   scripts/setup.sh [bench] [lint] [test]
 #
-# Without arguments: what it takes to build, test and demonstrate asiago.
+# Without arguments: what it takes to build and demonstrate asiago.
 set -eu
 
 LLVM=22
@@ -72,6 +72,10 @@ install_llvm() {
     install "$@"
 }
 
+browser_package() {
+    if grep -qsx 'ID=ubuntu' /etc/os-release; then echo chromium-browser; else echo chromium; fi
+}
+
 rust_is_recent() {
     version=$(cargo --version 2>/dev/null | cut -d' ' -f2)
     [ -n "$version" ] && dpkg --compare-versions "$version" ge $RUST
@@ -103,7 +107,12 @@ for group; do
         lint=true
         have shellcheck || packages="$packages shellcheck"
         ;;
-    *) fail "unknown argument $group; usage: scripts/setup.sh [bench] [lint]" ;;
+    test)
+        packages="$packages gdb lcov python3-jsonschema tmux"
+        # Ubuntu has Chromium only as a snap, under another package's name.
+        have chromium || have chromium-browser || have google-chrome || packages="$packages $(browser_package)"
+        ;;
+    *) fail "unknown argument $group; usage: scripts/setup.sh [bench] [lint] [test]" ;;
     esac
 done
 

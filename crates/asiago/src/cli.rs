@@ -9,9 +9,11 @@ use asiago_exec::{Metadata, Reset};
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::steering::{ChosenArgs, PartArg, SanitizeArg};
+use crate::triaging::{FindingsArgs, MergeArgs, MinimizeArgs, PolicyArgs, ReportArgs, ReproduceArgs};
 use crate::units::{parse_duration, parse_size};
 
-const DEFAULT_SANITIZERS: &str = "address,leak,undefined";
+pub const DEFAULT_SANITIZERS: &str = "address,leak,undefined";
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
 pub const DEFAULT_MEMORY_LIMIT: u64 = 2 << 30;
 
@@ -25,7 +27,9 @@ Examples:
   asiago fuzz harness.c lib.c        Compile a harness and fuzz it
   CC=asiago-cc CXX=asiago-c++ make   Build a project for fuzzing
   asiago fuzz ./tool -i seeds -- @@  Fuzz a program that reads a file
-  asiago findings asiago-out         List what was found"
+  asiago findings asiago-out         List what was found
+  asiago report asiago-out           Write a page with findings and coverage
+  asiago replay ./tool asiago-out    Check a fix, or guard it in CI"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -48,6 +52,7 @@ Exits with 0 for no confirmed finding, 1 for findings, 2 if it could not do its 
     #[command(after_help = "\
 Examples:
   asiago replay ./harness asiago-out
+  asiago replay ./harness asiago-out --fail-on high --accept known.txt
   asiago replay ./tool crash.bin --metadata stock -- @@
 
 Exits with 0 if every input is clean, 1 if one is not, 2 if it could not do its job.")]
@@ -62,8 +67,42 @@ Exits with 0 if every input is clean, 1 if one is not, 2 if it could not do its 
     Status(FolderArgs),
 
     /// List the findings of a campaign, running or not
-    #[command(after_help = "Example:\n  asiago findings asiago-out")]
-    Findings(FolderArgs),
+    #[command(after_help = "Examples:\n  asiago findings asiago-out\n  asiago findings asiago-out 3fa9")]
+    Findings(FindingsArgs),
+
+    /// Write a campaign's findings and coverage as HTML, SARIF or lcov
+    #[command(after_help = "\
+Examples:
+  asiago report asiago-out --html report.html
+  asiago report asiago-out --sarif findings.sarif --lcov coverage.info")]
+    Report(ReportArgs),
+
+    /// Run one input under the stock sanitizer, or under gdb
+    #[command(after_help = "\
+Examples:
+  asiago reproduce ./harness crash.bin
+  asiago reproduce ./tool crash.bin --gdb -- @@
+
+Exits with 1 if the sanitizer reports something, 0 if not, 2 if it could not do its job.")]
+    Reproduce(ReproduceArgs),
+
+    /// Make an input smaller while it shows the same bug
+    #[command(after_help = "Example:\n  asiago minimize ./harness crash.bin -o small.bin")]
+    Minimize(MinimizeArgs),
+
+    /// Pick few inputs that cover all that many do
+    #[command(after_help = "Example:\n  asiago merge ./harness asiago-out old-corpus -o corpus")]
+    Merge(MergeArgs),
+
+    /// Print a script that completes commands and options
+    #[command(after_help = "\
+Examples:
+  source <(asiago completions bash)
+  asiago completions fish > ~/.config/fish/completions/asiago.fish")]
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -105,7 +144,10 @@ pub struct FuzzArgs {
     pub guide_by: Option<Wanted>,
     /// Turn a part of the search off, to measure it
     #[arg(long, help_heading = "Search", value_name = "PARTS", value_delimiter = ',')]
-    pub without: Vec<Part>,
+    pub without: Vec<PartArg>,
+    /// Whether the sanitizers check every input, or only those that do something new and a sample
+    #[arg(long, help_heading = "Search", default_value = "auto")]
+    pub sanitize: SanitizeArg,
     /// Do not run new corpus entries under the stock sanitizer as well
     #[arg(long, help_heading = "Search")]
     pub no_net: bool,
@@ -118,7 +160,11 @@ pub struct FuzzArgs {
     pub record_count: usize,
 
     #[command(flatten)]
+    pub policy: PolicyArgs,
+    #[command(flatten)]
     pub run: RunArgs,
+    #[command(flatten)]
+    pub chosen: ChosenArgs,
 }
 
 #[derive(Args)]
@@ -137,6 +183,8 @@ pub struct ReplayArgs {
     /// Give a hash of each input's coverage, to compare it between modes
     #[arg(long)]
     pub path_hashes: bool,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
     #[command(flatten)]
     pub run: RunArgs,
 }
@@ -158,6 +206,11 @@ pub struct TargetsArgs {
     /// The program's arguments, for running the seeds
     #[arg(last = true)]
     pub args: Vec<OsString>,
+    /// Print the targets that are not pruned as FILE:LINE, for --targets-file and AFLGo
+    #[arg(long, conflicts_with = "json")]
+    pub aflgo: bool,
+    #[command(flatten)]
+    pub chosen: ChosenArgs,
 }
 
 #[derive(Args)]
@@ -191,11 +244,6 @@ pub struct RunArgs {
     /// The program's arguments; @@ is the input file, and without it a program reads standard input
     #[arg(last = true)]
     args: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Part {
-    Guidance,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -237,7 +285,7 @@ impl From<RunArgs> for RunSettings {
     }
 }
 
-fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
+pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
     let one = |name| {
         parse_sanitizer(name).ok_or(format!(
             "{name:?} is not a sanitizer; list any of address, leak, undefined and memory, or say all or none"
@@ -257,7 +305,7 @@ fn parse_jobs(text: &str) -> Result<usize, &'static str> {
     )
 }
 
-fn parse_memory_limit(text: &str) -> Result<u64, String> {
+pub fn parse_memory_limit(text: &str) -> Result<u64, String> {
     let limit = parse_size(text)?;
     (limit >= 1 << 20).then_some(limit).ok_or("that is less than 1M; add a unit, as in 512M or 2G".into())
 }

@@ -4,8 +4,12 @@
 
 mod cli;
 mod commands;
+mod finding;
+mod live;
 mod screen;
+mod steering;
 mod terminal;
+mod triaging;
 mod units;
 
 use std::process::ExitCode;
@@ -22,6 +26,11 @@ fn main() -> ExitCode {
         Command::Targets(args) => commands::targets(args),
         Command::Status(args) => commands::status(&args),
         Command::Findings(args) => commands::findings(&args),
+        Command::Report(args) => commands::report(args),
+        Command::Reproduce(args) => commands::reproduce(args),
+        Command::Minimize(args) => commands::minimize(args),
+        Command::Merge(args) => commands::merge(args),
+        Command::Completions { shell } => commands::completions(shell),
     };
     let exit = result.unwrap_or_else(|error| {
         terminal::error(&error);

@@ -1,20 +1,20 @@
-//! Shows a campaign's events as lines.
+//! Shows a campaign's events as lines, and on a terminal with live figures under them.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Result;
 use asiago_campaign::Event;
-use asiago_store::{Finding, Status};
+use asiago_store::{State, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::terminal::{out, tell};
+use crate::finding::{headline, print_briefly};
+use crate::live::Live;
+use crate::terminal::{out, quoted, tell};
 use crate::units::{clock, count, number};
 
 /// Status lines come after 2, 4, 8... seconds, and then at this interval.
 const LONGEST_SILENCE_S: f64 = 30.0;
-/// How many frames are shown with a finding.
-const FRAMES: usize = 3;
 
 #[derive(Default)]
 pub struct Screen {
@@ -24,6 +24,9 @@ pub struct Screen {
     started_s: f64,
     /// Campaign time and runs at the last status line.
     last: (f64, u64),
+    /// What plain lines have advised so far.
+    advice: Vec<String>,
+    live: Option<Live>,
 }
 
 impl Screen {
@@ -31,6 +34,22 @@ impl Screen {
         if !matches!(event, Event::Deriving(_)) {
             self.bar = None;
         }
+        match (&mut self.live, event) {
+            (None, _) => self.print(event),
+            (Some(live), Event::Status(status)) => live.update(status),
+            (Some(_), Event::Stopped(status)) => self.live.take().into_iter().for_each(|live| live.stop(status)),
+            (Some(live), _) => {
+                if let Event::Finding(finding) | Event::Rechecked { finding, .. } = event {
+                    live.add(finding);
+                }
+                live.erase();
+                self.print(event);
+            }
+        }
+        self.live.iter_mut().for_each(Live::draw);
+    }
+
+    fn print(&mut self, event: Event) {
         match event {
             Event::Compiling => tell("compiling"),
             Event::Deriving(progress) => self.deriving(progress.done as u64, progress.total as u64),
@@ -38,7 +57,17 @@ impl Screen {
             Event::Started { status, seeds } => self.started(status, seeds),
             Event::Status(status) => self.status(status),
             // It is on disk, so a failure to print it must not end the campaign.
-            Event::Finding(finding) => drop(print_finding(finding)),
+            Event::Finding(finding) => drop(print_briefly(finding)),
+            Event::Rechecked { finding, was } => {
+                let state = match (was, finding.state) {
+                    (_, State::Fixed) => "fixed",
+                    (State::Open, State::Open) => "still open",
+                    (State::Fixed, State::Open) => "open again",
+                };
+                let bug = &finding.bug;
+                drop(out(&format!("{state}: {}", headline(&bug.id, &bug.kind, bug.frames.first()))));
+            }
+            Event::Stopped(status) => self.advise(status),
         }
     }
 
@@ -76,9 +105,20 @@ impl Screen {
             let (corpus, findings) = (count(status.corpus, "input"), count(status.findings, "finding"));
             tell(&format!("resuming after {} with {corpus} and {findings}", clock(status.elapsed_s)));
         }
+        self.live = Live::start(status);
+    }
+
+    fn advise(&mut self, status: &Status) {
+        for advice in &status.advice {
+            if !self.advice.contains(advice) {
+                tell(&format!("advice: {advice}"));
+                self.advice.push(advice.clone());
+            }
+        }
     }
 
     fn status(&mut self, status: &Status) {
+        self.advise(status);
         let (last_s, last_execs) = self.last;
         let silence_s = status.elapsed_s - last_s;
         if silence_s < (last_s - self.started_s).clamp(2.0, LONGEST_SILENCE_S) - 0.5 {
@@ -93,7 +133,7 @@ impl Screen {
             status.corpus,
             status.edges_covered,
             status.targets_reached,
-            status.findings_confirmed,
+            status.findings_confirmed - status.findings_fixed,
         ));
     }
 }
@@ -102,20 +142,17 @@ pub fn sanitizers(status: &Status) -> String {
     if status.sanitizers.is_empty() { "none".into() } else { status.sanitizers.join(",") }
 }
 
-pub fn print_finding(finding: &Finding) -> Result<()> {
-    let bug = &finding.bug;
-    let mark = if finding.confirmed { "finding" } else { "unconfirmed finding" };
-    let place = bug.frames.first().map(|top| format!(" in {top}")).unwrap_or_default();
-    out(&format!("{mark} {}: {}{place}", bug.id, bug.kind))?;
-    if !bug.message.is_empty() {
-        out(&format!("    {}", bug.message))?;
-    }
-    for frame in bug.frames.iter().take(FRAMES).skip(1) {
-        out(&format!("    from    {frame}"))?;
-    }
-    let verdict =
-        bug.confirmed_by.map_or("no fresh process showed it again".into(), |by| format!("confirmed by {by}"));
-    out(&format!("    found   after {}, {verdict}", clock(finding.found_at_s)))?;
-    out(&format!("    input   {}", finding.input.display()))?;
-    out(&format!("    report  {}", finding.report.display()))
+/// The last line of a campaign.
+pub fn next_step(status: &Status, folder: &Path) -> String {
+    let open = status.findings_confirmed - status.findings_fixed;
+    let unconfirmed = status.findings - status.findings_confirmed;
+    let is_clear = open + unconfirmed == 0;
+    let mut parts = vec![match status.findings {
+        0 => "no findings".into(),
+        _ if is_clear => "no open findings".into(),
+        _ => count(open, "confirmed finding"),
+    }];
+    let others = [(open - status.findings_failing, "of them tolerated"), (unconfirmed, "unconfirmed"), (status.findings_fixed, "fixed")];
+    parts.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")));
+    format!("{}; next: asiago {} {}", parts.join(", "), if is_clear { "report" } else { "findings" }, quoted(folder))
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+pub use asiago_report::words::{clock, count, number, share};
+
 /// A century, which keeps all arithmetic on durations in range.
 const LONGEST_S: f64 = 3.2e9;
 
@@ -30,27 +32,6 @@ fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     Some(number.parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit)?.1)
 }
 
-pub fn clock(seconds: f64) -> String {
-    match seconds as u64 {
-        0..60 => format!("{seconds:.1}s"),
-        whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
-        whole => format!("{}h{:02}m", whole / 3600, whole / 60 % 60),
-    }
-}
-
-/// With commas between thousands.
-pub fn number(value: u64) -> String {
-    match value {
-        0..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
-
-/// Such as `1 input` and `2,000 inputs`.
-pub fn count(value: usize, noun: &str) -> String {
-    format!("{} {noun}{}", number(value as u64), if value == 1 { "" } else { "s" })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,11 +56,5 @@ mod tests {
         for bad in ["", "G", "0", "0.5", "-1", "2X", "99999999T"] {
             assert!(parse_size(bad).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn figures_for_people() {
-        assert_eq!([0.25, 61.0, 7260.0].map(clock), ["0.2s", "1m01s", "2h01m"]);
-        assert_eq!([1, 1_002_003].map(|value| count(value, "run")), ["1 run", "1,002,003 runs"]);
     }
 }

@@ -282,7 +282,7 @@ fn taint_follows_cxx_and_survives_uninstrumented_code() {
 fn a_program_with_main_gets_labels_however_it_reads() {
     let subject = Subject::build(&Workspace::new(), "reader.cc", "-O2 -w");
     for args in [&["@@"][..], &[]] {
-        let taint = taint_of(&mut subject.start(Variant::Taint, Reset::Fork, args), b"01234ab\ncd\nefghijk");
+        let taint = taint_of(&mut subject.start(Variant::Taint, Reset::Fork, args), b"01234\0b\ncd\nefghijk");
         check_flows(&taint, &["0", "4", "6", "8", "11", "length", "11", "14", "length", "15", "", "3"]);
     }
 }

@@ -1,6 +1,6 @@
 //! What a campaign tells whoever watches it.
 
-use asiago_store::{Finding, Status};
+use asiago_store::{Finding, State, Status};
 use asiago_variant::Progress;
 
 pub type Events<'a> = dyn FnMut(Event) + 'a;
@@ -17,6 +17,10 @@ pub enum Event<'a> {
     Started { status: &'a Status, seeds: usize },
     /// Sent about once a second.
     Status(&'a Status),
-    /// A new finding, or an old one that is now confirmed.
+    /// A new finding, or an old one that is now confirmed or has come back.
     Finding(&'a Finding),
+    /// What a rebuilt program makes of a stored finding.
+    Rechecked { finding: &'a Finding, was: State },
+    /// The last figures.
+    Stopped(&'a Status),
 }

@@ -8,23 +8,31 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use asiago_engine::{Dictionary, Engine, Options};
-use asiago_store::{Status, Store};
+use anyhow::{Context, Result, ensure};
+use asiago_engine::{Dictionary, Engine, Options, Part};
+use asiago_program::{Aim, Program, Sanitizer};
+use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
-use asiago_variant::{Captured, Entry, Variant};
+use asiago_variant::{Captured, Variant};
 
-use crate::launch::{Launcher, executable};
+use crate::aftercare::Aftercare;
+use crate::launch::Launcher;
+use crate::lazy::{Scout, Trial, first_checks};
 use crate::ledger::Ledger;
 use crate::net::Net;
 use crate::record::Recorder;
 use crate::suspects::Suspects;
+use crate::tainter::{Tainter, loss_note};
+use crate::terms::Terms;
 use crate::worker::{State, Worker};
-use crate::{Event, Events, Recording, RunSettings, Wanted, inputs, sanitizer_name};
+use crate::{Chosen, Event, Events, Recording, RunSettings, Sanitize, Wanted, inputs};
 
 #[derive(Clone, Debug)]
 pub struct FuzzSettings {
     pub run: RunSettings,
+    /// The program as the user named it, for the commands that reproduce a finding.
+    pub program_files: Vec<PathBuf>,
+    pub policy: Policy,
     pub seeds: Vec<PathBuf>,
     pub out: PathBuf,
     pub time: Option<Duration>,
@@ -37,7 +45,9 @@ pub struct FuzzSettings {
     pub max_len: Option<usize>,
     /// Whose checks are targets; `None` means those of the sanitizers in use.
     pub guide_by: Option<Wanted>,
-    pub guidance: bool,
+    pub chosen: Chosen,
+    pub without: Vec<Part>,
+    pub sanitize: Sanitize,
     /// Whether new corpus entries also run under the stock sanitizer.
     pub net: bool,
     pub recording: Option<Recording>,
@@ -73,6 +83,17 @@ pub fn fuzz<'a>(
     if seeds.is_empty() && !settings.seeds.is_empty() {
         events(Event::Note("--seeds names no files; the campaign does without"));
     }
+    ensure!(
+        settings.chosen.is_empty() || !settings.without.contains(&Part::Guidance),
+        "chosen targets need guidance; drop them, or take guidance out of --without"
+    );
+    let aim = if settings.chosen.is_empty() {
+        Aim::default()
+    } else {
+        let (_, model) =
+            program.prepare(&[], &guides.0, &mut |progress| events(Event::Deriving(progress)))?;
+        settings.chosen.resolve(&model, events)?
+    };
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
@@ -80,36 +101,42 @@ pub fn fuzz<'a>(
     for damage in store.take_damage() {
         events(Event::Note(&format!("set aside as {}: {}", damage.path.display(), damage.why)));
     }
+    let (sanitize_always, sanitize_lazy, sanitize_why) = first_checks(&launcher, settings.sanitize);
     let status = Status {
+        sanitize_always,
+        sanitize_lazy,
+        sanitize_why,
         program: program.name().into(),
         starts: earlier.starts + 1,
         corpus: known.len(),
         seed: settings.seed,
-        sanitizers: launcher.sanitizers.0.iter().map(|&sanitizer| sanitizer_name(sanitizer).into()).collect(),
+        sanitizers: launcher.sanitizer_names(),
         reset: String::new(),
         ..earlier
     };
-    let seed_count = seeds.len();
+    let (seed_count, some_seeds) = (seeds.len(), Aftercare::sample(&seeds));
     known.extend(seeds.into_iter().map(|seed| seed.bytes));
 
-    let mut variants = launcher.checking_variants();
-    variants.push(Variant::Trace);
-    variants.extend(launcher.sanitizers.stock().into_iter().chain(launcher.sanitizers.stock_memory()));
-    let (_, model) =
-        program.prepare(&variants, &guides.0, &mut |progress| events(Event::Deriving(progress)))?;
+    let (model, tainter) = prepare(&launcher, settings, &guides.0, events)?;
     let options = Options {
         // With the same seed again, a resumed campaign would repeat the mutations that it has tried.
         seed: settings.seed ^ (status.starts - 1).wrapping_mul(0x9e37_79b9_7f4a_7c15),
         max_len: settings.max_len,
         dictionary,
-        guidance: settings.guidance,
+        aim,
+        without: settings.without.clone(),
     };
-    let mut engine = Engine::new(Arc::new(model), options);
+    let mut engine = Engine::new(model.clone(), options);
 
-    let mut worker = start_worker(&launcher, settings, || Ledger::new(store, status, findings, events))?;
+    let terms = Terms::new(&launcher, &settings.program_files, settings.policy.clone());
+    let mut worker =
+        start_worker(&launcher, settings, &model, || Ledger::new(store, status, findings, terms, events))?;
+    worker.tainter = tainter.inspect(|_| worker.aftercare.use_taint(&launcher));
+    worker.trial = Trial::new(&launcher, &model).filter(|_| settings.sanitize == Sanitize::Auto);
     worker.note_stats(&engine);
     worker.save_status()?;
     (worker.ledger.events)(Event::Started { status: &worker.ledger.status, seeds: seed_count });
+    worker.aftercare.begin(some_seeds, &mut worker.ledger)?;
 
     let ending = with_stop_watch(settings, &launcher.stop, || {
         engine.load(&mut worker, known)?;
@@ -124,41 +151,71 @@ pub fn fuzz<'a>(
     });
     let ending = ending.inspect_err(|_| drop(worker.ledger.save_status()))?;
     worker.finish(ending)?;
+    worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
     Ok(Summary { ending, status: worker.ledger.status })
+}
+
+/// Derives the variants. The taint variant is the only one that a campaign can do without.
+fn prepare(
+    launcher: &Launcher,
+    settings: &FuzzSettings,
+    guides: &[Sanitizer],
+    events: &mut Events,
+) -> Result<(Arc<Program>, Option<Tainter>)> {
+    let mut variants = launcher.checking_variants();
+    variants.push(Variant::Trace);
+    variants.extend(launcher.stock_variants());
+    variants.extend(has_scout(launcher, settings).then_some(Variant::Fast));
+    let mut derive = |variants: &[Variant]| {
+        let (_, model) =
+            launcher.program.prepare(variants, guides, &mut |progress| events(Event::Deriving(progress)))?;
+        anyhow::Ok(Arc::new(model))
+    };
+    if settings.without.contains(&Part::Taint) {
+        return Ok((derive(&variants)?, None));
+    }
+    match derive(&[&variants[..], &[Variant::Taint]].concat()) {
+        Ok(model) => Ok((model, Some(Tainter::new(launcher)))),
+        Err(error) => {
+            let model = derive(&variants)?;
+            events(Event::Note(&loss_note(&error)));
+            Ok((model, None))
+        }
+    }
+}
+
+fn has_scout(launcher: &Launcher, settings: &FuzzSettings) -> bool {
+    settings.sanitize == Sanitize::Lazy && !launcher.sanitizers.0.is_empty()
 }
 
 /// The ledger is made last, since campaign time starts with it.
 fn start_worker<'a>(
     launcher: &Launcher,
     settings: &'a FuzzSettings,
+    model: &Arc<Program>,
     ledger: impl FnOnce() -> Ledger<'a>,
 ) -> Result<Worker<'a>> {
-    let Launcher { program, sanitizers, stop, .. } = launcher;
+    let Launcher { stop, .. } = launcher;
     let started = Instant::now();
     let main = launcher.start_main()?;
     let start_up = started.elapsed();
-    let path = |variant: Option<Variant>| variant.map(|variant| executable(program, variant)).transpose();
-    let triage = Triage::new(asiago_triage::Config {
-        entry: match program.entry() {
-            Entry::Harness => asiago_triage::Entry::Harness,
-            Entry::Main => asiago_triage::Entry::Main,
-        },
-        args: settings.run.args.clone(),
-        stock: path(sanitizers.stock())?,
-        stock_memory: path(sanitizers.stock_memory())?,
-        timeout: settings.run.timeout,
-        start_up,
-        memory_limit: settings.run.memory_limit,
-    })?;
+    let triage = Triage::new(launcher.triage_config(start_up)?)?;
     Ok(Worker {
         settings,
         main,
         tracer: launcher.start(launcher.config(Variant::Trace))?,
-        nets: Net::memory(launcher)?
+        tainter: None,
+        scout: has_scout(launcher, settings)
+            .then(|| launcher.start(launcher.config(Variant::Fast)))
+            .transpose()?
+            .map(Scout::new),
+        trial: None,
+        nets: Net::memory(launcher, settings.sanitize)?
             .into_iter()
             .chain(Net::stock(launcher).filter(|_| settings.net))
             .collect(),
         suspects: Suspects::new(triage, launcher.steady_config()),
+        aftercare: Aftercare::new(launcher, Arc::clone(model), start_up)?,
         stop: Arc::clone(stop),
         state: State::default(),
         ledger: ledger(),

@@ -5,24 +5,47 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
+mod aftercare;
 mod backlog;
+mod checking;
+mod choice;
 mod cold;
 mod event;
 mod fuzz;
+mod gate;
 mod inputs;
+mod lab;
 mod launch;
+mod lazy;
 mod ledger;
+mod merge;
+mod minimize;
 mod net;
+mod recheck;
+mod picker;
 mod record;
 mod replay;
+mod reproduce;
 mod sanitizers;
+mod study;
+mod survey;
 mod suspects;
+mod tainter;
 mod targets;
+mod terms;
 mod worker;
 
+pub use asiago_engine::Part;
+pub use choice::Chosen;
 pub use event::{Event, Events};
 pub use fuzz::{Ending, FuzzSettings, Summary, fuzz};
 pub use launch::{RunSettings, open_program};
+pub use lazy::Sanitize;
+pub use gate::ReplayedFinding;
+pub use merge::{LeftOut, MergeSettings, Merged, merge};
+pub use minimize::{Minimized, minimize};
+pub use reproduce::reproduce;
 pub use record::Recording;
 pub use replay::{Replay, ReplayResult, ReplaySettings, replay};
 pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};

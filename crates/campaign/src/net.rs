@@ -6,14 +6,16 @@ use anyhow::Result;
 use asiago_exec::{Batch, Config, Executor, Metadata, Outcome, Reset, Status, Want};
 use asiago_variant::Entry;
 
+use crate::Sanitize;
 use crate::launch::Launcher;
 use crate::ledger::Ledger;
+use crate::picker::Picker;
 use crate::suspects::{Source, Suspects};
 
 /// New corpus entries wait at least this long, so that many share one process.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// MSan's sample of the other inputs may take one part in this many of the time.
+/// Under `auto`, MSan's picks among the other inputs may take one part in this many of the time.
 const SAMPLE_SHARE: u32 = 5;
 /// How many times longer than ours a stock sanitizer may take.
 const STOCK_SLOWDOWN: u32 = 4;
@@ -28,6 +30,9 @@ pub(crate) struct Net {
     waiting: Batch,
     due: Duration,
     spent_on_samples: Duration,
+    /// Which of the other inputs MSan gets.
+    sanitize: Sanitize,
+    picker: Option<Picker>,
 }
 
 impl Net {
@@ -44,12 +49,13 @@ impl Net {
         (settings.metadata != Some(Metadata::Stock)).then(|| Self::new(Source::Net, config))
     }
 
-    /// On MSan, which also gets a sample of all other inputs.
-    pub fn memory(launcher: &Launcher) -> Result<Option<Self>> {
+    /// On MSan, which also gets other inputs.
+    pub fn memory(launcher: &Launcher, sanitize: Sanitize) -> Result<Option<Self>> {
         let Some(config) = launcher.memory_config() else { return Ok(None) };
         // The user asked for this one, so it is an error if it does not start.
         let executor = Some(launcher.start(config.clone())?);
-        Ok(Some(Self { executor, ..Self::new(Source::Memory, config) }))
+        let picker = (sanitize != Sanitize::Always).then(Picker::new);
+        Ok(Some(Self { executor, sanitize, picker, ..Self::new(Source::Memory, config) }))
     }
 
     fn new(source: Source, config: Config) -> Self {
@@ -62,6 +68,8 @@ impl Net {
             waiting: Batch::default(),
             due,
             spent_on_samples,
+            sanitize: Sanitize::Auto,
+            picker: None,
         }
     }
 
@@ -83,6 +91,7 @@ impl Net {
         &mut self,
         batch: &Batch,
         outcome: &Outcome,
+        is_exploit: bool,
         suspects: &mut Suspects,
         ledger: &mut Ledger,
     ) -> Result<()> {
@@ -90,13 +99,26 @@ impl Net {
         if elapsed >= self.due {
             self.flush(suspects, ledger)?;
         }
-        if self.source == Source::Memory && self.spent_on_samples < elapsed / SAMPLE_SHARE {
-            let started = Instant::now();
-            let runs = batch.iter().zip(&outcome.runs);
-            let clean = runs.filter(|(_, run)| run.status == Status::Clean).map(|(input, _)| input);
-            self.run(&clean.collect(), suspects, ledger)?;
-            self.spent_on_samples += started.elapsed();
+        let has_time = self.sanitize != Sanitize::Auto || self.spent_on_samples < elapsed / SAMPLE_SHARE;
+        if self.source != Source::Memory || !(has_time || is_exploit) {
+            return Ok(());
         }
+        let started = Instant::now();
+        let picks = match self.picker.as_mut().filter(|_| !is_exploit) {
+            Some(picker) => picker.pick(batch, outcome),
+            None => {
+                (0..outcome.runs.len()).filter(|&index| outcome.runs[index].status == Status::Clean).collect()
+            }
+        };
+        let checked = self.run(&picks.iter().map(|&index| batch.get(index)).collect(), suspects, ledger)?;
+        if let Some(picker) = self.picker.as_mut().filter(|_| !is_exploit) {
+            checked
+                .suspects
+                .iter()
+                .filter_map(|suspect| picks.get(suspect.index))
+                .for_each(|&index| picker.note_suspect(index));
+        }
+        self.spent_on_samples += started.elapsed();
         Ok(())
     }
 
@@ -104,16 +126,15 @@ impl Net {
     pub fn flush(&mut self, suspects: &mut Suspects, ledger: &mut Ledger) -> Result<()> {
         let started = Instant::now();
         let entries = std::mem::take(&mut self.waiting);
-        let done = self.run(&entries, suspects, ledger)?;
+        let done = self.run(&entries, suspects, ledger)?.runs.len();
         entries.iter().skip(done).for_each(|entry| self.offer(entry));
         self.due = ledger.elapsed() + (started.elapsed() * 10).clamp(SHORTEST_WAIT, LONGEST_WAIT);
         Ok(())
     }
 
-    /// Returns how many inputs ran.
-    fn run(&mut self, batch: &Batch, suspects: &mut Suspects, ledger: &mut Ledger) -> Result<usize> {
+    fn run(&mut self, batch: &Batch, suspects: &mut Suspects, ledger: &mut Ledger) -> Result<Outcome> {
         if batch.is_empty() {
-            return Ok(0);
+            return Ok(Outcome::default());
         }
         let executor = match &mut self.executor {
             Some(executor) => executor,
@@ -122,7 +143,7 @@ impl Net {
                 Err(error) => {
                     ledger.note(&format!("the net is off: the stock variant does not start: {error:#}"));
                     self.broken = true;
-                    return Ok(0);
+                    return Ok(Outcome::default());
                 }
             },
         };
@@ -131,6 +152,6 @@ impl Net {
         if self.source == Source::Net {
             executor.restart();
         }
-        Ok(outcome.runs.len())
+        Ok(outcome)
     }
 }

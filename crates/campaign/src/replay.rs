@@ -1,4 +1,4 @@
-//! Runs given inputs and tells what the chosen metadata saw. Nothing is confirmed or stored.
+//! Runs given inputs and tells what the chosen metadata saw. Nothing is stored.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use asiago_exec::{Batch, Executor, Outcome, Status, Suspect, Want};
+use asiago_store::Policy;
 use asiago_variant::Captured;
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
+use crate::gate::Gate;
 use crate::launch::{Launcher, metadata_name, reset_name};
-use crate::{Event, Events, RunSettings, inputs};
+use crate::{Event, Events, ReplayedFinding, RunSettings, inputs};
 
 /// Fewer runs than this are not worth a warm-up.
 const WARM_UP_RUNS: u64 = 100;
@@ -24,11 +26,14 @@ pub struct ReplaySettings {
     pub repeat: u64,
     /// Whether each result has its path.
     pub path_hashes: bool,
+    pub policy: Policy,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Replay {
     pub results: Vec<ReplayResult>,
+    /// Those of the output folders among the inputs.
+    pub findings: Vec<ReplayedFinding>,
     pub execs: u64,
     /// Of the runs alone: the program's processes, and this one while it feeds them.
     pub cpu_s: f64,
@@ -46,6 +51,9 @@ pub struct ReplayResult {
     pub input: String,
     pub sanitizer: Option<&'static str>,
     pub kind: Option<String>,
+    /// Whether it sets the exit code.
+    #[serde(skip)]
+    pub fails: bool,
     /// A hash of the edges that the first run took and of how often; zeros if it did not come to its end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path_hash: Option<String>,
@@ -60,16 +68,20 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
         input: path.to_string_lossy().into(),
         sanitizer: None,
         kind: None,
+        fails: false,
         path_hash: None,
     };
     let mut results: Vec<_> = inputs.into_iter().map(|input| result(input.path)).collect();
-    let execs = (results.len() as u64).saturating_mul(settings.repeat);
+    let result_count = results.len();
+    let execs = (result_count as u64).saturating_mul(settings.repeat);
 
     program.derive(&launcher.checking_variants(), &mut |progress| events(Event::Deriving(progress)))?;
     let mut executors = vec![launcher.start_main()?];
     executors.extend(launcher.memory_config().map(|config| launcher.start(config)).transpose()?);
 
     let mut edges = HashSet::new();
+    // For the policy to judge once the runs have been timed, each with its input and executable.
+    let (mut suspects, mut sites) = (Vec::new(), HashSet::new());
     let (mut cpu, mut page_faults) = (Duration::ZERO, 0);
     for executor in &mut executors {
         if execs > WARM_UP_RUNS {
@@ -81,6 +93,13 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
             for batch in &batches {
                 let outcome = executor.run(batch, Want::Novel)?;
                 edges.extend(outcome.coverage.iter().flat_map(|coverage| &coverage.hits).map(|hit| hit.0));
+                let first = result_count - rest.len();
+                for suspect in outcome.suspects.iter().filter(|_| !settings.policy.fails_everything()) {
+                    if sites.insert((first + suspect.index, suspect.site)) {
+                        let executable = executor.executable().to_owned();
+                        suspects.push((first + suspect.index, suspect.clone(), batch.get(suspect.index), executable));
+                    }
+                }
                 let results = rest.split_off_mut(..batch.len()).expect("each input has a result");
                 note(&outcome, results, settings.path_hashes);
             }
@@ -90,9 +109,21 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
         page_faults += after.page_faults.saturating_sub(before.page_faults);
     }
 
+    results.iter_mut().for_each(|result| result.fails = result.kind.is_some() && settings.policy.fails_everything());
+    let mut findings = Vec::new();
+    if let Some(mut gate) = Gate::new(&launcher, &settings.inputs, &settings.policy, events)? {
+        for (index, suspect, input, executable) in suspects {
+            if gate.fails(&suspect, input, &executable)? && !std::mem::replace(&mut results[index].fails, true) {
+                (results[index].sanitizer, results[index].kind) = (Some(suspect.sanitizer), Some(suspect.kind));
+            }
+        }
+        findings = gate.findings;
+    }
+
     let (reset, metadata) = (executors[0].reset(), executors[0].metadata());
     Ok(Replay {
         results,
+        findings,
         execs,
         cpu_s: cpu.as_secs_f64(),
         page_faults,

@@ -13,7 +13,7 @@ use crate::backlog::{Backlog, Lane};
 use crate::ledger::Ledger;
 
 /// The executor's kind for a run over the work limit.
-const SLOW: &str = "slow";
+pub(crate) const SLOW: &str = "slow";
 /// A site that has not confirmed is tried again at its 2nd, 3rd, 4th, 8th, 16th... suspect, up to this one.
 const LAST_TRY: u64 = 1024;
 
@@ -132,6 +132,7 @@ impl Suspects {
         let (started, findings) = (Instant::now(), ledger.newly_confirmed);
         let was_slow = is_slow(&candidate.suspect);
         self.examine(lane, candidate, ledger)?;
+        ledger.spent.confirming += started.elapsed();
         if lane == Lane::Leak || ledger.newly_confirmed == findings {
             // Once a hang is known, slow runs are mostly that hang again, and get half the share.
             let is_stale = was_slow && ledger.confirmed().any(|bug| bug.kind == kind::TIMEOUT);
@@ -159,7 +160,7 @@ impl Suspects {
             return Ok(());
         }
         let presumed = self.triage.presume(&candidate.suspicion(false))?;
-        if !presumed.frames.is_empty() && ledger.confirmed().any(|bug| bug.id == presumed.id) {
+        if !presumed.frames.is_empty() && ledger.confirmed().any(|bug| bug.key() == presumed.id) {
             self.site(&candidate).settled = true;
             return Ok(());
         }
@@ -201,9 +202,7 @@ impl Suspects {
 
     fn confirm(&mut self, candidate: &Candidate, repeated: bool, ledger: &mut Ledger) -> Result<()> {
         let verdict = self.triage.confirm(&candidate.suspicion(repeated))?;
-        for report in verdict.confirmed {
-            ledger.record(report, &candidate.input)?;
-        }
+        ledger.record_all(verdict.confirmed, &candidate.input)?;
         let site = self.site(candidate);
         match verdict.conclusion {
             Conclusion::Confirmed | Conclusion::Silenced => {

@@ -5,16 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_engine::{Engine, Runner};
-use asiago_exec::{Batch, Executor, Outcome, Reset, Want};
+use asiago_engine::{Engine, Runner, Sensor};
+use asiago_exec::{Batch, Executor, Outcome, Reset, Taint, Want};
 
+use crate::aftercare::Aftercare;
 use crate::backlog::Lane;
 use crate::cold::ColdRuns;
 use crate::launch::{metadata_name, reset_name};
+use crate::lazy::{Relay, Scout, Trial};
 use crate::ledger::Ledger;
 use crate::net::Net;
 use crate::record::Recorder;
 use crate::suspects::{Source, Suspects};
+use crate::tainter::{Tainter, loss_note};
 use crate::{Ending, Event, FuzzSettings};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
@@ -25,8 +28,15 @@ pub(crate) struct Worker<'a> {
     pub settings: &'a FuzzSettings,
     pub main: Executor,
     pub tracer: Executor,
+    /// `None` without taint, or once it is lost.
+    pub tainter: Option<Tainter>,
+    /// `None` while `main` runs every input.
+    pub scout: Option<Scout>,
+    /// Until `--sanitize auto` has decided.
+    pub trial: Option<Trial>,
     pub nets: Vec<Net>,
     pub suspects: Suspects,
+    pub aftercare: Aftercare,
     pub ledger: Ledger<'a>,
     /// The executors' flag, which the clock or an interrupt sets.
     pub stop: Arc<AtomicBool>,
@@ -37,6 +47,11 @@ pub(crate) struct Worker<'a> {
 pub(crate) struct State {
     /// Set once the seeds are loaded.
     pub recorder: Option<Recorder>,
+    pub work_limit: Option<u64>,
+    /// For the tracer's runs.
+    pub relay: Relay,
+    /// The latest offer, for an executor that starts late.
+    pub warm_up: Batch,
     cold: ColdRuns,
     /// Of this call.
     runs: u64,
@@ -46,7 +61,7 @@ pub(crate) struct State {
 impl Worker<'_> {
     /// Why the search is over, if it is.
     pub fn ending(&self) -> Option<Ending> {
-        if self.settings.stop_on_finding && self.ledger.newly_confirmed > 0 {
+        if self.settings.stop_on_finding && self.ledger.newly_failing > 0 {
             Some(Ending::Finding)
         } else if self.settings.interrupt.load(Ordering::Relaxed) {
             Some(Ending::Interrupt)
@@ -59,7 +74,9 @@ impl Worker<'_> {
 
     pub fn step(&mut self, engine: &mut Engine) -> Result<()> {
         if let Some(inputs) = engine.warm_up_offer() {
+            self.state.warm_up.clone_from(&inputs);
             self.tracer.consider_warm_up(&inputs)?;
+            self.scout.as_mut().map(|scout| scout.executor.consider_warm_up(&inputs)).transpose()?;
             self.nets.iter_mut().try_for_each(|net| net.consider_warm_up(&inputs))?;
             if self.main.consider_warm_up(&inputs)? {
                 engine.remeasure(self)?;
@@ -93,6 +110,7 @@ impl Worker<'_> {
         }
         status.edges_covered = status.edges_covered.max(stats.edges_covered);
         status.targets_reached = status.targets_reached.max(stats.targets_reached);
+        (status.targets_pruned, status.indirect_edges) = (stats.targets_pruned, stats.indirect_edges);
         status.stages.resize_with(stats.stages.len(), Default::default);
         for (shown, stage) in status.stages.iter_mut().zip(&stats.stages) {
             stage.stage.name().clone_into(&mut shown.name);
@@ -152,10 +170,8 @@ impl Worker<'_> {
             batch.iter().take(ran).for_each(|input| recorder.see(input));
         }
     }
-}
 
-impl Runner for Worker<'_> {
-    fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
+    fn run_with(&mut self, batch: &Batch, want: Want, sensor: Option<Sensor>) -> Result<Outcome> {
         if self.ending().is_some() {
             return Ok(Outcome::default());
         }
@@ -164,13 +180,19 @@ impl Runner for Worker<'_> {
             (batch.len() as u64 > left).then(|| batch.iter().take(left as usize).collect());
         let batch = shortened.as_ref().unwrap_or(batch);
 
-        let outcome = self.main.run(batch, want)?;
+        let outcome = match sensor {
+            Some(sensor) => self.measure(batch, sensor)?,
+            None => self.search(batch, want)?,
+        };
         self.count(batch, &outcome, want);
-        self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects);
+        let is_exploit = matches!(sensor, Some(Sensor::Margins(_)));
         for net in &mut self.nets {
-            net.follow(batch, &outcome, &mut self.suspects, &mut self.ledger)?;
+            net.follow(batch, &outcome, is_exploit, &mut self.suspects, &mut self.ledger)?;
         }
         while self.ending() != Some(Ending::Finding) && self.suspects.examine_next(&mut self.ledger)? {}
+        if self.ending().is_none() {
+            self.aftercare.follow(&mut self.ledger)?;
+        }
 
         if self.ledger.elapsed() >= self.state.status_due {
             self.state.status_due = self.ledger.elapsed() + STATUS_PERIOD;
@@ -178,6 +200,27 @@ impl Runner for Worker<'_> {
             (self.ledger.events)(Event::Status(&self.ledger.status));
         }
         Ok(outcome)
+    }
+}
+
+impl Runner for Worker<'_> {
+    fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
+        self.run_with(batch, want, None)
+    }
+
+    fn sense(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome> {
+        self.run_with(batch, Want::Novel, Some(sensor))
+    }
+
+    fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {
+        let taint = self.tainter.as_mut().map(|tainter| tainter.follow(input)).transpose();
+        Ok(taint.unwrap_or_else(|error| {
+            self.tainter = None;
+            if self.ending().is_none() {
+                self.ledger.note(&loss_note(&error));
+            }
+            None
+        }))
     }
 
     fn trace(&mut self, batch: &Batch) -> Result<Outcome> {
@@ -189,7 +232,9 @@ impl Runner for Worker<'_> {
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {
+        self.state.work_limit = limit;
         self.main.set_work_limit(limit);
+        self.scout.iter_mut().for_each(|scout| scout.executor.set_work_limit(limit));
     }
 
     fn store(&mut self, input: &[u8]) -> Result<()> {

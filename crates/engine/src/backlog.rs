@@ -7,26 +7,31 @@ use crate::corpus::{Entry, EntryId};
 
 #[derive(Debug, Default)]
 pub struct Backlog {
+    /// Those closest to the chosen targets go before all others.
+    close: Vec<EntryId>,
     /// These go first, and the newest of them, since it is likely to be the deepest.
     with_edge: Vec<EntryId>,
     /// These come faster than they are treated, so the cheapest goes first.
-    with_count: BinaryHeap<Reverse<(u64, EntryId)>>,
+    with_count: BinaryHeap<(bool, Reverse<(u64, EntryId)>)>,
 }
 
 impl Backlog {
     pub fn push(&mut self, id: EntryId, entry: &Entry) {
-        if entry.has_new_edge {
+        if entry.is_close && entry.has_new_edge {
+            self.close.push(id)
+        } else if entry.has_new_edge {
             self.with_edge.push(id)
         } else {
-            self.with_count.push(Reverse((entry.cost(), id)))
+            self.with_count.push((entry.is_close, Reverse((entry.cost(), id))))
         }
     }
 
     pub fn pop(&mut self) -> Option<EntryId> {
-        self.with_edge.pop().or_else(|| self.with_count.pop().map(|Reverse((_, id))| id))
+        let with_edge = self.close.pop().or_else(|| self.with_edge.pop());
+        with_edge.or_else(|| self.with_count.pop().map(|(_, Reverse((_, id)))| id))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.with_edge.is_empty() && self.with_count.is_empty()
+        self.close.is_empty() && self.with_edge.is_empty() && self.with_count.is_empty()
     }
 }

@@ -4,8 +4,11 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
+use asiago_program::BlockId;
+
 use crate::cost;
 use crate::coverage::Feature;
+use crate::taint::Influence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryId(u32);
@@ -25,6 +28,12 @@ pub struct Entry {
     pub features: Vec<Feature>,
     /// Whether it was the first to take some edge, and not only to take one so many times.
     pub has_new_edge: bool,
+    /// The blocks that it was the first to run.
+    pub new_blocks: Vec<BlockId>,
+    /// Whether, when it was found, it was among the closest to the chosen targets.
+    pub is_close: bool,
+    /// `None` until taint has followed its present bytes.
+    pub influence: Option<Influence>,
     /// Where it differs from the input that it was made from, which is where its discovery lies.
     pub change: Option<Range<usize>>,
     /// What a mutant of it has cost of late.

@@ -26,6 +26,14 @@ pub fn of_run(run: &Run, len: usize, usual: u64, limit: Option<u64>) -> u64 {
     }
 }
 
+/// Handing over a batch. It counts only for the small batches of a descent.
+pub const HAND_OVER: u64 = 3_000;
+
+/// The work that a descent gets on an input of this cost, at its first, second or later attempt.
+pub fn effort(cost: u64, attempt: u32) -> u64 {
+    BATCH.max(64 * cost) << (attempt.clamp(1, 3) - 1)
+}
+
 /// How many runs of this cost fill a batch.
 pub fn runs_per_batch(cost: u64) -> usize {
     (BATCH / cost).max(1) as usize

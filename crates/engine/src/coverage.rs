@@ -24,6 +24,7 @@ pub struct Goal {
     /// The entry of least bulk that covers it.
     pub favourite: EntryId,
     bulk: f32,
+    pub edge: u32,
     /// The work spent on mutating inputs that cover it, and on running mutants that do.
     pub heat: f32,
 }
@@ -46,13 +47,13 @@ impl Goals {
         &self.goals
     }
 
-    fn offer(&mut self, number: usize, id: EntryId, bulk: f32) {
+    fn offer(&mut self, number: usize, edge: usize, id: EntryId, bulk: f32) {
         match self.goals.get_mut(self.slots[number] as usize) {
             Some(goal) if bulk < goal.bulk => (goal.favourite, goal.bulk) = (id, bulk),
             Some(_) => {}
             None => {
                 self.slots[number] = self.goals.len() as u32;
-                self.goals.push(Goal { favourite: id, bulk, heat: 0.0 });
+                self.goals.push(Goal { favourite: id, bulk, edge: edge as u32, heat: 0.0 });
             }
         }
     }
@@ -79,8 +80,8 @@ impl Coverage {
     pub fn offer(&mut self, id: EntryId, entry: &Entry) {
         let bulk = entry.bulk();
         for feature in &entry.features {
-            self.edges.offer(feature.edge(), id, bulk);
-            self.features.offer(feature.0 as usize, id, bulk);
+            self.edges.offer(feature.edge(), feature.edge(), id, bulk);
+            self.features.offer(feature.0 as usize, feature.edge(), id, bulk);
         }
     }
 

@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use asiago_exec::{Batch, Status, Want};
-use asiago_program::Program;
+use asiago_program::{Aim, Program};
 
 use crate::compare::Compare;
 use crate::corpus::{Entry, EntryId};
+use crate::exploit::Exploit;
+use crate::guide::{Guide, Lean};
 use crate::havoc::Havoc;
 use crate::search::Search;
+use crate::solve::Solve;
+use crate::taint::Tainting;
 use crate::trim::Trim;
 use crate::{Runner, Stage, Stats, cost};
 
@@ -22,14 +26,35 @@ const MOST_UNCLEAN: usize = 16;
 
 const WARM_UP_INPUTS: usize = 8;
 
-#[derive(Clone, Debug)]
+/// A part of the search that can be turned off, to measure it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Targets, distances and margins.
+    Guidance,
+    Pruning,
+    /// Edges from indirect calls, and the bytes that choose a callee.
+    DynamicCfg,
+    /// With it goes solving.
+    Taint,
+    /// Exploitation.
+    Margin,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub seed: u64,
     /// No input is longer, and longer seeds are cut. `None` means 1 MiB, or the longest seed if that is more.
     pub max_len: Option<usize>,
     pub dictionary: Vec<Vec<u8>>,
-    /// Whether to steer towards the program's targets.
-    pub guidance: bool,
+    /// If it is empty, the search steers towards the program's own targets.
+    pub aim: Aim,
+    pub without: Vec<Part>,
+}
+
+impl Options {
+    pub(crate) fn has(&self, part: Part) -> bool {
+        !self.without.contains(&part)
+    }
 }
 
 pub struct Engine {
@@ -37,18 +62,28 @@ pub struct Engine {
     havoc: Havoc,
     trim: Trim,
     compare: Compare,
+    tainting: Tainting,
+    solve: Solve,
+    /// `None` without margins.
+    exploit: Option<Exploit>,
     /// The size of the corpus from which a warm-up is next offered.
     warm_up_due: usize,
 }
 
 impl Engine {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
+        let tainting = Tainting::new(options.has(Part::Taint), options.has(Part::DynamicCfg));
+        let exploit =
+            (options.has(Part::Guidance) && options.has(Part::Margin)).then(|| Exploit::new(&program));
         let search = Search::new(program, options);
         Self {
             search,
             havoc: Havoc::default(),
             trim: Trim::new(),
             compare: Compare::default(),
+            tainting,
+            solve: Solve::default(),
+            exploit,
             warm_up_due: 1,
         }
     }
@@ -90,8 +125,10 @@ impl Engine {
         if self.search.corpus.entries().is_empty() {
             return self.load(runner, Vec::new());
         }
+        self.keep_up();
         let search = &mut self.search;
-        search.schedule.refresh(&search.corpus, &search.coverage, search.ledger.now());
+        let lean = search.guide.as_ref().and_then(|guide| guide.lean.as_ref());
+        search.schedule.refresh(&search.corpus, &search.coverage, lean, search.ledger.now());
         search.limits.grow_if_stalled(search.ledger.runs());
         let ready = [
             (Stage::Compare, self.compare.is_ready(search)),
@@ -99,14 +136,38 @@ impl Engine {
             (Stage::Havoc, true),
             (Stage::Overwrite, true),
             (Stage::Splice, true),
-            (Stage::Guided, search.frontier.as_ref().is_some_and(|frontier| !frontier.is_empty())),
+            (Stage::Guided, !search.frontier.is_empty()),
+            (Stage::Taint, self.tainting.is_ready(search)),
+            (Stage::Solve, self.solve.is_ready()),
+            (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
             (Stage::Grow, true),
         ];
         match search.ledger.choose(ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage))) {
             Stage::Compare => self.compare.step(search, runner),
             Stage::Trim => self.trim.step(search, runner),
+            Stage::Taint => self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut()),
+            Stage::Solve => self.solve.step(search, runner),
+            Stage::Exploit => self.exploit.as_mut().map_or(Ok(()), |exploit| exploit.step(search, runner)),
             stage => self.havoc.step(search, runner, stage),
         }
+    }
+
+    /// Lets the graph catch up with the corpus, and the queues with the graph.
+    fn keep_up(&mut self) {
+        let Search { guide: Some(guide), corpus, reach, ledger, frontier, program, .. } = &mut self.search
+        else {
+            return;
+        };
+        let mut upkeep = guide.keep_up(corpus, reach, ledger.now());
+        if upkeep.moved_distances {
+            upkeep.work +=
+                frontier.reorder(program, reach, |item| guide.rank(item.conditional, item.runs, reach));
+            upkeep.work += self.solve.reorder(&self.search);
+        }
+        if let Some(exploit) = self.exploit.as_mut().filter(|_| upkeep.moved_pruning) {
+            exploit.reorder(&self.search);
+        }
+        self.search.ledger.charge(Stage::Graph, 0, upkeep.work);
     }
 
     /// Inputs for `Executor::consider_warm_up`, when it is time to offer some: after loading, then ever more
@@ -156,13 +217,18 @@ impl Engine {
     /// Cheap enough to call after every step.
     pub fn stats(&self) -> Stats {
         let search = &self.search;
+        let (guide, lean) = (search.guide.as_ref(), search.lean());
         Stats {
             corpus: search.corpus.stored(),
             corpus_bytes: search.corpus.stored_bytes(),
             edges_covered: search.edges_covered(),
             edges_total: search.program.edges as usize,
-            targets_reached: search.reach.targets_reached(),
-            targets_total: search.program.targets.len(),
+            targets_reached: lean.map_or(search.reach.targets_reached(), Lean::marks_passed),
+            targets_total: lean.map_or(search.program.targets.len(), Lean::marks_total),
+            targets_pruned: guide
+                .and_then(|guide| guide.pruning.as_ref())
+                .map_or(0, |pruning| pruning.targets_pruned()),
+            indirect_edges: guide.map_or(0, Guide::indirect_edges),
             length_limit: search.limits.length(),
             stages: search.ledger.stats(),
         }

@@ -1,81 +1,78 @@
-//! ParmeSan's queue: conditionals with an open side that leads to an unreached target, by runs, then distance.
+//! ParmeSan's queue: conditionals with a side that has not run, each with a seed, by runs and distance.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use asiago_program::{BlockId, Distances, Graph, Program, Reach};
+use asiago_program::{BlockId, Program, Reach};
 
-use crate::corpus::EntryId;
-
-/// The work between two calculations of the distances, per block: they take about a hundredth of the time.
-const WORK_PER_BLOCK: u64 = 3_000;
-
-/// The fields are in the order of their priority.
+/// A place in the queue; the least goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Item {
-    runs: u32,
-    /// The bits of a positive `f32`, which order as it does.
-    distance: u32,
-    conditional: BlockId,
-    /// The entry that first reached the conditional.
-    seed: EntryId,
+pub struct Rank(u32, u32);
+
+impl Rank {
+    /// Neither may be negative: then their bits order as they do.
+    pub fn new(turn: f32, distance: f32) -> Self {
+        Self(turn.to_bits(), distance.to_bits())
+    }
 }
 
-#[derive(Debug)]
-pub struct Frontier {
-    program: Arc<Program>,
-    graph: Graph,
-    distances: Distances,
-    /// How many targets were reached when the distances were calculated.
-    reached: usize,
-    due: u64,
-    queue: BinaryHeap<Reverse<Item>>,
+#[derive(Clone, Debug)]
+pub struct Item<Seed> {
+    pub conditional: BlockId,
+    /// How often it has been taken from the queue.
+    pub runs: u32,
+    pub seed: Seed,
 }
 
-impl Frontier {
-    pub fn new(program: Arc<Program>, reach: &Reach) -> Self {
-        let graph = Graph::new(&program);
-        let distances = Distances::new(&graph, reach.unreached_targets());
-        Self { program, graph, distances, reached: reach.targets_reached(), due: 0, queue: BinaryHeap::new() }
+impl<Seed> Item<Seed> {
+    pub fn is_open(&self, program: &Program, reach: &Reach) -> bool {
+        reach.open_sides(program, self.conditional).next().is_some()
     }
+}
 
-    /// Queues a block that has run for the first time, if it is a conditional worth flipping.
-    pub fn add(&mut self, conditional: BlockId, seed: EntryId, reach: &Reach) {
-        self.push(Item { runs: 0, distance: 0, conditional, seed }, reach);
+pub struct Frontier<Seed> {
+    queue: BTreeMap<(Rank, u64), Item<Seed>>,
+    /// Those without a rank, which a new edge in the graph may give them.
+    dormant: Vec<Item<Seed>>,
+    pushed: u64,
+}
+
+impl<Seed> Default for Frontier<Seed> {
+    fn default() -> Self {
+        Self { queue: BTreeMap::new(), dormant: Vec::new(), pushed: 0 }
     }
+}
 
+impl<Seed> Frontier<Seed> {
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
     }
 
-    /// The next conditional and its seed. It stays queued, with one more run, until it is flipped.
-    pub fn next(&mut self, reach: &Reach, now: u64) -> Option<(BlockId, EntryId)> {
-        self.refresh(reach, now);
-        while let Some(Reverse(item)) = self.queue.pop() {
-            if self.push(Item { runs: item.runs + 1, ..item }, reach) {
-                return Some((item.conditional, item.seed));
-            }
+    pub fn push(&mut self, item: Item<Seed>, rank: Option<Rank>) {
+        self.pushed += 1;
+        match rank {
+            Some(rank) => drop(self.queue.insert((rank, self.pushed), item)),
+            None => self.dormant.push(item),
         }
-        None
     }
 
-    /// Targets only ever leave, so a conditional that has no distance now never has one again.
-    fn push(&mut self, item: Item, reach: &Reach) -> bool {
-        let distance = self.distances.through(reach.open_sides(&self.program, item.conditional));
-        self.queue.extend(distance.map(|distance| Reverse(Item { distance: distance.to_bits(), ..item })));
-        distance.is_some()
+    /// The first item that is still open, with one more run.
+    pub fn pop(&mut self, program: &Program, reach: &Reach) -> Option<Item<Seed>> {
+        let mut items = std::iter::from_fn(|| self.queue.pop_first()).map(|(_, item)| item);
+        items.find(|item| item.is_open(program, reach)).map(|item| Item { runs: item.runs + 1, ..item })
     }
 
-    fn refresh(&mut self, reach: &Reach, now: u64) {
-        if now < self.due || self.reached == reach.targets_reached() {
-            return;
+    /// Ranks all items anew, and returns the work.
+    pub fn reorder(
+        &mut self,
+        program: &Program,
+        reach: &Reach,
+        rank: impl Fn(&Item<Seed>) -> Option<Rank>,
+    ) -> u64 {
+        let items = std::mem::take(&mut self.queue).into_values().chain(std::mem::take(&mut self.dormant));
+        for item in items.filter(|item| item.is_open(program, reach)) {
+            let rank = rank(&item);
+            self.push(item, rank);
         }
-        self.due = now + WORK_PER_BLOCK * self.program.blocks.len() as u64;
-        self.reached = reach.targets_reached();
-        self.distances = Distances::new(&self.graph, reach.unreached_targets());
-        for Reverse(item) in std::mem::take(&mut self.queue) {
-            self.push(item, reach);
-        }
+        30 * (self.queue.len() + self.dormant.len()) as u64
     }
 }

@@ -9,6 +9,7 @@ use asiago_mutate::{Material, Mutation, Rng, Style};
 use crate::corpus::{Corpus, Entry, EntryId};
 use crate::coverage::Coverage;
 use crate::search::{Round, Search};
+use crate::taint::held_for;
 use crate::tokens::Tokens;
 use crate::{Runner, Stage, cost};
 
@@ -35,6 +36,10 @@ pub struct Havoc {
     rounds: Vec<Round>,
     /// Places in the current parent that are worth a closer look.
     places: Vec<usize>,
+    /// How many mutants in four start at one of them.
+    focused_in_four: usize,
+    /// Bytes of the current parent that choose a callee on the way to its conditional.
+    held: Vec<u32>,
     sample: Batch,
     sample_cost: u64,
     /// How many mutants are passed over before the next one is sampled.
@@ -76,16 +81,27 @@ impl Havoc {
     /// Chooses a parent, and the places in it to dwell on.
     fn pick(&mut self, search: &mut Search, stage: Stage) -> EntryId {
         self.places.clear();
-        let frontier = search.frontier.as_mut().filter(|_| stage == Stage::Guided);
-        let guided = frontier.and_then(|frontier| frontier.next(&search.reach, search.ledger.now()));
+        self.held.clear();
+        self.focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
+        let guided = if stage == Stage::Guided { search.next_conditional() } else { None };
         let parent = match guided {
             Some((conditional, seed)) => {
                 let hints = search.corpus[seed].hints.iter().filter(|(block, _)| *block == conditional.0);
                 self.places.extend(hints.map(|&(_, at)| at as usize));
+                if let Some(influence) = &search.corpus[seed].influence {
+                    let tainted = influence.places.iter().filter(|(block, _)| *block == conditional);
+                    self.places.extend(tainted.map(|&(_, at)| at as usize));
+                    self.held = held_for(search, &influence.selectors, conditional);
+                }
                 seed
             }
             None => search.schedule.pick(&search.corpus, &mut search.rng),
         };
+        let near = search.corpus[parent].influence.iter().flat_map(|influence| &influence.near);
+        if self.places.is_empty() {
+            self.places.extend(near.map(|&at| at as usize));
+            self.focused_in_four = self.focused_in_four.max(if self.places.is_empty() { 1 } else { 2 });
+        }
         if let Some(change) = &search.corpus[parent].change {
             self.places.extend([change.start, change.end, change.start + search.rng.below(change.len())]);
         }
@@ -110,14 +126,13 @@ impl Havoc {
         if self.buffer.len() < capacity {
             self.buffer.resize(capacity, 0);
         }
-        let focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
         let donors = std::array::from_fn(|_| donor(corpus, coverage, rng));
         let material = Sources { donors, tokens, entry };
         let is_cheap = entry.mutant_cost < CHEAP && stage != Stage::Grow;
         let mut planned = 0;
         while planned < ROUND {
             self.buffer[..len].copy_from_slice(&entry.bytes);
-            let focus = if rng.below(4) < focused_in_four { rng.pick(&self.places) } else { None };
+            let focus = if rng.below(4) < self.focused_in_four { rng.pick(&self.places) } else { None };
             let chain = if is_cheap { rng.magnitude(7) } else { 1 };
             let mut mutation = Mutation::new(&mut self.buffer[..capacity], len, rng, &material);
             if let Some(&place) = focus {
@@ -129,6 +144,7 @@ impl Havoc {
                 } else {
                     mutation.stack(style)
                 }
+                mutation.restore(&entry.bytes, &self.held);
                 self.batch.push(mutation.bytes());
                 // Bytes that are added are likely to be read.
                 planned += entry.mutant_cost + 8 * mutation.bytes().len().saturating_sub(len) as u64;

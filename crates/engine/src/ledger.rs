@@ -5,6 +5,9 @@ use crate::{Stage, StageStats, cost};
 /// What a find with only a new hit count is worth beside one with a new edge.
 const COUNT_FIND_WORTH: f64 = 0.05;
 
+/// How much more the stages that steer get where the user has chosen the targets.
+const AIMED_BOOST: f64 = 3.0;
+
 /// Yield is judged over roughly this last share of the campaign.
 const MEMORY: f64 = 0.25;
 
@@ -15,6 +18,7 @@ struct Account {
     recent_worth: f64,
     /// Work, each part divided by the stage's share at the time. The stage with the least goes next.
     turn: f64,
+    base_share: f64,
     share: f64,
 }
 
@@ -29,24 +33,27 @@ pub struct Ledger {
 }
 
 /// A stage's share of the time when all yield alike.
-fn base_share(stage: Stage) -> f64 {
+fn base_share(stage: Stage, is_aimed: bool) -> f64 {
+    let boost = if is_aimed { AIMED_BOOST } else { 1.0 };
     match stage {
         Stage::Compare => 3.0,
         Stage::Havoc | Stage::Overwrite | Stage::Splice => 1.0,
-        Stage::Guided => 0.6,
-        Stage::Trim => 0.4,
+        Stage::Guided => 0.6 * boost,
+        Stage::Solve | Stage::Exploit => 0.3 * boost,
+        Stage::Trim | Stage::Taint => 0.4,
         _ => 0.2,
     }
 }
 
 impl Ledger {
-    pub fn new() -> Self {
+    pub fn new(is_aimed: bool) -> Self {
         let account = |stage| Account {
             stats: StageStats { stage, runs: 0, work: 0, finds: 0, edges: 0 },
             recent_work: 0.0,
             recent_worth: 0.0,
             turn: 0.0,
-            share: base_share(stage),
+            base_share: base_share(stage, is_aimed),
+            share: base_share(stage, is_aimed),
         };
         Self { accounts: Stage::ALL.map(account), work: 0, runs: 0, faded_at: 0, turn: 0.0 }
     }
@@ -58,6 +65,10 @@ impl Ledger {
 
     pub fn runs(&self) -> u64 {
         self.runs
+    }
+
+    pub fn work_of(&self, stage: Stage) -> u64 {
+        self.accounts[stage as usize].stats.work
     }
 
     pub fn charge(&mut self, stage: Stage, runs: usize, work: u64) {
@@ -76,6 +87,11 @@ impl Ledger {
         account.stats.edges += new_edges as u64;
         // How many edges lie behind one discovery is mostly luck.
         account.recent_worth += if new_edges > 0 { 1.0 } else { COUNT_FIND_WORTH };
+    }
+
+    /// A margin that shrinks is worth a new hit count, and one that goes below zero a new edge.
+    pub fn reward_progress(&mut self, stage: Stage, has_failed: bool) {
+        self.accounts[stage as usize].recent_worth += if has_failed { 1.0 } else { COUNT_FIND_WORTH };
     }
 
     /// Of the stages that have something to do, the one that is furthest behind its share.
@@ -105,7 +121,7 @@ impl Ledger {
         for account in &mut self.accounts[Stage::Compare as usize..] {
             // Two finds are granted to every stage, so that a few lucky ones move little.
             let lead = (account.recent_worth + 2.0) / (account.recent_work * worth / work + 2.0);
-            account.share = base_share(account.stats.stage) * (lead * lead).clamp(0.15, 4.0);
+            account.share = account.base_share * (lead * lead).clamp(0.15, 4.0);
         }
     }
 

@@ -1,7 +1,16 @@
 //! What the engine asks of the world outside it.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Outcome, Want};
+use asiago_exec::{Batch, Outcome, Probe, Taint, Want};
+
+/// What is measured while a batch runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Sensor<'a> {
+    /// One comparison, for [`Outcome::readings`].
+    Probe(Probe),
+    /// The checks in these blocks, for [`Outcome::margins`].
+    Margins(&'a [u32]),
+}
 
 /// Runs inputs and keeps the corpus for an [`Engine`](crate::Engine).
 ///
@@ -11,9 +20,16 @@ pub trait Runner {
     /// Runs the batch with the sanitizers' checks.
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome>;
 
-    /// Runs the batch on the variant that logs comparisons. Only [`Outcome::traces`] is read, and the inputs
+    /// Runs the batch on the variant that logs comparisons. Only its traces and calls are read, and the inputs
     /// have already run clean.
     fn trace(&mut self, batch: &Batch) -> Result<Outcome>;
+
+    /// Like [`Runner::run`] with [`Want::Novel`], and measures too. With a probe, only the inputs that crash or
+    /// cover something new need the sanitizers' checks.
+    fn sense(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome>;
+
+    /// Where the bytes of an input that has run clean go. `None` once taint is lost for good.
+    fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>>;
 
     /// Later runs over this much work are to end with the status `Slow`. Called often.
     fn set_work_limit(&mut self, limit: Option<u64>);

@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 
 use asiago_mutate::Rng;
 
-use crate::corpus::{Corpus, EntryId};
+use crate::corpus::{Corpus, Entry, EntryId};
 use crate::cost;
 use crate::coverage::{Coverage, Goals};
+use crate::guide::Lean;
 
 /// What a hit count is worth beside an edge.
 const FEATURE_WORTH: f64 = 0.1;
@@ -23,6 +24,31 @@ const SLOW: f64 = 4.0;
 /// How many rounds an entry with a new edge gets ahead of the others.
 const FOLLOW_UP_ROUNDS: u32 = 4;
 
+/// With chosen targets, one pick in so many is made as if there were none.
+const UNAIMED_ODDS: usize = 5;
+
+/// Among the closest entries, one that is nobody's favourite has this share of the mean weight.
+const CLOSE_FLOOR: f64 = 0.25;
+
+#[derive(Debug, Default)]
+struct Ranking {
+    /// From [`Lean::order`].
+    order: Vec<(EntryId, usize)>,
+    /// Running sums of their weights.
+    sums: Vec<f64>,
+}
+
+impl Ranking {
+    /// Picks by weight among the closest so many entries, where each number of digits of "so many" is equally
+    /// likely, and the less of two draws counts. So the closest get most, whether they are 3 or 3,000.
+    fn pick(&self, rng: &mut Rng) -> Option<EntryId> {
+        let count = rng.magnitude(self.order.len()).min(rng.magnitude(self.order.len()));
+        let end = self.order.get(count.checked_sub(1)?)?.1;
+        let point = rng.fraction() * self.sums[end - 1];
+        Some(self.order[self.sums[..end - 1].partition_point(|&sum| sum <= point)].0)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Schedule {
     /// Running sums of the entries' weights.
@@ -33,6 +59,8 @@ pub struct Schedule {
     fresh: VecDeque<(EntryId, u32)>,
     /// The cost that nine favourites in ten stay within.
     high_cost: u64,
+    /// Empty unless targets are chosen.
+    ranking: Ranking,
 }
 
 impl Schedule {
@@ -40,8 +68,16 @@ impl Schedule {
         self.fresh.push_back((id, FOLLOW_UP_ROUNDS));
     }
 
+    /// Has the entries weighed again before the next pick.
+    pub fn expire(&mut self) {
+        self.due = 0;
+    }
+
     /// The corpus must not be empty.
     pub fn pick(&mut self, corpus: &Corpus, rng: &mut Rng) -> EntryId {
+        if let Some(close) = self.ranking.pick(rng).filter(|_| !rng.one_in(UNAIMED_ODDS)) {
+            return close;
+        }
         if rng.one_in(2)
             && let Some((id, rounds)) = self.fresh.pop_back()
         {
@@ -69,7 +105,7 @@ impl Schedule {
     }
 
     /// Weighs the entries again if that is due: seldom enough to take about a hundredth of the time.
-    pub fn refresh(&mut self, corpus: &Corpus, coverage: &Coverage, now: u64) {
+    pub fn refresh(&mut self, corpus: &Corpus, coverage: &Coverage, lean: Option<&Lean>, now: u64) {
         if now < self.due {
             return;
         }
@@ -77,29 +113,42 @@ impl Schedule {
         self.due = now + 200 * (coverage.features.all().len() + 4 * entries.len()) as u64;
         self.sums.clear();
         self.sums.resize(entries.len(), 0.0);
-        self.pay(&coverage.edges, 1.0);
+        self.pay(&coverage.edges, 1.0, lean);
         let favourites = entries.iter().zip(&self.sums).filter(|&(_, &weight)| weight > 0.0);
         let mut costs: Vec<u64> = favourites.map(|(entry, _)| entry.cost()).collect();
         let median = quantile(&mut costs, 0.5) as f64;
         self.high_cost = quantile(&mut costs, 0.9);
-        self.pay(&coverage.features, FEATURE_WORTH);
+        self.pay(&coverage.features, FEATURE_WORTH, lean);
         let mean = self.sums.iter().sum::<f64>() / entries.len() as f64;
+        let pace = |entry: &Entry| {
+            let cost = entry.mutant_cost as f64;
+            // A round is at least one run, so a very slow entry must be picked less often for the same time.
+            (SLOW * median / cost).min(1.0).sqrt() / (cost / crate::havoc::ROUND as f64).max(1.0)
+        };
+        if let Some((order, work)) = lean.map(Lean::order) {
+            self.due += 100 * work;
+            let weights =
+                order.iter().map(|&(id, _)| (self.sums[id.index()] + CLOSE_FLOOR * mean) * pace(&corpus[id]));
+            let sums = weights.scan(0.0, |sum, weight| {
+                *sum += weight;
+                Some(*sum)
+            });
+            self.ranking = Ranking { sums: sums.collect(), order };
+        }
         let mut sum = 0.0;
         for (weight, entry) in self.sums.iter_mut().zip(entries) {
             // What an input that does not run clean covers is unknown.
             if entry.path.is_none() {
                 *weight = mean;
             }
-            let cost = entry.mutant_cost as f64;
-            // A round is at least one run, so a very slow entry must be picked less often for the same time.
-            let overrun = (cost / crate::havoc::ROUND as f64).max(1.0);
-            sum += *weight * (SLOW * median / cost).min(1.0).sqrt() / overrun;
+            sum += *weight * pace(entry);
             *weight = sum;
         }
     }
 
-    fn pay(&mut self, goals: &Goals, worth: f64) {
+    fn pay(&mut self, goals: &Goals, worth: f64, lean: Option<&Lean>) {
         for goal in goals.all() {
+            let worth = lean.map_or(worth, |lean| worth * lean.worth(goal.edge as usize));
             self.sums[goal.favourite.index()] += worth / (f64::from(goal.heat) + cost::BATCH as f64);
         }
     }

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use asiago_exec::{Batch, Outcome, Run, Status, Want};
 use asiago_mutate::Rng;
-use asiago_program::{EdgeId, Program, Reach};
+use asiago_program::{BlockId, EdgeId, Program, Reach};
 
 use crate::backlog::Backlog;
 use crate::corpus::{Corpus, Entry, EntryId, difference};
 use crate::coverage::{Coverage, Feature};
-use crate::frontier::Frontier;
+use crate::frontier::{Frontier, Item};
+use crate::guide::{Guide, Lean};
 use crate::ledger::Ledger;
 use crate::limits::{Limits, work_limit};
 use crate::schedule::Schedule;
 use crate::tokens::Tokens;
-use crate::{Options, Runner, Stage, cost};
+use crate::{Options, Part, Runner, Sensor, Stage, cost};
 
 /// Neighbouring inputs of a batch that one stage made from one entry.
 #[derive(Clone, Debug)]
@@ -42,12 +43,15 @@ pub struct Search {
     pub reach: Reach,
     pub schedule: Schedule,
     /// `None` without guidance.
-    pub frontier: Option<Frontier>,
+    pub guide: Option<Guide>,
+    /// Each conditional's seed is the entry that first reached it.
+    pub frontier: Frontier<EntryId>,
     pub tokens: Tokens,
     pub limits: Limits,
     pub ledger: Ledger,
     pub untrimmed: Backlog,
     pub untraced: Backlog,
+    pub untainted: Backlog,
     /// Unlike `coverage`, this includes what only cold runs cover.
     is_covered: Vec<bool>,
     edges_covered: usize,
@@ -57,20 +61,23 @@ pub struct Search {
 impl Search {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
         let reach = Reach::new(&program);
+        let guide = options.has(Part::Guidance).then(|| Guide::new(program.clone(), &options, &reach));
         Self {
             rng: Rng::new(options.seed),
             corpus: Corpus::default(),
             coverage: Coverage::new(program.edges as usize),
             schedule: Schedule::default(),
-            frontier: options.guidance.then(|| Frontier::new(program.clone(), &reach)),
+            frontier: Frontier::default(),
             tokens: Tokens::new(options.dictionary, &program.tokens),
             limits: Limits::new(options.max_len),
-            ledger: Ledger::new(),
+            ledger: Ledger::new(guide.as_ref().is_some_and(|guide| guide.lean.is_some())),
             untrimmed: Backlog::default(),
             untraced: Backlog::default(),
+            untainted: Backlog::default(),
             is_covered: vec![false; program.edges as usize],
             edges_covered: 0,
             batches: 0,
+            guide,
             reach,
             program,
         }
@@ -78,6 +85,11 @@ impl Search {
 
     pub fn edges_covered(&self) -> usize {
         self.edges_covered
+    }
+
+    /// `None` unless targets are chosen.
+    pub fn lean(&self) -> Option<&Lean> {
+        self.guide.as_ref()?.lean.as_ref()
     }
 
     /// Runs a batch, charges its rounds, and under [`Want::Novel`] keeps what it finds.
@@ -88,12 +100,43 @@ impl Search {
         want: Want,
         rounds: &mut [Round],
     ) -> Result<Outcome> {
+        self.run_with(runner, batch, want, None, rounds)
+    }
+
+    /// Runs mutants of one entry under a sensor, and keeps what they find.
+    pub fn sense(
+        &mut self,
+        runner: &mut dyn Runner,
+        batch: &Batch,
+        sensor: Sensor,
+        stage: Stage,
+        parent: EntryId,
+    ) -> Result<Outcome> {
+        let mut rounds = [Round::new(stage, Some(parent), 0..batch.len())];
+        let outcome = self.run_with(runner, batch, Want::Novel, Some(sensor), &mut rounds)?;
+        // Hooks slow a run down, and one that is measured for margins is checked in a second.
+        let more = if let Sensor::Margins(_) = sensor { 3 } else { 1 };
+        self.ledger.charge(stage, 0, more * (rounds[0].work / 2 + cost::HAND_OVER));
+        Ok(outcome)
+    }
+
+    fn run_with(
+        &mut self,
+        runner: &mut dyn Runner,
+        batch: &Batch,
+        want: Want,
+        sensor: Option<Sensor>,
+        rounds: &mut [Round],
+    ) -> Result<Outcome> {
         // Inputs without a parent come from outside, or are known: only the time-out may stop them.
         let dearest = rounds.iter().filter_map(|round| Some(self.corpus[round.parent?].work)).max();
         self.batches += 1;
         let limit = dearest.map(|work| work_limit(self.schedule.high_cost(), work, self.batches));
         runner.set_work_limit(limit);
-        let outcome = runner.run(batch, want)?;
+        let outcome = match sensor {
+            Some(sensor) => runner.sense(batch, sensor)?,
+            None => runner.run(batch, want)?,
+        };
         let mut novel = outcome.coverage.iter().filter(|_| want == Want::Novel).peekable();
         for round in rounds {
             let usual = round.parent.map_or(0, |parent| self.corpus[parent].work);
@@ -103,7 +146,7 @@ impl Search {
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
                     self.admit(runner, input, run, &coverage.hits, round)?;
-                } else if want == Want::Novel && round.parent.is_some() {
+                } else if want == Want::Novel && round.parent.is_some() && sensor.is_none() {
                     self.shrink_twin(runner, input, run)?;
                 }
             }
@@ -146,6 +189,10 @@ impl Search {
         let new_edges = self.cover(hits, Some(id));
         self.ledger.reward(round.stage, new_edges);
         self.corpus[id].has_new_edge = new_edges > 0;
+        self.note_for_guide(id, hits);
+        if new_edges > 0 || self.corpus[id].is_close {
+            self.untainted.push(id, &self.corpus[id]);
+        }
         self.untrimmed.push(id, &self.corpus[id]);
         // An overlong input that only raises a count compares what its parent did, many times over.
         if new_edges > 0 || round.stage != Stage::Grow {
@@ -156,6 +203,33 @@ impl Search {
             self.limits.note_new_edge(self.ledger.runs());
         }
         Ok(())
+    }
+
+    fn note_for_guide(&mut self, id: EntryId, hits: &[(u32, u32)]) {
+        let Some(guide) = &mut self.guide else { return };
+        guide.pruning.iter_mut().for_each(|pruning| pruning.count(hits));
+        if let Some(lean) = &mut guide.lean {
+            let passed = lean.marks_passed();
+            self.corpus[id].is_close = lean.add(id, &self.corpus[id]);
+            if lean.marks_passed() > passed {
+                self.schedule.expire();
+            }
+        }
+    }
+
+    /// The next conditional worth flipping, and its seed. It stays queued, with one more run, until it is flipped.
+    pub fn next_conditional(&mut self) -> Option<(BlockId, EntryId)> {
+        let item = self.frontier.pop(&self.program, &self.reach)?;
+        let next = (item.conditional, item.seed);
+        self.queue(item);
+        Some(next)
+    }
+
+    fn queue(&mut self, item: Item<EntryId>) {
+        if let Some(guide) = self.guide.as_ref().filter(|_| item.is_open(&self.program, &self.reach)) {
+            let rank = guide.rank(item.conditional, item.runs, &self.reach);
+            self.frontier.push(item, rank);
+        }
     }
 
     /// The target can write to the counters' memory, so an edge that the program lacks is dropped.
@@ -174,8 +248,9 @@ impl Search {
                 blocks.extend_from_slice(self.reach.cover(&self.program, EdgeId(edge as u32)));
             }
         }
-        if let (Some(frontier), Some(seed)) = (&mut self.frontier, seed) {
-            blocks.into_iter().for_each(|block| frontier.add(block, seed, &self.reach));
+        if let Some(seed) = seed {
+            blocks.iter().for_each(|&conditional| self.queue(Item { conditional, runs: 0, seed }));
+            self.corpus[seed].new_blocks.extend(blocks);
         }
         self.edges_covered - before
     }
@@ -198,6 +273,11 @@ impl Search {
         runner.store(&bytes)?;
         let old = self.corpus.shrink(id, bytes, work);
         self.coverage.offer(id, &self.corpus[id]);
+        // The bytes have moved. Hints are not worth a second taint run, but these are.
+        let influence = self.corpus[id].influence.take();
+        if influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty()) {
+            self.untainted.push(id, &self.corpus[id]);
+        }
         runner.discard(&old)
     }
 }

@@ -7,6 +7,10 @@ pub enum Stage {
     Load,
     /// Known inputs run again to measure them.
     Measure,
+    /// Keeping the graph, the distances and pruning up to date.
+    Graph,
+    /// Following the bytes of new entries.
+    Taint,
     Trim,
     /// Input-to-state replacement, with its tracing and colorization.
     Compare,
@@ -19,12 +23,18 @@ pub enum Stage {
     Grow,
     /// The queue of conditionals that lead to unreached targets.
     Guided,
+    /// Descent on the bytes that a conditional depends on.
+    Solve,
+    /// Descent and havoc on the margins of reached targets.
+    Exploit,
 }
 
 impl Stage {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::Load,
         Self::Measure,
+        Self::Graph,
+        Self::Taint,
         Self::Trim,
         Self::Compare,
         Self::Havoc,
@@ -32,12 +42,16 @@ impl Stage {
         Self::Splice,
         Self::Grow,
         Self::Guided,
+        Self::Solve,
+        Self::Exploit,
     ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Load => "load",
             Self::Measure => "measure",
+            Self::Graph => "graph",
+            Self::Taint => "taint",
             Self::Trim => "trim",
             Self::Compare => "compare",
             Self::Havoc => "havoc",
@@ -45,6 +59,8 @@ impl Stage {
             Self::Splice => "splice",
             Self::Grow => "grow",
             Self::Guided => "guided",
+            Self::Solve => "solve",
+            Self::Exploit => "exploit",
         }
     }
 }
@@ -67,8 +83,13 @@ pub struct Stats {
     pub corpus_bytes: usize,
     pub edges_covered: usize,
     pub edges_total: usize,
+    /// Where targets are chosen, these count them and a trace's frames.
     pub targets_reached: usize,
     pub targets_total: usize,
+    /// Of the sanitizers' targets.
+    pub targets_pruned: usize,
+    /// Edges that indirect calls have added to the flow graph.
+    pub indirect_edges: usize,
     /// How long an ordinary mutation may make an input at present.
     pub length_limit: usize,
     pub stages: Vec<StageStats>,

@@ -2,11 +2,11 @@
 
 mod fake;
 
-use asiago_engine::{Engine, Options, Stage, StageStats};
+use asiago_engine::{Engine, Options, Part, Stage, StageStats};
 use fake::{Fake, Probe, Subject};
 
 fn options() -> Options {
-    Options { seed: 1, max_len: None, dictionary: Vec::new(), guidance: true }
+    Options { seed: 1, ..Options::default() }
 }
 
 /// Fuzzes until the runs are used up or `done`, checking what must always hold.
@@ -202,8 +202,9 @@ fn the_campaign_may_end_at_any_run() {
 
 #[test]
 fn guidance_runs_only_while_a_target_lies_ahead() {
-    let guided_runs = |subject, guidance| {
-        stage(&fuzz(subject, Options { guidance, ..options() }, &[], 30_000).0, Stage::Guided).runs
+    let guided_runs = |subject, guidance: bool| {
+        let without = if guidance { Vec::new() } else { vec![Part::Guidance] };
+        stage(&fuzz(subject, Options { without, ..options() }, &[], 30_000).0, Stage::Guided).runs
     };
     assert!(guided_runs(letters, true) > 0);
     assert_eq!(guided_runs(letters, false), 0);

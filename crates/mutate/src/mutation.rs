@@ -85,6 +85,13 @@ impl<'a> Mutation<'a> {
         }
     }
 
+    /// Puts back what the original has at these places, as far as both reach.
+    pub fn restore(&mut self, original: &[u8], places: &[u32]) {
+        for at in places.iter().map(|&at| at as usize).filter(|&at| at < self.len.min(original.len())) {
+            self.buffer[at] = original[at];
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.len
     }

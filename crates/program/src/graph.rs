@@ -99,7 +99,8 @@ impl Graph {
         self.forward.of(block).split_at(self.sides[block.index()] as usize)
     }
 
-    pub(crate) fn previous(&self, block: BlockId) -> &[BlockId] {
+    /// The blocks with an edge to this one.
+    pub fn previous(&self, block: BlockId) -> &[BlockId] {
         self.backward.of(block)
     }
 

@@ -12,5 +12,5 @@ pub use choose::{Aim, Change, Chooser, Frame, Mark, Place, Role};
 pub use distance::{Distances, blocks_off_path};
 pub use graph::{Graph, Growth};
 pub use model::*;
-pub use prune::pruned;
+pub use prune::{checks_run, pruned};
 pub use reach::Reach;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::{BlockId, EdgeId, Program, Reach};
+use crate::{BlockId, EdgeId, Program, Reach, Sanitizer};
 
 /// The share of all executed checks that the remaining targets may account for; the paper's value.
 const COST_LEVEL: f64 = 0.01;
@@ -42,4 +42,11 @@ fn block_hits(program: &Program, profile: &[u64]) -> Vec<u64> {
         }
     }
     hits
+}
+
+/// How often a profile passes the targets of one sanitizer.
+pub fn checks_run(program: &Program, profile: &[u64], sanitizer: Sanitizer) -> u64 {
+    let hits = block_hits(program, profile);
+    let own = program.targets.iter().filter(|target| target.sanitizer == sanitizer);
+    own.map(|target| hits[target.block.index()]).sum()
 }

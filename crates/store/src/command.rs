@@ -24,6 +24,12 @@ impl Invocation {
     /// The command that shows the bug, and the same under gdb.
     pub(crate) fn commands(&self, bug: &Bug, input: &Path) -> (String, String) {
         let input = Path::new(if input.to_string_lossy().starts_with('-') { "." } else { "" }).join(input);
+        // Whoever names the input from the current folder gets the program named so too.
+        let here = std::env::current_dir().ok().filter(|_| input.is_relative());
+        let near = |file: &String| match here.as_ref().and_then(|here| Path::new(file).strip_prefix(here).ok()) {
+            Some(rest) => format!("./{}", rest.display()),
+            None => file.clone(),
+        };
         let by_memory = bug.confirmed_by == Some(Witness::StockMemory);
         let sanitizers = if by_memory { Some("memory") } else { self.sanitizers.as_deref() };
         let command = |environment: &[String], verb: &str, options: &[String]| {
@@ -33,7 +39,7 @@ impl Invocation {
                 words.extend(environment.iter().cloned());
             }
             words.extend(["asiago".into(), verb.into()]);
-            words.extend(self.program.iter().cloned().chain([input.to_string_lossy().into_owned()]));
+            words.extend(self.program.iter().map(near).chain([input.to_string_lossy().into_owned()]));
             words.extend(sanitizers.map(|list| format!("--sanitizers={list}")));
             words.extend(options.iter().cloned().chain((!self.args.is_empty()).then(|| "--".into())));
             words.extend(self.args.iter().cloned());

@@ -11,6 +11,8 @@ pub struct Coverage {
     pub elapsed_s: f64,
     /// How many corpus inputs it is from.
     pub inputs: usize,
+    /// How many more there was no time for.
+    pub unmeasured: usize,
     pub files: Vec<FileCoverage>,
     /// The most checks first.
     pub blockers: Vec<Blocker>,

@@ -13,11 +13,11 @@ pub(crate) fn stack_under(text: &str, headings: &[&str]) -> Vec<Address> {
 }
 
 impl Report {
-    /// The size, place or operands of the faulty operation, without what changes from run to run.
+    /// The size, place or operands of the faulty operation. Only a wild address can change by itself.
     pub fn access(&self) -> String {
         let after = |mark: &str| self.text.lines().find_map(|line| Some(line.split_once(mark)?.1));
-        let near_null = after("unknown address 0x00000000").and_then(|rest| rest.split(' ').next());
-        let parts = [Some(self.bug.message.as_str()), after(" is located "), after("-param: "), near_null];
+        let address = after("unknown address 0x").and_then(|rest| rest.split(' ').next());
+        let parts = [Some(self.bug.message.as_str()), after(" is located "), after("-param: "), address];
         let words = parts.into_iter().flatten().flat_map(str::split_whitespace);
         words.filter(|word| !word.contains("0x")).collect::<Vec<_>>().join(" ")
     }

@@ -11,14 +11,16 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::Exit;
-use crate::cli::{FuzzArgs, Part};
-use crate::screen::Screen;
-use crate::terminal::{quoted, tell};
+use crate::cli::FuzzArgs;
+use crate::screen::{Screen, next_step};
+use crate::terminal::tell;
 use crate::units::{clock, count, number};
 
 pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
     let settings = FuzzSettings {
         run: args.run.into(),
+        program_files: args.program.clone(),
+        policy: args.policy.read()?,
         seeds: args.seeds,
         out: args.out,
         time: args.time,
@@ -30,7 +32,9 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         dictionaries: args.dict,
         max_len: args.max_len.map(usize::try_from).transpose()?,
         guide_by: args.guide_by,
-        guidance: !args.without.contains(&Part::Guidance),
+        chosen: args.chosen.into(),
+        without: args.without.into_iter().map(Into::into).collect(),
+        sanitize: args.sanitize.into(),
         net: !args.no_net,
         recording: args.record.map(|folder| Recording { folder, count: args.record_count }),
     };
@@ -45,7 +49,7 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
     let program = open_program(&args.program, &mut events)?;
     let summary = asiago_campaign::fuzz(&program, &settings, &mut events)?;
     summarize(&summary, &settings.out);
-    Ok(if summary.status.findings_confirmed > 0 { Exit::Findings } else { Exit::Success })
+    Ok(if summary.status.findings_failing > 0 { Exit::Findings } else { Exit::Success })
 }
 
 /// A second Ctrl-C does not wait. A second SIGTERM does, since `timeout` always sends two.
@@ -76,11 +80,5 @@ fn summarize(Summary { ending, status }: &Summary, out: &Path) {
         number(status.targets_reached as u64),
         number(status.targets_total as u64),
     ));
-    let confirmed = count(status.findings_confirmed, "confirmed finding");
-    let list = format!("asiago findings {}", quoted(out));
-    tell(&match (status.findings, status.findings - status.findings_confirmed) {
-        (0, _) => "no findings; the same command resumes the search".into(),
-        (_, 0) => format!("{confirmed}; next: {list}"),
-        (_, unconfirmed) => format!("{confirmed}, {unconfirmed} unconfirmed; next: {list}"),
-    });
+    tell(&next_step(status, out));
 }

@@ -1,13 +1,21 @@
 //! One function per command.
 
+mod completions;
 mod folder;
 mod fuzz;
 mod replay;
+mod report;
+mod reproduce;
+mod shrink;
 mod targets;
 
+pub use completions::completions;
 pub use folder::{findings, status};
 pub use fuzz::fuzz;
 pub use replay::replay;
+pub use report::report;
+pub use reproduce::reproduce;
+pub use shrink::{merge, minimize};
 pub use targets::targets;
 
 /// The exit code. The parser of the command line exits with 2 as well.

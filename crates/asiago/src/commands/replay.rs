@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use asiago_campaign::{Event, ReplaySettings, open_program};
+use asiago_store::State;
 
 use super::Exit;
 use crate::cli::ReplayArgs;
+use crate::finding::headline;
 use crate::screen::Screen;
 use crate::terminal::{out, out_json, tell};
 use crate::units::count;
@@ -15,13 +17,15 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
         inputs: args.inputs,
         repeat: args.repeat,
         path_hashes: args.path_hashes,
+        policy: args.policy.read()?,
     };
     let replay = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         asiago_campaign::replay(&open_program(&[args.program], &mut events)?, &settings, &mut events)?
     };
-    let failed = replay.results.iter().filter(|result| result.kind.is_some()).count();
+    let failed = replay.results.iter().filter(|result| result.fails).count();
+    let tolerated = replay.results.iter().filter(|result| result.kind.is_some()).count() - failed;
 
     if args.json {
         out_json(&replay)?;
@@ -31,9 +35,20 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
                 (kind, Some(hash)) => {
                     out(&format!("{}: {} {hash}", result.input, kind.as_deref().unwrap_or("clean")))?
                 }
-                (Some(kind), None) => out(&format!("{}: {kind}", result.input))?,
-                (None, None) => {}
+                (Some(kind), None) if result.fails => out(&format!("{}: {kind}", result.input))?,
+                (_, None) => {}
             }
+        }
+        for finding in &replay.findings {
+            let state = match finding.state {
+                State::Fixed => "fixed",
+                State::Open if finding.fails => "still open",
+                State::Open => "still open, tolerated",
+            };
+            out(&format!("{state}: {}", headline(&finding.id, &finding.kind, finding.frame.as_ref())))?;
+        }
+        if tolerated > 0 {
+            tell(&format!("note: --fail-on and --accept tolerate what {} showed", count(tolerated, "input")));
         }
         tell(&format!(
             "{failed} of {} failed; {} in {:.3}s of CPU; metadata {}; reset {}",
@@ -44,5 +59,5 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
             replay.reset,
         ));
     }
-    Ok(if failed > 0 { Exit::Findings } else { Exit::Success })
+    Ok(if failed > 0 || replay.findings.iter().any(|finding| finding.fails) { Exit::Findings } else { Exit::Success })
 }

@@ -1,7 +1,7 @@
 //! `asiago targets`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, RunSettings, open_program, sanitizer_name};
+use asiago_campaign::{Event, RunSettings, TargetRow, open_program, sanitizer_name};
 
 use super::Exit;
 use crate::cli::{DEFAULT_MEMORY_LIMIT, DEFAULT_TIMEOUT, TargetsArgs};
@@ -21,27 +21,44 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
     let list = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        asiago_campaign::targets(&open_program(&args.program, &mut events)?, &run, &args.seeds, &mut events)?
+        asiago_campaign::targets(
+            &open_program(&args.program, &mut events)?,
+            &run,
+            &args.seeds,
+            &args.chosen.into(),
+            &mut events,
+        )?
     };
 
     if args.json {
         out_json(&list)?;
         return Ok(Exit::Success);
     }
-    for target in &list.targets {
-        let (sanitizer, mark) =
-            (sanitizer_name(target.sanitizer), if target.pruned { ", pruned" } else { "" });
-        out(&format!(
-            "{}:{}: {sanitizer} in {}, score {}{mark}",
-            target.file, target.line, target.function, target.score
-        ))?;
+    if args.aflgo {
+        let kept = list.targets.iter().filter(|target| !target.pruned && target.line > 0);
+        let mut lines: Vec<_> = kept.map(|target| format!("{}:{}", target.file, target.line)).collect();
+        lines.dedup();
+        lines.iter().try_for_each(|line| out(line))?;
+    } else {
+        list.targets.iter().try_for_each(|target| out(&describe(target)))?;
     }
     tell(&format!(
-        "{}, {} pruned; {} of {} are on no path to a target",
+        "{}, {} pruned; {} of {} ({}%) are on no path to a target",
         count(list.targets.len(), "target"),
         number(list.targets.iter().filter(|target| target.pruned).count() as u64),
         number(list.blocks_off_path as u64),
         count(list.blocks_total, "block"),
+        100 * list.blocks_off_path / list.blocks_total.max(1),
     ));
     Ok(Exit::Success)
+}
+
+fn describe(TargetRow { function, file, line, sanitizer, score, pruned, role }: &TargetRow) -> String {
+    let Some(sanitizer) = sanitizer.map(sanitizer_name) else {
+        return format!("{file}:{line}: {role} in {function}");
+    };
+    format!(
+        "{file}:{line}: {sanitizer} in {function}, score {score}{}",
+        if *pruned { ", pruned" } else { "" }
+    )
 }

@@ -15,15 +15,15 @@ pub enum Model {
 
 pub fn find(name: &str, call: Value) -> Option<Model> {
     let runtime = |function, arguments| Model::Runtime { function, arguments };
-    let name = name.trim_start_matches("__isoc23_").trim_start_matches('_');
-    let model = match name.trim_end_matches("_chk").trim_end_matches("_unlocked").trim_end_matches("64") {
+    let name = name.trim_start_matches("__isoc23_").trim_start_matches("__");
+    let model = match name.trim_end_matches("_chk").trim_end_matches("_unlocked") {
         "tolower" | "toupper" | "towlower" | "towupper" | "isalnum" | "isalpha" | "isblank" | "iscntrl"
         | "isdigit" | "isgraph" | "islower" | "isprint" | "ispunct" | "isspace" | "isupper" | "isxdigit"
         | "htonl" | "htons" | "ntohl" | "ntohs" | "abs" | "labs" | "llabs" | "ffs" | "ldexp" | "pow"
         | "sqrt" | "exp" | "log" | "log2" | "log10" | "fmod" | "lround" | "lrint" => {
             return Some(Model::Arguments);
         }
-        "malloc" | "Znwm" | "Znam" => Model::Allocation { sizes: 0..1 },
+        "malloc" | "_Znwm" | "_Znam" => Model::Allocation { sizes: 0..1 },
         "calloc" => Model::Allocation { sizes: 0..2 },
         "realloc" | "aligned_alloc" | "memalign" => Model::Allocation { sizes: 1..2 },
         "reallocarray" => Model::Allocation { sizes: 1..3 },
@@ -33,11 +33,11 @@ pub fn find(name: &str, call: Value) -> Option<Model> {
         "strlen" | "strnlen" => runtime("strlen", 0..1),
         "atoi" | "atol" | "atoll" | "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtoimax"
         | "strtoumax" => runtime("number", 0..1),
-        "getc" | "fgetc" | "IO_getc" | "uflow" => runtime("getc", 0..1),
+        "getc" | "fgetc" | "_IO_getc" | "uflow" => runtime("getc", 0..1),
         "getchar" => runtime("getchar", 0..0),
-        "read" | "pread" | "fread" | "getline" | "getdelim" => runtime("count", 0..0),
-        "ftell" | "ftello" | "lseek" => runtime("position", 0..0),
-        "stat" | "fstat" | "lstat" => runtime("stat", 0..2),
+        "read" | "pread" | "pread64" | "fread" | "getline" | "getdelim" => runtime("count", 0..0),
+        "ftell" | "ftello" | "ftello64" | "lseek" | "lseek64" => runtime("position", 0..0),
+        "stat" | "stat64" | "fstat" | "fstat64" | "lstat" | "lstat64" => runtime("stat", 0..2),
         _ => return None,
     };
     // A program may declare a function of its own by the same name.

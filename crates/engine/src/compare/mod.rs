@@ -97,7 +97,9 @@ impl Compare {
 }
 
 fn trace(search: &mut Search, runner: &mut dyn Runner, id: EntryId, input: &[u8]) -> Result<Vec<Comparison>> {
-    let trace = runner.trace(&Batch::of(input))?.traces.pop();
+    let mut outcome = runner.trace(&Batch::of(input))?;
+    search.guide.iter_mut().for_each(|guide| guide.note_calls(&outcome.calls));
+    let trace = outcome.traces.pop();
     let comparisons = trace.map(|trace| trace.comparisons).unwrap_or_default();
     let work = 2 * search.corpus[id].cost() + WORK_PER_COMPARISON * comparisons.len() as u64;
     search.ledger.charge(Stage::Compare, 0, work);

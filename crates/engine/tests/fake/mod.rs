@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_engine::Runner;
+use asiago_engine::{Runner, Sensor};
 use asiago_exec::{
-    Batch, Comparison, Coverage, Operands, Outcome, Predicate, Run, Status, Trace, Want, bucket,
+    Batch, Comparison, Coverage, Operands, Outcome, Predicate, Run, Status, Taint, Trace, Want, bucket,
 };
 use asiago_program::{Block, BlockId, EdgeId, Function, FunctionId, Program, Sanitizer, Target};
 
@@ -173,6 +173,14 @@ impl Runner for Fake {
             traces: batch.iter().enumerate().take(self.runs_left).map(trace).collect(),
             ..Outcome::default()
         })
+    }
+
+    fn sense(&mut self, batch: &Batch, _: Sensor) -> Result<Outcome> {
+        self.run(batch, Want::Novel)
+    }
+
+    fn taint(&mut self, _: &[u8]) -> Result<Option<Taint>> {
+        Ok(None)
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {

@@ -12,7 +12,7 @@ impl Chooser<'_> {
         let mut role = Role::Line;
         for stack in stacks {
             let mut callee = None;
-            for frame in stack {
+            for frame in stack.iter().filter(|frame| !is_in_library(frame)) {
                 let Some(mark) = self.frame(frame, role, callee) else { continue };
                 callee = Some(self.program.blocks[mark.blocks[0].index()].function);
                 self.push(mark);
@@ -92,4 +92,9 @@ fn narrow(blocks: &mut Vec<BlockId>, test: impl Fn(&BlockId) -> bool) -> bool {
     let any = blocks.iter().any(&test);
     blocks.retain(|block| !any || test(block));
     any
+}
+
+/// Templates of the C++ library are part of the program, but all its code uses them, and the bug is the caller's.
+fn is_in_library(frame: &Frame) -> bool {
+    frame.place.as_ref().is_some_and(|(file, _)| file.contains("/include/c++/"))
 }

@@ -60,12 +60,20 @@ pub struct Chooser<'a> {
     /// Gives a source file's text if it is at hand, for explaining a line without code.
     read_source: &'a dyn Fn(&str) -> Option<String>,
     aim: Aim,
+    known: BTreeSet<(Option<Location>, Vec<BlockId>)>,
     notes: Vec<String>,
 }
 
 impl<'a> Chooser<'a> {
     pub fn new(program: &'a Program, read_source: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { program, index: Index::new(program), read_source, aim: Aim::default(), notes: Vec::new() }
+        Self {
+            program,
+            index: Index::new(program),
+            read_source,
+            aim: Aim::default(),
+            known: BTreeSet::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// A file name that fits several files is an error.
@@ -198,8 +206,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn push(&mut self, mark: Mark) {
-        let is_same = |old: &Mark| old.location == mark.location && old.blocks == mark.blocks;
-        if !self.aim.marks.iter().any(is_same) {
+        if self.known.insert((mark.location, mark.blocks.clone())) {
             self.aim.marks.push(mark);
         }
     }

@@ -65,7 +65,7 @@ export! {
 
 wrap! {
     fn __fgets_chk | __fgets_unlocked_chk(to: Address, size: usize, room: c_int, stream: Address) -> Address,
-        |line| input::line(stream, line);
+        |line| input::line(stream, line, room);
     fn __fread_chk | __fread_unlocked_chk(
         to: Address, size: usize, item: usize, count: usize, stream: Address
     ) -> usize, |done| input::streamed(stream, to, done * item);

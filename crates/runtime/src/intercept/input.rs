@@ -35,9 +35,15 @@ pub unsafe fn streamed(stream: Address, to: Address, len: usize) {
 
 /// What `fgets` returned.
 #[inline(always)]
-pub unsafe fn line(stream: Address, line: Address) {
+pub unsafe fn line(stream: Address, line: Address, room: c_int) {
     text::wrote::<u8>(line);
     if cfg!(flavor = "taint") && line != 0 {
-        label_streamed(stream, line, <u8 as text::Unit>::length(line));
+        // A line may hold NULs. Only for the last one is there no other way to tell its length.
+        let most = room.max(1) as usize - 1;
+        let len = match libc::feof(stream as *mut libc::FILE) {
+            0 => (0..most).find(|at| super::load::<u8>(line + at) == b'\n').map_or(most, |at| at + 1),
+            _ => <u8 as text::Unit>::length(line),
+        };
+        label_streamed(stream, line, len);
     }
 }

@@ -24,7 +24,7 @@ export! {
 wrap! {
     fn fputs | fputs_unlocked(string: Address, stream: Address) -> c_int, |_| text::read::<u8>(string);
     fn fgets | fgets_unlocked(to: Address, room: c_int, stream: Address) -> Address,
-        |line| input::line(stream, line);
+        |line| input::line(stream, line, room);
     fn fread | fread_unlocked(to: Address, size: usize, count: usize, stream: Address) -> usize,
         |done| input::streamed(stream, to, done * size);
     fn fwrite | fwrite_unlocked(from: Address, size: usize, count: usize, stream: Address) -> usize,

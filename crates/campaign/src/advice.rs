@@ -1,0 +1,88 @@
+//! Where the time goes, and what seems wrong with a campaign.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use asiago_exec::{Batch, Executor, Want};
+use asiago_store::{Activity, Status};
+
+pub(crate) const UNSTABLE: &str = "The same input takes different paths from run to run, which misleads the \
+    search. Keep time, random numbers, threads and addresses from deciding branches.";
+pub(crate) const SEEDS_REJECTED: &str = "Every seed takes the path that junk takes, so the program turns them \
+    down early. Check their format, and the program's arguments.";
+const DEAF: &str = "No input changes the program's path. A harness must pass its data on; a program with \
+    main must read standard input, or be given `-- @@`.";
+const STALLED: &str = "No new coverage for more than half of the campaign. `asiago report` shows the branches \
+    in the way; seeds or a --dict can get past them.";
+
+/// Before this, a campaign is given the benefit of the doubt.
+const DEAF_AFTER: Duration = Duration::from_secs(5);
+const STALLED_AFTER: Duration = Duration::from_secs(60);
+/// A seed that does more work than this was not turned down early.
+const EARLY_WORK: u64 = 5_000_000;
+
+/// Time that this call has spent beside the search.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spent {
+    pub confirming: Duration,
+    pub studying: Duration,
+    pub surveying: Duration,
+}
+
+/// The stages share the search's time in proportion to their counted work.
+pub(crate) fn activities(status: &Status, spent: Spent, elapsed: Duration) -> Vec<Activity> {
+    let beside = [("confirm", spent.confirming), ("minimize", spent.studying), ("survey", spent.surveying)];
+    let share = |time: Duration| (time.as_secs_f64() / elapsed.as_secs_f64().max(0.001)).min(1.0);
+    let mut all = Vec::from(beside.map(|(name, time)| Activity { name: name.into(), share: share(time), finds: 0 }));
+    let searching = (1.0 - all.iter().map(|activity| activity.share).sum::<f64>()).max(0.0);
+    let work = status.stages.iter().map(|stage| stage.work as f64).sum::<f64>().max(1.0);
+    all.extend(status.stages.iter().map(|stage| Activity {
+        name: stage.name.clone(),
+        share: searching * stage.work as f64 / work,
+        finds: stage.finds,
+    }));
+    all.retain(|activity| activity.share > 0.0);
+    all.sort_by(|a, b| b.share.total_cmp(&a.share));
+    all
+}
+
+/// `elapsed` is of this call.
+pub(crate) fn on_progress(status: &Status, elapsed: Duration) -> Option<&'static str> {
+    if status.corpus <= 1 && status.findings == 0 && elapsed >= DEAF_AFTER {
+        return Some(DEAF);
+    }
+    let stalled_s = status.elapsed_s - status.grown_at_s;
+    let is_stalled = stalled_s > status.grown_at_s.max(STALLED_AFTER.as_secs_f64());
+    (is_stalled && elapsed >= STALLED_AFTER && status.edges_covered < status.edges_total).then_some(STALLED)
+}
+
+/// Whether no seed gets further than the same bytes inverted.
+pub(crate) fn are_rejected(executor: &mut Executor, seeds: &[Vec<u8>]) -> Result<bool> {
+    let junk = |seed: &Vec<u8>| seed.iter().map(|byte| !byte).collect::<Vec<_>>();
+    let batch: Batch = seeds.iter().flat_map(|seed| [seed.clone(), junk(seed)]).collect();
+    executor.set_work_limit(Some(EARLY_WORK));
+    let outcome = executor.run(&batch, Want::Digest);
+    executor.set_work_limit(None);
+    let runs = outcome?.runs;
+    let is_rejected = |pair: &[asiago_exec::Run]| pair[0].path != 0 && pair[0].path == pair[1].path;
+    Ok(!runs.is_empty() && runs.len() == batch.len() && runs.chunks(2).all(is_rejected))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_waits_until_it_is_warranted() {
+        for (corpus, elapsed_s, grown_at_s, advice) in [
+            (1, 2, 0.0, None),
+            (1, 6, 0.0, Some(DEAF)),
+            (9, 50, 1.0, None),
+            (9, 70, 1.0, Some(STALLED)),
+            (9, 700, 400.0, None),
+        ] {
+            let status = Status { corpus, elapsed_s: elapsed_s as f64, grown_at_s, edges_total: 1, ..Status::default() };
+            assert_eq!(on_progress(&status, Duration::from_secs(elapsed_s)), advice, "{status:?}");
+        }
+    }
+}

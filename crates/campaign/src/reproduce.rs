@@ -1,0 +1,19 @@
+//! One input under the stock sanitizer, for a person to watch.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use asiago_variant::Captured;
+
+use crate::launch::Launcher;
+use crate::{Event, Events, RunSettings};
+
+/// The command to run, once the variant that it needs is there.
+pub fn reproduce(program: &Captured, run: &RunSettings, input: &Path, under_gdb: bool, events: &mut Events) -> Result<Command> {
+    let launcher = Launcher::new(program, run, events)?;
+    ensure!(input.is_file(), "cannot read {}: name one input, which is a file", input.display());
+    program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
+    launcher.triage_config(Duration::ZERO)?.command_by_hand(input, under_gdb)
+}

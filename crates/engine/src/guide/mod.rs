@@ -1,0 +1,153 @@
+//! What steers the search: the growing flow graph, the distances on it, pruning, and the chosen targets.
+
+mod lean;
+mod pruning;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use asiago_exec::Call;
+use asiago_program::{Aim, BlockId, Distances, Graph, Program, Reach};
+
+pub use self::lean::{Lean, Zone};
+use self::pruning::Pruning;
+use crate::corpus::Corpus;
+use crate::frontier::Rank;
+use crate::{Options, Part};
+
+/// What a pass over the graph costs per block, and a visit in an update.
+const WORK_PER_BLOCK: u64 = 30;
+const WORK_PER_VISIT: u64 = 100;
+
+/// After any upkeep, the search does this many times its work before the next.
+const REST: u64 = 100;
+
+/// Through how many functions a conditional is traced back to the indirect calls that it lies behind.
+const MOST_CALLERS: usize = 64;
+
+pub struct Guide {
+    program: Arc<Program>,
+    graph: Graph,
+    distances: Distances,
+    /// How many targets were reached when the distances were calculated.
+    reached: usize,
+    /// `None` with a static graph.
+    seen_calls: Option<HashSet<(BlockId, BlockId)>>,
+    new_calls: Vec<(BlockId, BlockId)>,
+    due: u64,
+    /// `None` unless targets are chosen.
+    pub lean: Option<Lean>,
+    /// `None` without pruning.
+    pub pruning: Option<Pruning>,
+}
+
+/// What one upkeep has cost and changed.
+#[derive(Default)]
+pub struct Upkeep {
+    pub work: u64,
+    pub moved_distances: bool,
+    pub moved_pruning: bool,
+}
+
+impl Guide {
+    pub fn new(program: Arc<Program>, options: &Options, reach: &Reach) -> Self {
+        let Aim { marks, calls } = &options.aim;
+        let mut graph = Graph::new(&program);
+        graph.add_calls(calls);
+        let mut lean = (!marks.is_empty()).then(|| Lean::new(program.clone(), marks.clone()));
+        let distances = distances(&graph, lean.as_ref(), reach);
+        if let Some(lean) = &mut lean {
+            lean.follow(&distances, &Corpus::default());
+        }
+        Self {
+            graph,
+            distances,
+            reached: 0,
+            seen_calls: options.has(Part::DynamicCfg).then(HashSet::new),
+            new_calls: Vec::new(),
+            due: 0,
+            lean,
+            pruning: options.has(Part::Pruning).then(|| Pruning::new(&program)),
+            program,
+        }
+    }
+
+    /// The program can write to the log's memory, so a block that it lacks is dropped.
+    pub fn note_calls(&mut self, calls: &[Call]) {
+        let Some(seen) = &mut self.seen_calls else { return };
+        let calls =
+            calls.iter().filter(|call| (call.block.max(call.callee) as usize) < self.program.blocks.len());
+        let edges = calls.map(|call| (BlockId(call.block), BlockId(call.callee)));
+        self.new_calls.extend(edges.filter(|&edge| seen.insert(edge)));
+    }
+
+    /// How many edges indirect calls have added to the graph, or are about to.
+    pub fn indirect_edges(&self) -> usize {
+        self.seen_calls.as_ref().map_or(0, HashSet::len)
+    }
+
+    /// Catches up with the corpus if that is due.
+    pub fn keep_up(&mut self, corpus: &Corpus, reach: &Reach, now: u64) -> Upkeep {
+        let mut upkeep = Upkeep::default();
+        if now < self.due {
+            return upkeep;
+        }
+        let whole = WORK_PER_BLOCK * self.program.blocks.len() as u64;
+        let reached = self.lean.as_ref().map_or(reach.targets_reached(), Lean::marks_passed);
+        let has_grown = !self.new_calls.is_empty();
+        let growth = self.graph.add_calls(&std::mem::take(&mut self.new_calls));
+        if std::mem::replace(&mut self.reached, reached) != reached {
+            self.distances = distances(&self.graph, self.lean.as_ref(), reach);
+            upkeep.work += whole;
+        } else if has_grown {
+            upkeep.work += WORK_PER_VISIT * self.distances.update(&self.graph, &growth) as u64;
+        }
+        // New edges may have meant finding the cycles again.
+        upkeep.work += if has_grown { whole / 3 } else { 0 };
+        upkeep.moved_distances = upkeep.work > 0;
+        if let Some(lean) = self.lean.as_mut().filter(|_| upkeep.moved_distances) {
+            upkeep.work += lean.follow(&self.distances, corpus);
+        }
+        if let Some(work) = self.pruning.as_mut().and_then(|pruning| pruning.refresh(&self.program, corpus)) {
+            upkeep.work += work;
+            upkeep.moved_pruning = true;
+        }
+        self.due = now + REST * upkeep.work;
+        upkeep
+    }
+
+    /// The place in a queue of a conditional that has had so many runs; `None` if flipping it leads to no target.
+    pub fn rank(&self, conditional: BlockId, runs: u32, reach: &Reach) -> Option<Rank> {
+        let distance = self.distances.through(reach.open_sides(&self.program, conditional));
+        let Some(lean) = &self.lean else { return Some(Rank::new(runs as f32, distance?)) };
+        // What a function does around its target sets the state in which the target is reached.
+        let distance = distance.into_iter().chain(lean.zone(conditional).distance()).reduce(f32::min)?;
+        // Taking turns by runs alone would spread the effort evenly over all that has some path to the target.
+        Some(Rank::new((runs + 1) as f32 * distance * distance, distance))
+    }
+
+    /// The entries of the block's function and of the nearest functions that lead to it.
+    pub fn leading_to(&self, block: BlockId) -> Vec<BlockId> {
+        let entry = |block: BlockId| {
+            self.program.functions[self.program.blocks[block.index()].function.index()].entry
+        };
+        let mut entries = vec![entry(block)];
+        let mut done = 0;
+        while let Some(&callee) = entries.get(done).filter(|_| entries.len() < MOST_CALLERS) {
+            for &caller in self.graph.previous(callee).iter().take(MOST_CALLERS) {
+                if !entries.contains(&entry(caller)) {
+                    entries.push(entry(caller));
+                }
+            }
+            done += 1;
+        }
+        entries
+    }
+}
+
+fn distances(graph: &Graph, lean: Option<&Lean>, reach: &Reach) -> Distances {
+    match lean {
+        Some(lean) => Distances::new(graph, lean.destinations()),
+        None => Distances::new(graph, reach.unreached_targets()),
+    }
+}

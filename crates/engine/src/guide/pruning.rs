@@ -1,0 +1,57 @@
+//! Which targets the corpus passes so often that they are unlikely to hide a bug.
+
+use asiago_program::{BlockId, Program, pruned};
+
+use crate::corpus::Corpus;
+
+/// What pruning costs per target and per block.
+const WORK_PER_ITEM: u64 = 50;
+
+pub struct Pruning {
+    /// Each counter's hits, summed over the corpus.
+    profile: Vec<u64>,
+    /// Whether a block holds a target that is not pruned.
+    is_kept: Vec<bool>,
+    targets_pruned: usize,
+    /// The size of the corpus from which the profile is read again.
+    due: usize,
+}
+
+impl Pruning {
+    pub fn new(program: &Program) -> Self {
+        let (profile, is_kept) = (vec![0; program.edges as usize], vec![true; program.blocks.len()]);
+        Self { profile, is_kept, targets_pruned: 0, due: 1 }
+    }
+
+    /// Adds a new entry to the profile.
+    pub fn count(&mut self, hits: &[(u32, u32)]) {
+        for &(edge, count) in hits {
+            if let Some(sum) = self.profile.get_mut(edge as usize) {
+                *sum += u64::from(count);
+            }
+        }
+    }
+
+    /// Prunes anew each time the corpus has grown by a quarter, and returns the work if it did.
+    pub fn refresh(&mut self, program: &Program, corpus: &Corpus) -> Option<u64> {
+        if corpus.stored() < self.due {
+            return None;
+        }
+        self.due = corpus.stored() + corpus.stored() / 4 + 1;
+        self.is_kept.fill(false);
+        self.targets_pruned = 0;
+        for (target, is_pruned) in program.targets.iter().zip(pruned(program, &self.profile)) {
+            self.is_kept[target.block.index()] |= !is_pruned;
+            self.targets_pruned += usize::from(is_pruned);
+        }
+        Some(WORK_PER_ITEM * (program.targets.len() + program.blocks.len()) as u64)
+    }
+
+    pub fn keeps(&self, block: BlockId) -> bool {
+        self.is_kept[block.index()]
+    }
+
+    pub fn targets_pruned(&self) -> usize {
+        self.targets_pruned
+    }
+}

@@ -1,0 +1,231 @@
+//! Flips conditionals by changing the bytes that their comparison depends on, and tries each indirect call's
+//! other callees.
+
+pub mod descent;
+pub mod field;
+mod strings;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use asiago_exec::{Batch, Operands, Pick, Predicate, Probe, Sources, TaintedComparison, Want};
+use asiago_mutate::Rng;
+use asiago_program::BlockId;
+
+use self::descent::{Descent, Goal};
+use self::field::Field;
+use crate::corpus::EntryId;
+use crate::frontier::{Frontier, Item, Rank};
+use crate::search::Search;
+use crate::taint::{Selector, held_for};
+use crate::{Runner, Sensor, Stage, cost};
+
+/// With how many seeds one conditional is queued, and how often each is tried.
+const MOST_SEEDS: u8 = 3;
+const MOST_RUNS: u32 = 4;
+
+/// How many of the bytes that choose a callee are each given every value.
+const MOST_SELECTOR_BYTES: usize = 4;
+
+/// An entry as it was when taint followed it. The entry itself may be shortened later.
+pub struct Seed {
+    pub entry: EntryId,
+    pub input: Vec<u8>,
+    pub selectors: Vec<Selector>,
+}
+
+struct Problem {
+    seed: Arc<Seed>,
+    comparison: TaintedComparison,
+}
+
+#[derive(Default)]
+pub struct Solve {
+    queue: Frontier<Problem>,
+    /// Seeds, each with a byte that chooses a callee.
+    choices: Vec<(Arc<Seed>, usize)>,
+    /// How often each conditional and each call has been queued.
+    queued: HashMap<u32, u8>,
+    queued_calls: HashMap<u32, u8>,
+}
+
+impl Solve {
+    pub fn is_ready(&self) -> bool {
+        !self.queue.is_empty() || !self.choices.is_empty()
+    }
+
+    /// Queues the comparison that decides an open conditional.
+    pub fn offer(&mut self, search: &Search, seed: &Arc<Seed>, comparison: &TaintedComparison) {
+        let queued = self.queued.entry(comparison.site.block).or_default();
+        // Near a chosen target, every seed that comes closer is a new chance.
+        if *queued < MOST_SEEDS || (search.corpus[seed.entry].is_close && *queued < 4 * MOST_SEEDS) {
+            let problem = Problem { seed: seed.clone(), comparison: comparison.clone() };
+            // A further seed waits as a further run does.
+            let runs = u32::from(*queued > 0);
+            *queued += 1;
+            self.push(search, Item { conditional: BlockId(comparison.site.block), runs, seed: problem });
+        }
+    }
+
+    pub fn offer_call(&mut self, seed: &Arc<Seed>, block: u32, sources: &Sources) {
+        let queued = self.queued_calls.entry(block).or_default();
+        if *queued < MOST_SEEDS && !sources.spans.is_empty() {
+            *queued += 1;
+            let offsets: Vec<_> = sources.offsets().take(1 << 10).collect();
+            // Earlier bytes have mostly chosen the table, and the last ones choose within it.
+            let last = &offsets[offsets.len().saturating_sub(MOST_SELECTOR_BYTES)..];
+            self.choices.extend(last.iter().map(|&at| (seed.clone(), at)));
+        }
+    }
+
+    /// Follows new distances, and returns the work.
+    pub fn reorder(&mut self, search: &Search) -> u64 {
+        self.queue.reorder(&search.program, &search.reach, |item| Some(rank(search, item)))
+    }
+
+    fn push(&mut self, search: &Search, item: Item<Problem>) {
+        let rank = rank(search, &item);
+        self.queue.push(item, Some(rank));
+    }
+
+    pub fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+        if (self.queue.is_empty() || search.rng.one_in(4))
+            && let Some((seed, at)) = self.choices.pop()
+        {
+            let batch = strings::every_value(&seed.input, at, search.limits.max_len());
+            let batch = batch.spread(search.corpus[seed.entry].allowance());
+            return search.run_round(runner, &batch, Want::Novel, Stage::Solve, Some(seed.entry)).map(drop);
+        }
+        let Some(item) = self.queue.pop(&search.program, &search.reach) else { return Ok(()) };
+        attempt(search, runner, &item)?;
+        if item.runs < MOST_RUNS + open_cases(search, &item.seed.comparison).len() as u32 {
+            self.push(search, item);
+        }
+        Ok(())
+    }
+}
+
+/// A conditional that leads to no target still leads to new coverage, so it only waits longer.
+fn rank(search: &Search, item: &Item<Problem>) -> Rank {
+    let guide = search.guide.as_ref();
+    let wait = if guide.is_some_and(|guide| guide.lean.is_some()) { 1000 } else { 1 };
+    guide
+        .and_then(|guide| guide.rank(item.conditional, item.runs, &search.reach))
+        .unwrap_or(Rank::new((wait * (item.runs + 1)) as f32, f32::INFINITY))
+}
+
+fn attempt(search: &mut Search, runner: &mut dyn Runner, item: &Item<Problem>) -> Result<()> {
+    let Problem { seed, comparison } = &item.seed;
+    let TaintedComparison { site, occurrence, operands, left, right } = comparison;
+    let (max_len, mut rng) = (search.limits.max_len(), Rng::new(search.rng.word()));
+    let case = rng.pick(&open_cases(search, comparison)).copied();
+    let held = held_for(search, &seed.selectors, item.conditional);
+    let sensor = Sensor::Probe(Probe { site: *site, pick: Pick::Occurrence(*occurrence) });
+    let end = search.ledger.now() + cost::effort(search.corpus[seed.entry].cost(), item.runs);
+    let mut read = |batch: &Batch| -> Result<Vec<Option<Operands>>> {
+        if batch.is_empty() || search.ledger.now() >= end {
+            return Ok(Vec::new());
+        }
+        let outcome = search.sense(runner, batch, sensor, Stage::Solve, seed.entry)?;
+        let mut readings = vec![None; outcome.runs.len()];
+        for reading in outcome.readings {
+            readings
+                .get_mut(reading.index)
+                .into_iter()
+                .for_each(|slot| *slot = Some(reading.operands.clone()));
+        }
+        Ok(readings)
+    };
+    if let Operands::Bytes { left: first, right: second } = operands
+        && first != second
+    {
+        let is_left = right.spans.is_empty() || (!left.spans.is_empty() && rng.one_in(2));
+        let pair = move |operands: Operands| match operands {
+            Operands::Bytes { left, right } => Some(if is_left { (left, right) } else { (right, left) }),
+            _ => None,
+        };
+        let offsets: Vec<_> =
+            if is_left { left } else { right }.offsets().take(first.len().max(second.len())).collect();
+        let mut read = |batch: &Batch| Ok(read(batch)?.into_iter().map(|reading| pair(reading?)).collect());
+        return strings::match_up(
+            &seed.input,
+            &offsets,
+            pair(operands.clone()).unwrap_or_default(),
+            max_len,
+            &mut read,
+        );
+    }
+    let Some((objective, value)) = Objective::to_flip(operands, case) else { return Ok(()) };
+    let sources: Vec<_> = [left, right].into_iter().filter(|side| !side.is_empty()).collect();
+    let bytes = Field::of(&sources, &held, seed.input.len(), max_len, &mut rng);
+    let mut measure =
+        |batch: &Batch| Ok(read(batch)?.iter().map(|reading| objective.value(reading.as_ref()?)).collect());
+    let descent = Descent::new(objective.goal, &seed.input, value, &mut measure);
+    descent.run(&bytes, &sources, 2 * (item.runs - 1), &mut rng).map(drop)
+}
+
+/// The values of a switch's cases that have not run.
+fn open_cases(search: &Search, comparison: &TaintedComparison) -> Vec<u64> {
+    let Operands::Switch { cases, .. } = &comparison.operands else { return Vec::new() };
+    let sides = search.program.blocks[comparison.site.block as usize].successors.iter().skip(1);
+    cases.iter().zip(sides).filter(|&(_, &side)| !search.reach.has_run(side)).map(|(&case, _)| case).collect()
+}
+
+/// Turns a comparison into one number, and what that must become for the comparison to go the other way.
+#[derive(Clone, Copy)]
+struct Objective {
+    goal: Goal,
+    is_signed: bool,
+    /// The number is the operands' difference, times `direction`, less `slack`.
+    direction: i128,
+    slack: i128,
+    /// What a switch's value is compared with.
+    case: u64,
+}
+
+impl Objective {
+    /// Also gives the number for these operands.
+    fn to_flip(operands: &Operands, case: Option<u64>) -> Option<(Self, i128)> {
+        use Predicate::*;
+        let zero = |width: u8| Goal::Zero(8 * u32::from(width.clamp(1, 8)));
+        let mut objective = Self { goal: Goal::NonZero, is_signed: true, direction: 1, slack: 0, case: 0 };
+        match *operands {
+            Operands::Switch { width, .. } => (objective.goal, objective.case) = (zero(width), case?),
+            Operands::Integers { width, predicate: Equal | NotEqual, left, right, .. } if left != right => {
+                objective.goal = zero(width);
+            }
+            Operands::Integers { predicate: Equal | NotEqual, .. } | Operands::Bytes { .. } => {}
+            Operands::Integers { predicate, .. } => {
+                objective.goal = Goal::Negative;
+                objective.is_signed = matches!(
+                    predicate,
+                    SignedLess | SignedLessOrEqual | SignedGreater | SignedGreaterOrEqual
+                );
+                // `>=` is decided where `<` is, and `>` where `<=` is.
+                let is_strict = matches!(
+                    predicate,
+                    SignedLess | UnsignedLess | SignedGreaterOrEqual | UnsignedGreaterOrEqual
+                );
+                objective.slack = i128::from(!is_strict);
+                if objective.value(operands)? < 0 {
+                    (objective.direction, objective.slack) = (-1, 1 - objective.slack);
+                }
+            }
+        }
+        Some((objective, objective.value(operands)?))
+    }
+
+    fn value(self, operands: &Operands) -> Option<i128> {
+        let (width, left, right) = match *operands {
+            Operands::Integers { width, left, right, .. } => (width, left, right),
+            Operands::Switch { width, value, .. } => (width, value, self.case),
+            Operands::Bytes { ref left, ref right } => return Some((left != right).into()),
+        };
+        let unused = 64 - 8 * u32::from(width.clamp(1, 8));
+        let number = |bits: u64| {
+            if self.is_signed { i128::from((bits << unused) as i64 >> unused) } else { bits.into() }
+        };
+        Some(self.direction * (number(left) - number(right)) - self.slack)
+    }
+}
