@@ -50,6 +50,13 @@ fn pages(start: usize, len: usize) -> Range<usize> {
     start..start.saturating_add(len).saturating_add(sys::PAGE - 1) & !(sys::PAGE - 1)
 }
 
+/// A program that might be set-user-id drops what privileges it has, which changes nothing when it has none.
+fn is_only_id(getter: i64, id: usize) -> bool {
+    let mut ids = [0u32; 3];
+    let at = ids.as_mut_ptr() as usize;
+    sys::call(getter, [at, at + 4, at + 8]) == 0 && ids.iter().all(|&held| held == id as u32)
+}
+
 /// Gives the call's result, or nothing if it cannot be undone.
 fn make(state: &mut State, number: i64, arguments: [usize; 6]) -> Option<isize> {
     let [first, second, third, fourth, ..] = arguments;
@@ -162,6 +169,8 @@ fn make(state: &mut State, number: i64, arguments: [usize; 6]) -> Option<isize> 
         | SYS_rt_sigpending => Some(call()),
         SYS_prlimit64 if third == 0 => Some(call()),
         SYS_brk if first == 0 => Some(call()),
+        SYS_setuid => is_only_id(SYS_getresuid, first).then(call),
+        SYS_setgid => is_only_id(SYS_getresgid, first).then(call),
         SYS_sigaltstack if first == 0 => Some(call()),
         SYS_kill | SYS_tkill | SYS_tgkill => {
             // The signal is blocked while its handler runs, and that may never return.
