@@ -85,6 +85,7 @@ pub struct Header {
     pub interrupted: u32,
     /// Work that the counters do not show.
     pub extra_work: u64,
+    pub heap_grown: u64,
     pub pending_count: u32,
     pub pending: [Suspect; MAX_PENDING],
 

@@ -141,7 +141,10 @@ fn check_leaks(frame: Option<usize>) {
 fn finish(status: Status) {
     kept::get().running = false;
     #[cfg(own)]
-    crate::metadata::end_run();
+    {
+        crate::metadata::end_run();
+        kept::header().heap_grown = crate::heap::grown() as u64;
+    }
     let header = kept::header();
     header.extra_work = kept::get().work;
     header.ending = status as u32;

@@ -147,6 +147,15 @@ pub fn protect(range: Range<usize>, protection: i32) -> bool {
     call(libc::SYS_mprotect, [range.start, range.len(), protection as usize]) == 0
 }
 
+/// Makes the pages writable now, which for more than two is cheaper than a fault each.
+#[cfg(own)]
+pub fn populate(range: Range<usize>) {
+    let start = range.start & !(PAGE - 1);
+    if range.end - start > 2 * PAGE {
+        call(libc::SYS_madvise, [start, range.end - start, libc::MADV_POPULATE_WRITE as usize]);
+    }
+}
+
 /// Gives whole pages back; they read as zeros afterwards.
 #[cfg(own)]
 pub fn discard(range: Range<usize>) {

@@ -55,6 +55,8 @@ pub struct Extent {
     mapped: usize,
     /// Memory from here on is still zero.
     used: usize,
+    last_grown: usize,
+    expected: usize,
 }
 
 pub static HEAP: Global<Heap> = Global::new(Heap {
@@ -75,7 +77,8 @@ pub static HEAP: Global<Heap> = Global::new(Heap {
 pub fn init() {
     sys::reserve(layout::HEAP, libc::PROT_NONE);
     sys::reserve(layout::LARGE_HEAP, libc::PROT_NONE);
-    kept::get().heap = Extent { mapped: layout::HEAP.start, used: layout::HEAP.start };
+    kept::get().heap =
+        Extent { mapped: layout::HEAP.start, used: layout::HEAP.start, last_grown: 0, expected: 0 };
 }
 
 pub fn configure(limit: usize) {
@@ -355,9 +358,26 @@ pub fn freeze() {
 }
 
 /// How many bytes of chunks this run has added.
-#[cfg(flavor = "tree")]
 pub fn grown() -> usize {
     HEAP.get().small.top - HEAP.get().floor
+}
+
+/// Expects the next child of the fork server to use as much heap as both of the last two did.
+pub fn expect(grown: usize) {
+    let extent = &mut kept::get().heap;
+    extent.expected = grown.min(core::mem::replace(&mut extent.last_grown, grown)).min(KEEP);
+    let top = HEAP.get().floor + extent.expected;
+    // A snapshot may be taken up again after a few forks, and cannot go beyond its ceiling.
+    if top + HEADROOM > extent.mapped && top + KEEP / 2 < HEAP.get().ceiling {
+        grow(top);
+    }
+}
+
+/// Faults in, with one call each, the heap that this child is expected to use and its metadata.
+pub fn prefault() {
+    let (floor, extent) = (HEAP.get().floor, &kept::get().heap);
+    let expected = floor..(floor + extent.expected).min(extent.mapped);
+    metadata::storage(expected.clone()).into_iter().chain([expected]).for_each(sys::populate);
 }
 
 /// The small blocks of set-up, and the tables that describe all of its blocks.

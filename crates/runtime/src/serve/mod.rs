@@ -198,12 +198,17 @@ fn in_a_child(input: &[u8]) -> Option<Reply> {
         die_with_parent();
         kept::get().mode = Mode::Fork;
         coverage::prefault();
+        #[cfg(own)]
+        crate::heap::prefault();
         run::input(input);
         sys::exit(0);
     }
     let status = wait_for(pid as isize);
     #[cfg(own)]
-    crate::reset::kernel::restore_offsets();
+    {
+        crate::reset::kernel::restore_offsets();
+        crate::heap::expect(kept::header().heap_grown as usize);
+    }
     let header = kept::header();
     if header.ending == 0
         && libc::WIFEXITED(status)
