@@ -1,4 +1,4 @@
-//! The process's writable memory, as the kernel lists it.
+//! The process's memory, as the kernel lists it.
 
 use core::ops::Range;
 
@@ -14,33 +14,54 @@ pub enum Backing {
 pub struct Mapping {
     pub range: Range<usize>,
     pub backing: Backing,
+    protection: i32,
 }
 
 fn parse(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.split(|&byte| byte == b' ').filter(|field| !field.is_empty());
     let (start, end) = core::str::from_utf8(fields.next()?).ok()?.split_once('-')?;
     let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-    let [b'r', b'w', _, b'p'] = fields.next()? else { return None };
-    Some(Mapping {
-        range,
-        backing: if let [b'0'] = fields.nth(2)? { Backing::Anonymous } else { Backing::File },
-    })
+    let [b'r', write, execute, b'p'] = *fields.next()? else { return None };
+    let allows = |flag, protection| if flag == b'-' { 0 } else { protection };
+    let protection = libc::PROT_READ | allows(write, libc::PROT_WRITE) | allows(execute, libc::PROT_EXEC);
+    let backing = if let [b'0'] = fields.nth(2)? { Backing::Anonymous } else { Backing::File };
+    Some(Mapping { range, backing, protection })
 }
 
-/// Visits the private, writable mappings of the program: its data and that of its libraries, thread-local
-/// storage, its arguments and environment, its large blocks, and what it has mapped itself.
-pub fn each_data_mapping(visit: &mut dyn FnMut(Mapping)) {
+/// The private mappings that can be read.
+fn mappings() -> impl Iterator<Item = Mapping> {
     let Some(fd) = sys::open(c"/proc/self/maps", libc::O_RDONLY) else {
         sys::die("cannot read /proc/self/maps")
     };
-    // SAFETY: the area is reserved for this text.
+    // SAFETY: the area is reserved for this text, and no two callers overlap.
     let buffer = unsafe {
         core::slice::from_raw_parts_mut(layout::MAPS_TEXT.start as *mut u8, layout::MAPS_TEXT.len())
     };
     let len = sys::read_all(fd, buffer);
     sys::close(fd);
+    buffer[..len].split(|&byte| byte == b'\n').filter_map(parse)
+}
+
+/// Has `fork` copy the page tables of code, which a child would otherwise fault in again. It does that only
+/// for a mapping that has a page of its own.
+pub fn bequeath_code() {
+    /// Of a larger mapping a run uses too little.
+    const LARGEST: usize = 6 << 20;
+    for Mapping { range, backing, protection } in mappings() {
+        let is_code = backing == Backing::File && protection == libc::PROT_READ | libc::PROT_EXEC;
+        if is_code && range.len() <= LARGEST && sys::protect(range.clone(), protection | libc::PROT_WRITE) {
+            sys::call(libc::SYS_madvise, [range.start, sys::PAGE, libc::MADV_POPULATE_WRITE as usize]);
+            sys::protect(range.clone(), protection);
+            sys::call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_POPULATE_READ as usize]);
+        }
+    }
+}
+
+/// Visits the private, writable mappings of the program: its data and that of its libraries, thread-local
+/// storage, its arguments and environment, its large blocks, and what it has mapped itself.
+pub fn each_data_mapping(visit: &mut dyn FnMut(Mapping)) {
     let arguments = kept::get().arguments.start;
-    for mut mapping in buffer[..len].split(|&byte| byte == b'\n').filter_map(parse) {
+    for mut mapping in mappings().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
         let start = mapping.range.start;
         if mapping.range.contains(&arguments) {
             // Below them are the server's own frames.

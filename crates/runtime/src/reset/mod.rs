@@ -22,6 +22,7 @@ pub fn freeze(command: Command) {
     // A warm-up has run on it.
     crate::sys::discard(stack.clone());
     heap::freeze();
+    maps::bequeath_code();
     kernel::freeze(command);
     memory::init();
     let add = |range: core::ops::Range<usize>, role, backing| {
