@@ -4,7 +4,7 @@ import argparse
 import shlex
 from collections.abc import Iterator, Sequence
 
-from bench import asiago, bugs, coverage, library, parity, speed
+from bench import asiago, bugs, coverage, library, parity, speed, threshold
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
@@ -81,6 +81,7 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--inputs", None, "use the first N inputs of each folder")
     sub.add_argument("--fixed", action="store_true", help="use the releases that fix the bugs")
 
+    commands.add_parser("threshold", help="where min-shadow overtakes the tree under fork")
     commands.add_parser("demo", help="find a known overflow in c-ares")
     return top
 
@@ -133,6 +134,8 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)
             options = cost.Options(arguments.inputs, arguments.rounds, modes)
             yield from cost.tables(programs, options, results)
+        case "threshold":
+            yield threshold.table()
         case "parity":
             names = arguments.names or ["libraries", "programs"]
             yield parity.table(subjects(names, fixed=arguments.fixed), arguments.inputs)

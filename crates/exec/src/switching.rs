@@ -8,15 +8,16 @@ use asiago_abi::Sample;
 use crate::{Choice, Metadata, Outcome};
 
 pub const SAMPLED_INPUTS: usize = 4;
-/// The tree is cheaper below this many searches per input.
-const THRESHOLD: u64 = 1000;
+/// The tree is cheaper below this many searches per input: `python3 -m bench threshold` has it ahead at 2,000
+/// and behind at 4,000.
+const THRESHOLD: u64 = 3000;
 /// An insert or a delete costs about this many searches.
 const UPDATE_COST: u64 = 8;
 /// The heap's shadow costs min-shadow about one search per this many bytes of heap.
 const HEAP_BYTES_PER_SEARCH: u64 = 256;
 /// With this much counted work per input the tree cannot win by a margin that matters, so it is neither
 /// derived nor sampled.
-const HOPELESS_WORK: u64 = 40 * THRESHOLD;
+const HOPELESS_WORK: u64 = 12 * THRESHOLD;
 const FIRST_INTERVAL: u64 = 1000;
 const LONGEST_INTERVAL: u64 = 64 * FIRST_INTERVAL;
 
