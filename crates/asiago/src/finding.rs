@@ -23,7 +23,8 @@ fn field(label: &str, text: &str) -> Result<()> {
 
 fn print_head(finding: &Finding) -> Result<()> {
     let bug = &finding.bug;
-    let standing = if finding.standing() == "open" { String::new() } else { format!("{} ", finding.standing()) };
+    let standing =
+        if finding.standing() == "open" { String::new() } else { format!("{} ", finding.standing()) };
     out(&(standing + &headline(&bug.id, &bug.kind, bug.frames.first())))?;
     let message = if bug.message.is_empty() { String::new() } else { format!(": {}", bug.message) };
     out(&format!("    {} severity{message}", finding.severity))
@@ -52,14 +53,21 @@ pub fn print_in_full(finding: &Finding) -> Result<()> {
     print_facts(finding)?;
     finding.original.iter().try_for_each(|path| field("first", &path.to_string_lossy()))?;
 
-    let source = bug.source.iter().map(|line| format!("{} {:>5}  {}", if line.faulty { '>' } else { ' ' }, line.line, line.text));
+    let source = bug
+        .source
+        .iter()
+        .map(|line| format!("{} {:>5}  {}", if line.faulty { '>' } else { ' ' }, line.line, line.text));
     paragraph("Source", source.collect())?;
     for (title, frames) in [("Stack", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)] {
         paragraph(title, frames.iter().map(Frame::to_string).collect())?;
     }
     let analysis = finding.analysis.clone().unwrap_or_default();
     let is_marked = !(analysis.driving.is_empty() && analysis.needed.is_empty());
-    let title = if is_marked { "Input (^^ drives the faulty operation, -- is needed to show the bug)" } else { "Input" };
+    let title = if is_marked {
+        "Input (^^ drives the faulty operation, -- is needed to show the bug)"
+    } else {
+        "Input"
+    };
     paragraph(title, dump(&fs::read(&finding.input).unwrap_or_default(), &analysis))?;
     paragraph("Reproduce", Vec::from_iter(finding.reproduce.clone()))?;
     paragraph("Under gdb", Vec::from_iter(finding.debug.clone()))
@@ -82,7 +90,8 @@ fn dump(input: &[u8], analysis: &Analysis) -> Vec<String> {
     let mut lines = Vec::new();
     for (start, row) in (0..).step_by(DUMP_WIDTH).zip(input.chunks(DUMP_WIDTH)).take(DUMP_ROWS) {
         let hex: String = row.iter().map(|byte| format!("{byte:02x} ")).collect();
-        let text: String = row.iter().map(|&byte| if byte.is_ascii_graphic() { byte.into() } else { '.' }).collect();
+        let text: String =
+            row.iter().map(|&byte| if byte.is_ascii_graphic() { byte.into() } else { '.' }).collect();
         lines.push(format!("{start:>4}  {hex:<0$} {text}", 3 * input.len().min(DUMP_WIDTH)));
         let marks: String = (start..start + row.len()).map(mark).collect();
         lines.extend((!marks.trim().is_empty()).then(|| format!("      {}", marks.trim_end())));

@@ -112,7 +112,8 @@ impl Live {
 
     fn lines(&self, width: usize) -> Vec<String> {
         let status = &self.status;
-        let row = |label: &str, rest: &str| self.styled(Style::new().dim(), &format!("{label:<LABEL$}")) + rest;
+        let row =
+            |label: &str, rest: &str| self.styled(Style::new().dim(), &format!("{label:<LABEL$}")) + rest;
         let plotted = |label, figure: String, values: Vec<f64>, remark: String| {
             let plot = self.styled(Style::new().cyan(), &format!("{:<PLOT$}", plot(&values, &self.bars)));
             row(label, &format!("{figure:<FIGURE$}{plot}  {remark}"))
@@ -122,7 +123,12 @@ impl Live {
         let mut lines = vec![
             String::new(),
             self.styled(Style::new().bold(), &title),
-            plotted("speed", format!("{} runs/s", number(self.speed as u64)), self.over_time(speed), count(status.execs as usize, "run")),
+            plotted(
+                "speed",
+                format!("{} runs/s", number(self.speed as u64)),
+                self.over_time(speed),
+                count(status.execs as usize, "run"),
+            ),
             plotted(
                 "edges",
                 share(status.edges_covered, status.edges_total),
@@ -140,31 +146,55 @@ impl Live {
 
         let busy = status.activities.iter().filter(|activity| activity.share >= 0.005);
         let time = busy.map(|activity| format!("{} {:.0}%", activity.name, activity.share * 100.0));
-        lines.push(row("time", &printable(&wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next().unwrap_or_default())));
+        lines.push(row(
+            "time",
+            &printable(&wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next().unwrap_or_default()),
+        ));
         lines.push(row("checks", &format!("{}; reset by {}", sanitizers(status), status.reset)));
         let counts = [
             (status.findings_confirmed - status.findings_fixed, "open"),
             (status.findings_fixed, "fixed"),
             (status.findings - status.findings_confirmed, "unconfirmed"),
         ];
-        let counts: Vec<_> = counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
-        lines.push(row("findings", &if counts.is_empty() && self.findings.is_empty() { "none".into() } else { counts.join(", ") }));
+        let counts: Vec<_> = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{count} {word}"))
+            .collect();
+        lines.push(row(
+            "findings",
+            &if counts.is_empty() && self.findings.is_empty() { "none".into() } else { counts.join(", ") },
+        ));
         lines.extend(self.findings.iter().take(FINDINGS).map(|finding| row("", &self.finding(finding))));
 
-        let fork = (status.reset == "fork").then(|| format!("Each input gets a new process, which is slower: {}.", status.reset_why));
+        let fork = (status.reset == "fork")
+            .then(|| format!("Each input gets a new process, which is slower: {}.", status.reset_why));
         for advice in status.advice.iter().chain(&fork) {
             let wrapped = wrap(advice.split(' ').map(String::from), " ", width.saturating_sub(LABEL));
             let labels = std::iter::once("advice").chain(std::iter::repeat(""));
-            lines.extend(labels.zip(wrapped).map(|(label, line)| row(label, &self.styled(Style::new().yellow(), &line))));
+            lines.extend(
+                labels
+                    .zip(wrapped)
+                    .map(|(label, line)| row(label, &self.styled(Style::new().yellow(), &line))),
+            );
         }
         lines
     }
 
     fn finding(&self, finding: &Finding) -> String {
-        let style = if finding.severity >= Severity::High { Style::new().red() } else { Style::new().yellow() };
-        let place = |top: &asiago_store::Frame| format!(" at {}:{}", top.file.rsplit('/').next().unwrap_or_default(), top.line);
-        let text = format!("{}{}", finding.bug.kind, finding.bug.frames.first().map(place).unwrap_or_default());
-        format!("{} {} {}", finding.bug.id, self.styled(style, &format!("{:<8}", finding.severity)), printable(&text))
+        let style =
+            if finding.severity >= Severity::High { Style::new().red() } else { Style::new().yellow() };
+        let place = |top: &asiago_store::Frame| {
+            format!(" at {}:{}", top.file.rsplit('/').next().unwrap_or_default(), top.line)
+        };
+        let text =
+            format!("{}{}", finding.bug.kind, finding.bug.frames.first().map(place).unwrap_or_default());
+        format!(
+            "{} {} {}",
+            finding.bug.id,
+            self.styled(style, &format!("{:<8}", finding.severity)),
+            printable(&text)
+        )
     }
 
     /// One value for each of up to `PLOT` stretches, from the samples at its ends.

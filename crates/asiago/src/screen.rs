@@ -37,7 +37,9 @@ impl Screen {
         match (&mut self.live, event) {
             (None, _) => self.print(event),
             (Some(live), Event::Status(status)) => live.update(status),
-            (Some(_), Event::Stopped(status)) => self.live.take().into_iter().for_each(|live| live.stop(status)),
+            (Some(_), Event::Stopped(status)) => {
+                self.live.take().into_iter().for_each(|live| live.stop(status))
+            }
             (Some(live), _) => {
                 if let Event::Finding(finding) | Event::Rechecked { finding, .. } = event {
                     live.add(finding);
@@ -152,7 +154,18 @@ pub fn next_step(status: &Status, folder: &Path) -> String {
         _ if is_clear => "no open findings".into(),
         _ => count(open, "confirmed finding"),
     }];
-    let others = [(open - status.findings_failing, "of them tolerated"), (unconfirmed, "unconfirmed"), (status.findings_fixed, "fixed")];
-    parts.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")));
-    format!("{}; next: asiago {} {}", parts.join(", "), if is_clear { "report" } else { "findings" }, quoted(folder))
+    let others = [
+        (open - status.findings_failing, "of them tolerated"),
+        (unconfirmed, "unconfirmed"),
+        (status.findings_fixed, "fixed"),
+    ];
+    parts.extend(
+        others.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}")),
+    );
+    format!(
+        "{}; next: asiago {} {}",
+        parts.join(", "),
+        if is_clear { "report" } else { "findings" },
+        quoted(folder)
+    )
 }

@@ -9,7 +9,9 @@ use asiago_campaign::{RunSettings, Wanted};
 use asiago_store::{Class, Policy};
 use clap::Args;
 
-use crate::cli::{DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, FolderArgs, RunArgs, parse_sanitizers};
+use crate::cli::{
+    DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, FolderArgs, RunArgs, parse_sanitizers,
+};
 use crate::units::parse_duration;
 
 #[derive(Args)]

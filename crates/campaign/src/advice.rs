@@ -33,7 +33,8 @@ pub(crate) struct Spent {
 pub(crate) fn activities(status: &Status, spent: Spent, elapsed: Duration) -> Vec<Activity> {
     let beside = [("confirm", spent.confirming), ("minimize", spent.studying), ("survey", spent.surveying)];
     let share = |time: Duration| (time.as_secs_f64() / elapsed.as_secs_f64().max(0.001)).min(1.0);
-    let mut all = Vec::from(beside.map(|(name, time)| Activity { name: name.into(), share: share(time), finds: 0 }));
+    let mut all =
+        Vec::from(beside.map(|(name, time)| Activity { name: name.into(), share: share(time), finds: 0 }));
     let searching = (1.0 - all.iter().map(|activity| activity.share).sum::<f64>()).max(0.0);
     let work = status.stages.iter().map(|stage| stage.work as f64).sum::<f64>().max(1.0);
     all.extend(status.stages.iter().map(|stage| Activity {
@@ -81,7 +82,13 @@ mod tests {
             (9, 70, 1.0, Some(STALLED)),
             (9, 700, 400.0, None),
         ] {
-            let status = Status { corpus, elapsed_s: elapsed_s as f64, grown_at_s, edges_total: 1, ..Status::default() };
+            let status = Status {
+                corpus,
+                elapsed_s: elapsed_s as f64,
+                grown_at_s,
+                edges_total: 1,
+                ..Status::default()
+            };
             assert_eq!(on_progress(&status, Duration::from_secs(elapsed_s)), advice, "{status:?}");
         }
     }

@@ -53,13 +53,18 @@ impl Aftercare {
     /// The seeds that `begin` wants.
     pub fn sample(seeds: &[Input]) -> Vec<Vec<u8>> {
         let spread = seeds.iter().step_by(seeds.len().div_ceil(SAMPLED_SEEDS).max(1));
-        spread.filter(|seed| (1..1 << 20).contains(&seed.bytes.len())).map(|seed| seed.bytes.clone()).collect()
+        spread
+            .filter(|seed| (1..1 << 20).contains(&seed.bytes.len()))
+            .map(|seed| seed.bytes.clone())
+            .collect()
     }
 
     /// Before the search: marks the findings of earlier builds as fixed or still open.
     pub fn begin(&mut self, seeds: Vec<Vec<u8>>, ledger: &mut Ledger) -> Result<()> {
         self.survey.seeds = seeds;
-        let is_due = |finding: &&Finding| finding.build != ledger.terms.build && can_recheck(finding, &ledger.status.sanitizers);
+        let is_due = |finding: &&Finding| {
+            finding.build != ledger.terms.build && can_recheck(finding, &ledger.status.sanitizers)
+        };
         let findings: Vec<_> = ledger.findings.iter().filter(is_due).cloned().collect();
         let rechecked = recheck(&mut self.lab, &findings)?;
         for (finding, shown) in findings.iter().zip(rechecked.findings) {
@@ -129,9 +134,16 @@ impl Aftercare {
         let study = match &mut self.study {
             Some(study) => study,
             none => {
-                let gravest = ledger.findings.iter().filter(waits).rev().max_by_key(|finding| (finding.confirmed, finding.severity));
+                let gravest = ledger
+                    .findings
+                    .iter()
+                    .filter(waits)
+                    .rev()
+                    .max_by_key(|finding| (finding.confirmed, finding.severity));
                 let Some(finding) = gravest else { return Ok(false) };
-                let read = |path: &std::path::PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+                let read = |path: &std::path::PathBuf| {
+                    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+                };
                 let original = read(finding.original.as_ref().unwrap_or(&finding.input))?;
                 none.insert(Study::new(finding.bug.clone(), read(&finding.input)?, original.len()))
             }
@@ -155,7 +167,9 @@ impl Aftercare {
             Step::Done => {
                 let mut analysis = study.analysis.clone();
                 // A wild address differs from run to run with the layout of memory.
-                if let ("SEGV", [], Some(top)) = (study.bug.kind.as_str(), &analysis.driving.0[..], study.bug.frames.first()) {
+                if let ("SEGV", [], Some(top)) =
+                    (study.bug.kind.as_str(), &analysis.driving.0[..], study.bug.frames.first())
+                {
                     analysis.driving = self.survey.bytes_at(top, &study.input);
                 }
                 ledger.change(&study.bug.id, |finding| finding.analysis = Some(analysis))?;

@@ -36,7 +36,12 @@ pub(crate) struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     /// `None` if there is nothing to decide: no output folder with findings, and every bug fails.
-    pub fn new(launcher: &Launcher, paths: &[PathBuf], policy: &'a Policy, events: &mut Events) -> Result<Option<Self>> {
+    pub fn new(
+        launcher: &Launcher,
+        paths: &[PathBuf],
+        policy: &'a Policy,
+        events: &mut Events,
+    ) -> Result<Option<Self>> {
         let mut stored = Vec::new();
         for path in paths.iter().filter(|path| Folder::is_ours(path)) {
             stored.extend(Folder::open(path)?.findings()?.0);
@@ -46,7 +51,9 @@ impl<'a> Gate<'a> {
         if stored.is_empty() && policy.fails_everything() {
             return Ok(None);
         }
-        launcher.program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
+        launcher
+            .program
+            .derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
         let mut lab = Lab::start(launcher)?;
         let (mut findings, mut open) = (Vec::new(), Vec::new());
         for (shown, mut finding) in recheck(&mut lab, &stored)?.findings.into_iter().zip(stored) {
@@ -79,7 +86,9 @@ impl<'a> Gate<'a> {
         let confirmed: Vec<_> = verdict.confirmed.into_iter().map(|report| stored(report.bug)).collect();
         let is_it = |bug: &&Bug| match () {
             () if presumed.frames.is_empty() || kind == kind::TIMEOUT => bug.kind == *kind,
-            () if suspect.fatal => same_line(bug, &presumed) && !kind::is_survivable(&bug.sanitizer, &bug.kind),
+            () if suspect.fatal => {
+                same_line(bug, &presumed) && !kind::is_survivable(&bug.sanitizer, &bug.kind)
+            }
             () => same_bug(bug, &presumed),
         };
         let mut bugs: Vec<_> = confirmed.iter().filter(is_it).cloned().collect();

@@ -17,7 +17,8 @@ impl Launcher<'_> {
     }
 
     pub fn triage_config(&self, start_up: Duration) -> Result<asiago_triage::Config> {
-        let path = |variant: Option<Variant>| variant.map(|variant| executable(self.program, variant)).transpose();
+        let path =
+            |variant: Option<Variant>| variant.map(|variant| executable(self.program, variant)).transpose();
         Ok(asiago_triage::Config {
             entry: match self.program.entry() {
                 Entry::Harness => asiago_triage::Entry::Harness,
@@ -91,7 +92,12 @@ impl Lab {
     }
 
     /// What our runtime presumes of each input that ran, at the speed of the search.
-    pub fn glance(&mut self, sanitizer: &str, batch: &Batch, work_limit: Option<u64>) -> Result<Vec<Vec<Bug>>> {
+    pub fn glance(
+        &mut self,
+        sanitizer: &str,
+        batch: &Batch,
+        work_limit: Option<u64>,
+    ) -> Result<Vec<Vec<Bug>>> {
         let executor = self.executor(sanitizer)?;
         executor.set_work_limit(work_limit);
         let outcome = executor.run(batch, Want::Digest);
@@ -99,7 +105,8 @@ impl Lab {
         let (outcome, executable) = (outcome?, executor.executable().to_owned());
         let mut bugs = vec![Vec::new(); outcome.runs.len()];
         for Suspect { index, sanitizer, kind, stack, .. } in &outcome.suspects {
-            let suspicion = Suspicion { input: &[], sanitizer, kind, executable: &executable, stack, repeated: false };
+            let suspicion =
+                Suspicion { input: &[], sanitizer, kind, executable: &executable, stack, repeated: false };
             bugs[*index].push(self.triage()?.presume(&suspicion)?);
         }
         Ok(bugs)
@@ -113,7 +120,8 @@ impl Lab {
         }
         let executable = self.executor(&bug.sanitizer)?.executable().to_owned();
         let (sanitizer, kind) = (&bug.sanitizer, &bug.kind);
-        let suspicion = Suspicion { input, sanitizer, kind, executable: &executable, stack: &[], repeated: false };
+        let suspicion =
+            Suspicion { input, sanitizer, kind, executable: &executable, stack: &[], repeated: false };
         Ok(Some(self.triage()?.look_for(&suspicion, bug.clone())?.confirmed))
     }
 
@@ -131,7 +139,8 @@ impl Lab {
         for Suspect { sanitizer, kind, stack, .. } in &suspects {
             if reports.iter().all(|report| report.bug.kind != *kind) {
                 let repeated = kind != kind::TIMEOUT || was_busy;
-                let suspicion = Suspicion { input, sanitizer, kind, executable: &executable, stack, repeated };
+                let suspicion =
+                    Suspicion { input, sanitizer, kind, executable: &executable, stack, repeated };
                 let Verdict { mut confirmed, .. } = self.triage()?.confirm(&suspicion)?;
                 confirmed.retain(|new| reports.iter().all(|old| old.bug.id != new.bug.id));
                 reports.extend(confirmed);

@@ -35,7 +35,13 @@ pub(crate) struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     /// Campaign time runs from now.
-    pub fn new(store: Store, status: Status, findings: Vec<Finding>, terms: Terms, events: &'a mut Events<'a>) -> Self {
+    pub fn new(
+        store: Store,
+        status: Status,
+        findings: Vec<Finding>,
+        terms: Terms,
+        events: &'a mut Events<'a>,
+    ) -> Self {
         Self {
             earlier_s: status.elapsed_s,
             edges_covered: status.edges_covered,
@@ -71,12 +77,19 @@ impl<'a> Ledger<'a> {
         let status = &mut self.status;
         status.elapsed_s = now_s;
         status.count_findings(&self.findings);
-        status.findings_failing = self.findings.iter().filter(|finding| self.terms.policy.fails(finding)).count();
+        status.findings_failing =
+            self.findings.iter().filter(|finding| self.terms.policy.fails(finding)).count();
         if std::mem::replace(&mut self.edges_covered, status.edges_covered) != status.edges_covered {
             status.grown_at_s = now_s;
         }
         status.activities = advice::activities(status, self.spent, elapsed);
-        status.advice = self.warnings.iter().copied().chain(advice::on_progress(status, elapsed)).map(String::from).collect();
+        status.advice = self
+            .warnings
+            .iter()
+            .copied()
+            .chain(advice::on_progress(status, elapsed))
+            .map(String::from)
+            .collect();
         if now_s >= self.history_due_s {
             self.history_due_s = now_s + (now_s / HISTORY_DENSITY).max(0.5);
             self.store.append_history(&status.sample())?;
@@ -104,7 +117,8 @@ impl<'a> Ledger<'a> {
         if self.confirmed().any(|known| same_bug(known, &bug)) {
             return Ok(false);
         }
-        if let Some(graver) = self.findings.iter().find(|known| is_live(known) && explains(&known.bug, &bug)) {
+        if let Some(graver) = self.findings.iter().find(|known| is_live(known) && explains(&known.bug, &bug))
+        {
             if is_confirmed && !graver.ids().any(|id| id == bug.id) {
                 self.change(&graver.bug.id.clone(), |graver| graver.also.push(Sighting::of(bug)))?;
             }
@@ -116,10 +130,13 @@ impl<'a> Ledger<'a> {
             None => self.unused_id(&bug.id),
         };
         rename(&mut bug, id);
-        let is_lesser = |known: &mut Finding| is_confirmed && known.state == State::Open && explains(&bug, &known.bug);
-        let lesser: Vec<_> = self.findings.extract_if(.., is_lesser).map(|known| Sighting::of(known.bug)).collect();
+        let is_lesser =
+            |known: &mut Finding| is_confirmed && known.state == State::Open && explains(&bug, &known.bug);
+        let lesser: Vec<_> =
+            self.findings.extract_if(.., is_lesser).map(|known| Sighting::of(known.bug)).collect();
 
-        let mut finding = self.store.save_finding(bug, input, &text, self.campaign_time(), self.status.execs)?;
+        let mut finding =
+            self.store.save_finding(bug, input, &text, self.campaign_time(), self.status.execs)?;
         finding.also = lesser;
         self.terms.stamp(&mut finding);
         self.store.update_finding(&mut finding)?;
@@ -143,7 +160,8 @@ impl<'a> Ledger<'a> {
 
     /// Notes what this build makes of a stored finding, and returns the finding.
     pub fn restate(&mut self, id: &str, shown: Option<Shown>) -> Result<Finding> {
-        let finding = self.findings.iter_mut().find(|known| known.bug.id == id).context("a finding has gone")?;
+        let finding =
+            self.findings.iter_mut().find(|known| known.bug.id == id).context("a finding has gone")?;
         let was_fixed = finding.state == State::Fixed;
         finding.state = if shown.is_some() { State::Open } else { State::Fixed };
         if let Some((Report { mut bug, text }, input)) = shown {

@@ -46,7 +46,10 @@ pub struct LeftOut {
 pub fn merge(program: &Captured, settings: &MergeSettings, events: &mut Events) -> Result<Merged> {
     let launcher = Launcher::new(program, &settings.run, events)?;
     let (out, name) = (&settings.out, settings.out.display());
-    ensure!(!Folder::is_ours(out), "{name} is a campaign's output folder; merge into a plain one, and pass that with --seeds");
+    ensure!(
+        !Folder::is_ours(out),
+        "{name} is a campaign's output folder; merge into a plain one, and pass that with --seeds"
+    );
     ensure!(out.is_dir() || !out.exists(), "{name} is not a folder; choose another with --out");
     let mut offered = inputs::collect(&settings.inputs)?;
     ensure!(!offered.is_empty(), "there are no inputs in {}", settings.inputs[0].display());
@@ -90,16 +93,26 @@ fn measure(
     paths: &mut HashSet<u64>,
 ) -> Result<Vec<Result<Vec<u32>, String>>> {
     let outcome = executor.run(batch, Want::Coverage)?;
-    let mut measured: Vec<_> = (outcome.runs.iter())
-        .map(|run| if run.status == Status::Clean { Ok(Vec::new()) } else { Err("rejected by the harness".into()) })
-        .collect();
+    let mut measured: Vec<_> =
+        (outcome.runs.iter())
+            .map(|run| {
+                if run.status == Status::Clean {
+                    Ok(Vec::new())
+                } else {
+                    Err("rejected by the harness".into())
+                }
+            })
+            .collect();
     for suspect in outcome.suspects {
         if let Err(kind) = &mut measured[suspect.index] {
             *kind = suspect.kind;
         }
     }
-    let feature = |&(edge, count): &(u32, u32)| edge * 8 + if hit_counts { bucket(count.max(1)).trailing_zeros() } else { 0 };
-    for coverage in outcome.coverage.iter().filter(|coverage| paths.insert(outcome.runs[coverage.index].path)) {
+    let feature = |&(edge, count): &(u32, u32)| {
+        edge * 8 + if hit_counts { bucket(count.max(1)).trailing_zeros() } else { 0 }
+    };
+    for coverage in outcome.coverage.iter().filter(|coverage| paths.insert(outcome.runs[coverage.index].path))
+    {
         measured[coverage.index] = Ok(coverage.hits.iter().map(feature).collect());
     }
     Ok(measured)
@@ -110,7 +123,8 @@ fn measure(
 fn cover(sets: &[Vec<u32>], given: usize) -> Vec<usize> {
     let mut holders = vec![0_u32; sets.iter().flatten().max().map_or(0, |most| *most as usize + 1)];
     sets[..given].iter().flatten().for_each(|&feature| holders[feature as usize] += 1);
-    let mut queue: BinaryHeap<_> = (given..sets.len()).map(|index| (sets[index].len(), Reverse(index))).collect();
+    let mut queue: BinaryHeap<_> =
+        (given..sets.len()).map(|index| (sets[index].len(), Reverse(index))).collect();
     let mut chosen = Vec::new();
     while let Some((hoped @ 1.., Reverse(index))) = queue.pop() {
         let gain = sets[index].iter().filter(|&&feature| holders[feature as usize] == 0).count();

@@ -37,7 +37,9 @@ impl Oracle {
         // The first run may have to start the process, so the second is timed.
         lab.glance(&bug.sanitizer, &Batch::of(&[]), Some(LEAST_WORK_LIMIT))?;
         let started = Instant::now();
-        let Some(seen) = lab.glance(&bug.sanitizer, &Batch::of(input), is_hang.then_some(LEAST_WORK_LIMIT))?.pop() else {
+        let Some(seen) =
+            lab.glance(&bug.sanitizer, &Batch::of(input), is_hang.then_some(LEAST_WORK_LIMIT))?.pop()
+        else {
             return Ok(None);
         };
         let took = started.elapsed().as_nanos().max(1);
@@ -47,11 +49,15 @@ impl Oracle {
             false => is_fatal(seen) && is_fatal(bug) && same_line(seen, bug),
         };
         let presumed = seen.iter().find(|seen| same_bug(seen, bug)).or(seen.iter().find(is_akin));
-        Ok(Some(presumed.map_or(Self::Stock, |presumed| Self::Quick {
-            presumed: Box::new(presumed.clone()),
-            work_limit: LEAST_WORK_LIMIT.max(if is_hang { 0 } else { 4 * took as u64 }),
-            per_step: ((STEP.as_nanos() / took) as usize).min(STEP_BYTES / input.len().max(1)).clamp(1, STEP_INPUTS),
-        })))
+        Ok(Some(
+            presumed.map_or(Self::Stock, |presumed| Self::Quick {
+                presumed: Box::new(presumed.clone()),
+                work_limit: LEAST_WORK_LIMIT.max(if is_hang { 0 } else { 4 * took as u64 }),
+                per_step: ((STEP.as_nanos() / took) as usize)
+                    .min(STEP_BYTES / input.len().max(1))
+                    .clamp(1, STEP_INPUTS),
+            }),
+        ))
     }
 
     /// How many inputs one short step can try.
@@ -153,7 +159,11 @@ pub fn minimize(
     events: &mut Events,
 ) -> Result<Minimized> {
     let launcher = Launcher::new(program, run, events)?;
-    ensure!(!path.is_dir(), "{} is a folder; name one input, or use `asiago merge` on a corpus", path.display());
+    ensure!(
+        !path.is_dir(),
+        "{} is a folder; name one input, or use `asiago merge` on a corpus",
+        path.display()
+    );
     let original = read_inputs(path)?.remove(0).bytes;
     let variants = [launcher.checking_variants(), launcher.stock_variants()].concat();
     program.derive(&variants, &mut |progress| events(Event::Deriving(progress)))?;

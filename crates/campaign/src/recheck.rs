@@ -27,7 +27,9 @@ pub(crate) struct Rechecked {
 /// Whether these sanitizers can tell that the finding is gone.
 pub(crate) fn can_recheck(finding: &Finding, sanitizers: &[String]) -> bool {
     let then = finding.invocation.as_ref().and_then(|invocation| invocation.sanitizers.as_deref());
-    let is_as_then = then.is_some_and(|then| then.split(',').all(|name| name == "none" || sanitizers.iter().any(|now| now == name)));
+    let is_as_then = then.is_some_and(|then| {
+        then.split(',').all(|name| name == "none" || sanitizers.iter().any(|now| now == name))
+    });
     finding.confirmed && (is_as_then || sanitizers.contains(&finding.bug.sanitizer))
 }
 
@@ -42,20 +44,24 @@ pub(crate) fn recheck(lab: &mut Lab, findings: &[Finding]) -> Result<Rechecked> 
             // Long after a fix, a bug elsewhere in the function is a new one.
             if found.is_none() && (finding.state == State::Open || wanted > Likeness::Function) {
                 let is_it = |(report, _): &&Shown| {
-                    likeness(&finding.bug, &report.bug) == Some(wanted) && claimed.insert(report.bug.id.clone())
+                    likeness(&finding.bug, &report.bug) == Some(wanted)
+                        && claimed.insert(report.bug.id.clone())
                 };
                 *found = shown.iter().find(is_it).cloned();
             }
         }
     }
-    let others = shown.into_iter().flatten().filter(|(report, _)| claimed.insert(report.bug.id.clone())).collect();
+    let others =
+        shown.into_iter().flatten().filter(|(report, _)| claimed.insert(report.bug.id.clone())).collect();
     Ok(Rechecked { findings: matches, others })
 }
 
 /// The original input is tried too, since a fix may cover only the minimized one.
 fn run(lab: &mut Lab, finding: &Finding) -> Result<Vec<Shown>> {
     let tries = match &finding.analysis {
-        Some(analysis) if analysis.is_flaky() => EXPECTED_SHOWINGS * analysis.tried / analysis.reproduced.max(1),
+        Some(analysis) if analysis.is_flaky() => {
+            EXPECTED_SHOWINGS * analysis.tried / analysis.reproduced.max(1)
+        }
         Some(_) => 1,
         None => UNMEASURED_TRIES,
     };
@@ -63,9 +69,11 @@ fn run(lab: &mut Lab, finding: &Finding) -> Result<Vec<Shown>> {
     for path in [&finding.input].into_iter().chain(&finding.original) {
         let input = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         for _ in 0..tries {
-            let reports = lab.look_for(&finding.bug, &input)?.context("stopped while checking the findings")?;
+            let reports =
+                lab.look_for(&finding.bug, &input)?.context("stopped while checking the findings")?;
             let is_there = reports.iter().any(|report| likeness(&finding.bug, &report.bug).is_some());
-            let is_same = reports.iter().any(|report| likeness(&finding.bug, &report.bug) == Some(Likeness::Id));
+            let is_same =
+                reports.iter().any(|report| likeness(&finding.bug, &report.bug) == Some(Likeness::Id));
             shown.extend(reports.into_iter().map(|report| (report, input.clone())));
             match (is_same, is_there) {
                 (true, _) => return Ok(shown),

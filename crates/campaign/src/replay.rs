@@ -97,7 +97,12 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
                 for suspect in outcome.suspects.iter().filter(|_| !settings.policy.fails_everything()) {
                     if sites.insert((first + suspect.index, suspect.site)) {
                         let executable = executor.executable().to_owned();
-                        suspects.push((first + suspect.index, suspect.clone(), batch.get(suspect.index), executable));
+                        suspects.push((
+                            first + suspect.index,
+                            suspect.clone(),
+                            batch.get(suspect.index),
+                            executable,
+                        ));
                     }
                 }
                 let results = rest.split_off_mut(..batch.len()).expect("each input has a result");
@@ -109,12 +114,17 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
         page_faults += after.page_faults.saturating_sub(before.page_faults);
     }
 
-    results.iter_mut().for_each(|result| result.fails = result.kind.is_some() && settings.policy.fails_everything());
+    results
+        .iter_mut()
+        .for_each(|result| result.fails = result.kind.is_some() && settings.policy.fails_everything());
     let mut findings = Vec::new();
     if let Some(mut gate) = Gate::new(&launcher, &settings.inputs, &settings.policy, events)? {
         for (index, suspect, input, executable) in suspects {
-            if gate.fails(&suspect, input, &executable)? && !std::mem::replace(&mut results[index].fails, true) {
-                (results[index].sanitizer, results[index].kind) = (Some(suspect.sanitizer), Some(suspect.kind));
+            if gate.fails(&suspect, input, &executable)?
+                && !std::mem::replace(&mut results[index].fails, true)
+            {
+                (results[index].sanitizer, results[index].kind) =
+                    (Some(suspect.sanitizer), Some(suspect.kind));
             }
         }
         findings = gate.findings;

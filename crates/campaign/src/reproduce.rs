@@ -11,7 +11,13 @@ use crate::launch::Launcher;
 use crate::{Event, Events, RunSettings};
 
 /// The command to run, once the variant that it needs is there.
-pub fn reproduce(program: &Captured, run: &RunSettings, input: &Path, under_gdb: bool, events: &mut Events) -> Result<Command> {
+pub fn reproduce(
+    program: &Captured,
+    run: &RunSettings,
+    input: &Path,
+    under_gdb: bool,
+    events: &mut Events,
+) -> Result<Command> {
     let launcher = Launcher::new(program, run, events)?;
     ensure!(input.is_file(), "cannot read {}: name one input, which is a file", input.display());
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;

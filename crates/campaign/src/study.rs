@@ -29,9 +29,18 @@ enum Phase {
     /// With the witness of each try that showed the bug.
     Repeat(Vec<Witness>),
     Shrink(Minimizer),
-    Vary { oracle: Oracle, waiting: Vec<Change>, lost: Vec<usize>, kept: Vec<Change> },
+    Vary {
+        oracle: Oracle,
+        waiting: Vec<Change>,
+        lost: Vec<usize>,
+        kept: Vec<Change>,
+    },
     /// Groups of changes that keep the bug. One that alters the access is halved.
-    Drive { groups: Vec<Vec<Change>>, driving: Vec<usize>, runs: u32 },
+    Drive {
+        groups: Vec<Vec<Change>>,
+        driving: Vec<usize>,
+        runs: u32,
+    },
 }
 
 pub(crate) struct Study {
@@ -92,7 +101,8 @@ impl Study {
                 // The smallest change of each byte is the likeliest to keep the stock sanitizer's kind.
                 kept.dedup_by_key(|(offset, _)| *offset);
                 let describes_access = self.accesses.len() == 1 && self.bug.kind != kind::LEAK;
-                let groups = if describes_access && !kept.is_empty() { vec![kept.clone()] } else { Vec::new() };
+                let groups =
+                    if describes_access && !kept.is_empty() { vec![kept.clone()] } else { Vec::new() };
                 self.phase = Phase::Drive { groups, driving: Vec::new(), runs: 0 };
             }
             Phase::Vary { oracle, waiting, lost, kept } => {
@@ -110,7 +120,9 @@ impl Study {
                 };
                 *runs += 1;
                 let reports = lab.look_for(&self.bug, &changed(&self.input, &group))?.unwrap_or_default();
-                let here = |report: &&Report| report.bug.sanitizer == self.bug.sanitizer && same_line(&report.bug, &self.bug);
+                let here = |report: &&Report| {
+                    report.bug.sanitizer == self.bug.sanitizer && same_line(&report.bug, &self.bug)
+                };
                 let accesses: BTreeSet<_> = reports.iter().filter(here).map(Report::access).collect();
                 match group[..] {
                     _ if !accesses.is_disjoint(&self.accesses) => {}

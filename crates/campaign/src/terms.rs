@@ -18,7 +18,8 @@ pub(crate) struct Terms {
 impl Terms {
     /// `files` is the program as the user named it.
     pub fn new(launcher: &Launcher, files: &[PathBuf], policy: Policy) -> Self {
-        let absolute = |file: &PathBuf| std::path::absolute(file).unwrap_or(file.clone()).to_string_lossy().into();
+        let absolute =
+            |file: &PathBuf| std::path::absolute(file).unwrap_or(file.clone()).to_string_lossy().into();
         let sanitizers = Some(launcher.sanitizer_names().join(",")).filter(|list| !list.is_empty());
         let invocation = Invocation {
             program: files.iter().map(absolute).collect(),

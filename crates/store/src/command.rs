@@ -26,10 +26,11 @@ impl Invocation {
         let input = Path::new(if input.to_string_lossy().starts_with('-') { "." } else { "" }).join(input);
         // Whoever names the input from the current folder gets the program named so too.
         let here = std::env::current_dir().ok().filter(|_| input.is_relative());
-        let near = |file: &String| match here.as_ref().and_then(|here| Path::new(file).strip_prefix(here).ok()) {
-            Some(rest) => format!("./{}", rest.display()),
-            None => file.clone(),
-        };
+        let near =
+            |file: &String| match here.as_ref().and_then(|here| Path::new(file).strip_prefix(here).ok()) {
+                Some(rest) => format!("./{}", rest.display()),
+                None => file.clone(),
+            };
         let by_memory = bug.confirmed_by == Some(Witness::StockMemory);
         let sanitizers = if by_memory { Some("memory") } else { self.sanitizers.as_deref() };
         let command = |environment: &[String], verb: &str, options: &[String]| {

@@ -7,8 +7,8 @@ use super::Exit;
 use crate::cli::FolderArgs;
 use crate::finding::{print_briefly, print_in_full};
 use crate::screen::sanitizers;
-use crate::triaging::FindingsArgs;
 use crate::terminal::{out, out_json, quoted, tell};
+use crate::triaging::FindingsArgs;
 use crate::units::{clock, count, number, share};
 
 pub fn status(args: &FolderArgs) -> Result<Exit> {
@@ -33,12 +33,21 @@ pub fn status(args: &FolderArgs) -> Result<Exit> {
         ("corpus", count(status.corpus, "input")),
         ("edges", share(status.edges_covered, status.edges_total)),
         ("targets", share(status.targets_reached, status.targets_total)),
-        ("findings", format!("{} confirmed ({} fixed), {unconfirmed} unconfirmed", status.findings_confirmed, status.findings_fixed)),
+        (
+            "findings",
+            format!(
+                "{} confirmed ({} fixed), {unconfirmed} unconfirmed",
+                status.findings_confirmed, status.findings_fixed
+            ),
+        ),
         ("sanitizers", sanitizers(&status)),
         ("checking", choice(&checking, &status.sanitize_why)),
         ("metadata", choice(&status.metadata, &status.metadata_why)),
         ("reset", choice(&status.reset, &status.reset_why)),
-    ].into_iter().chain(status.advice.iter().map(|advice| ("advice", advice.clone()))) {
+    ]
+    .into_iter()
+    .chain(status.advice.iter().map(|advice| ("advice", advice.clone())))
+    {
         out(&format!("{name:<12}{value}"))?;
     }
     Ok(Exit::Success)
@@ -67,10 +76,13 @@ pub fn findings(FindingsArgs { folder: args, id }: &FindingsArgs) -> Result<Exit
 
 fn named<'a>(findings: &'a [Finding], start: &str, args: &FolderArgs) -> Result<&'a Finding> {
     let own = findings.iter().find(|finding| finding.bug.id == start);
-    let fitting: Vec<_> = findings.iter().filter(|finding| finding.ids().any(|id| id.starts_with(start))).collect();
+    let fitting: Vec<_> =
+        findings.iter().filter(|finding| finding.ids().any(|id| id.starts_with(start))).collect();
     match (own, &fitting[..]) {
         (Some(finding), _) | (None, &[finding]) => Ok(finding),
-        (None, []) => bail!("there is no finding {start}; `asiago findings {}` lists them", quoted(&args.out)),
+        (None, []) => {
+            bail!("there is no finding {start}; `asiago findings {}` lists them", quoted(&args.out))
+        }
         (None, _) => bail!("{} findings start with {start:?}; give more of the id", fitting.len()),
     }
 }

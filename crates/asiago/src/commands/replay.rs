@@ -59,5 +59,9 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
             replay.reset,
         ));
     }
-    Ok(if failed > 0 || replay.findings.iter().any(|finding| finding.fails) { Exit::Findings } else { Exit::Success })
+    Ok(if failed > 0 || replay.findings.iter().any(|finding| finding.fails) {
+        Exit::Findings
+    } else {
+        Exit::Success
+    })
 }

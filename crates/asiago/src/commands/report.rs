@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use asiago_report::{Campaign, html, lcov, sarif};
 
 use super::Exit;
-use crate::triaging::ReportArgs;
 use crate::terminal::tell;
+use crate::triaging::ReportArgs;
 use crate::units::count;
 
 pub fn report(args: ReportArgs) -> Result<Exit> {
@@ -17,7 +17,10 @@ pub fn report(args: ReportArgs) -> Result<Exit> {
         tell(&format!("note: {} is left out: {}", damage.path.display(), damage.why));
     }
     if let Some(coverage) = campaign.coverage.as_ref().filter(|coverage| coverage.unmeasured > 0) {
-        tell(&format!("note: the coverage lacks {}, which there was no time to measure", count(coverage.unmeasured, "corpus input")));
+        tell(&format!(
+            "note: the coverage lacks {}, which there was no time to measure",
+            count(coverage.unmeasured, "corpus input")
+        ));
     }
     let is_default = args.sarif.is_none() && args.lcov.is_none();
     if let Some(path) = args.html.or(is_default.then(|| args.out.join("report.html"))) {
@@ -28,7 +31,10 @@ pub fn report(args: ReportArgs) -> Result<Exit> {
     }
     if let Some(path) = args.lcov {
         let coverage = campaign.coverage.as_ref().with_context(|| {
-            format!("{} holds no coverage yet; let `asiago fuzz` run on it for a few seconds", args.out.display())
+            format!(
+                "{} holds no coverage yet; let `asiago fuzz` run on it for a few seconds",
+                args.out.display()
+            )
         })?;
         write(&path, &lcov(coverage))?;
     }

@@ -27,12 +27,17 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
     }
     // A report quotes the input and the program's names, so it too must pass through `tell`.
     let (output, writer) = std::io::pipe()?;
-    let mut child = command.stdout(Stdio::from(writer.try_clone()?)).stderr(writer).spawn().context("cannot run the stock variant")?;
+    let mut child = command
+        .stdout(Stdio::from(writer.try_clone()?))
+        .stderr(writer)
+        .spawn()
+        .context("cannot run the stock variant")?;
     drop(command);
     let (mut output, mut line, mut has_report) = (BufReader::new(output), Vec::new(), false);
     while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         let text = String::from_utf8_lossy(&line);
-        has_report |= text.contains(": runtime error: ") || (text.starts_with("SUMMARY: ") && text.contains("Sanitizer: "));
+        has_report |= text.contains(": runtime error: ")
+            || (text.starts_with("SUMMARY: ") && text.contains("Sanitizer: "));
         tell(text.trim_end_matches('\n'));
         line.clear();
     }

@@ -33,7 +33,12 @@ pub fn minimize(args: MinimizeArgs) -> Result<Exit> {
 }
 
 pub fn merge(args: MergeArgs) -> Result<Exit> {
-    let settings = MergeSettings { run: args.run.into(), inputs: args.inputs, out: args.out, hit_counts: args.hit_counts };
+    let settings = MergeSettings {
+        run: args.run.into(),
+        inputs: args.inputs,
+        out: args.out,
+        hit_counts: args.hit_counts,
+    };
     let merged = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);

@@ -35,7 +35,11 @@ fn a_finding_is_minimized_and_explained() {
     let place = format!("records.c:{}", overflow["frames"][0]["line"]);
     run(&mut shell(&space, text(&overflow["reproduce"]))).exits(1).says("heap-buffer-overflow").says(&place);
     let session = run(&mut shell(&space, &format!("echo backtrace | {}", text(&overflow["debug"]))));
-    assert!(session.stdout.contains("SIGABRT") && session.stdout.contains(&place), "{}", session.transcript());
+    assert!(
+        session.stdout.contains("SIGABRT") && session.stdout.contains(&place),
+        "{}",
+        session.transcript()
+    );
     space.asiago("reproduce records records.c").exits(0).says("reported nothing");
 }
 
@@ -62,6 +66,9 @@ fn a_flaky_finding_says_how_often_it_shows() {
     let space = with_seeds(&[b"!W."]);
     run_seeds(&space, "").exits(1);
     let analysis = finding_at(&space, "waver")["analysis"].clone();
-    assert!(analysis["tried"] == 20 && (1..20).contains(&analysis["reproduced"].as_u64().unwrap()), "{analysis}");
+    assert!(
+        analysis["tried"] == 20 && (1..20).contains(&analysis["reproduced"].as_u64().unwrap()),
+        "{analysis}"
+    );
     assert!(space.asiago("findings out").exits(0).stdout.contains("of 20 runs"));
 }

@@ -42,7 +42,9 @@ fn check_html(space: &Workspace) {
     for part in ["depends on bytes 3-4", "0xbeef", &format!("{name}:{}", line_of(RECORDS, "the vault"))] {
         assert!(blocker.contains(part), "{part} in {blocker}");
     }
-    for part in ["<svg", "heap-buffer-overflow", "<mark>12</mark>", "class=\"never\"", "&lt;/pre&gt;&lt;script&gt;"] {
+    for part in
+        ["<svg", "heap-buffer-overflow", "<mark>12</mark>", "class=\"never\"", "&lt;/pre&gt;&lt;script&gt;"]
+    {
         assert!(page.contains(part), "{part} in {page}");
     }
     for link in page.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()) {
@@ -54,7 +56,9 @@ fn check_sarif(space: &Workspace) {
     let schema = run(&mut space.command(source("../scripts/sarif-schema.sh"))).exits(0).stdout;
     space.write("schema.json", schema);
     // The distribution's Python, which has the distribution's jsonschema.
-    let validate = |file: &str| run(space.command("/usr/bin/python3").args(["-m", "jsonschema", "-i", file, "schema.json"]));
+    let validate = |file: &str| {
+        run(space.command("/usr/bin/python3").args(["-m", "jsonschema", "-i", file, "schema.json"]))
+    };
     validate("findings.sarif").exits(0);
     let sarif = fs::read_to_string(space.path("findings.sarif")).unwrap();
     space.write("spoilt.sarif", sarif.replace("\"error\"", "\"grave\""));
@@ -71,10 +75,18 @@ fn check_sarif(space: &Workspace) {
 fn check_lcov(space: &Workspace) {
     let trace = fs::read_to_string(space.path("coverage.info")).unwrap();
     for (marker, inputs) in [("the gate", 1), ("the vault", 0), ("BUG first", 1)] {
-        assert!(trace.contains(&format!("\nDA:{},{inputs}\n", line_of(RECORDS, marker))), "{marker} in {trace}");
+        assert!(
+            trace.contains(&format!("\nDA:{},{inputs}\n", line_of(RECORDS, marker))),
+            "{marker} in {trace}"
+        );
     }
-    let made = run(space.command("genhtml").args(["--branch-coverage", "-o", "pages", "coverage.info"])).exits(0);
-    assert!(made.stdout.contains("branches") && space.path("pages/index.html").exists(), "{}", made.transcript());
+    let made =
+        run(space.command("genhtml").args(["--branch-coverage", "-o", "pages", "coverage.info"])).exits(0);
+    assert!(
+        made.stdout.contains("branches") && space.path("pages/index.html").exists(),
+        "{}",
+        made.transcript()
+    );
 }
 
 #[test]

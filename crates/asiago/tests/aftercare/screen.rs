@@ -45,7 +45,8 @@ fn the_screen_is_redrawn_in_place_and_ctrl_c_ends_with_a_summary() {
     for (setting, has_colour) in [("", true), ("NO_COLOR=1", false)] {
         let space = Workspace::new();
         space.build("campaign/two_bugs.c", "program", "-fsanitize=fuzzer -O1");
-        let terminal = Terminal::open(&space, &format!("{setting} asiago fuzz program -o out --seed 1 --timeout 20s"));
+        let terminal =
+            Terminal::open(&space, &format!("{setting} asiago fuzz program -o out --seed 1 --timeout 20s"));
         let running = terminal.once_it_shows("heap-buffer-overflow at two_bugs.c");
         assert_eq!(running.contains('\x1b'), has_colour, "{running}");
 

@@ -20,14 +20,26 @@ fn minimizing_keeps_the_bug_and_not_just_the_crash() {
 #[test]
 fn merging_keeps_the_coverage_and_leaves_out_what_fails() {
     let large_hang = [&vec![b'.'; 2 << 20][..], b"!H."].concat();
-    let space = with_seeds(&[b"text", b"more text", b"!L\x01", b"!M\x01", b"..!L\x02!M\x02", b"#abcdef", b"!R.", &large_hang]);
+    let space = with_seeds(&[
+        b"text",
+        b"more text",
+        b"!L\x01",
+        b"!M\x01",
+        b"..!L\x02!M\x02",
+        b"#abcdef",
+        b"!R.",
+        &large_hang,
+    ]);
     let merged = space.asiago("merge records seeds -o few --timeout 500ms --json").exits(0).json();
-    let kinds: Vec<_> = merged["left_out"].as_array().unwrap().iter().map(|left| text(&left["kind"])).collect();
+    let kinds: Vec<_> =
+        merged["left_out"].as_array().unwrap().iter().map(|left| text(&left["kind"])).collect();
     assert_eq!(kinds, ["heap-use-after-free", "timeout"]);
     let kept = space.list("few");
     assert!(kept.len() <= 3, "{merged}");
 
-    let edges = |inputs: &str| space.asiago(&format!("replay records {inputs} --json --timeout 20s")).exits(0).json()["edges_covered"].clone();
+    let edges = |inputs: &str| {
+        space.asiago(&format!("replay records {inputs} --json --timeout 20s")).exits(0).json()["edges_covered"].clone()
+    };
     assert_eq!(edges("few"), edges("seeds/0 seeds/1 seeds/2 seeds/3 seeds/4 seeds/5"));
 
     space.write("more/new", b"!T\x01");

@@ -33,11 +33,14 @@ impl Dependence {
 
 /// `None` if no label reaches the block's comparisons.
 pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<Dependence> {
-    let own: Vec<_> = taint.comparisons.iter().filter(|comparison| comparison.site.block == block.0).collect();
+    let own: Vec<_> =
+        taint.comparisons.iter().filter(|comparison| comparison.site.block == block.0).collect();
     let sources = || own.iter().flat_map(|comparison| [&comparison.left, &comparison.right]);
     (!own.is_empty()).then(|| Dependence {
         input: sha1(input),
-        bytes: Some(sources().flat_map(|sources| sources.offsets()).filter(|offset| *offset < input.len()).collect()),
+        bytes: Some(
+            sources().flat_map(|sources| sources.offsets()).filter(|offset| *offset < input.len()).collect(),
+        ),
         length: sources().any(|sources| sources.length),
         comparison: telling(own.iter().map(|comparison| &comparison.operands)),
     })
@@ -45,9 +48,16 @@ pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<De
 
 /// The bytes whose change gives the block other operands, which also sees what passes through a branch.
 /// `None` if the time ran out.
-pub(super) fn by_changes(tracer: &mut Executor, block: BlockId, input: &[u8], deadline: Instant) -> Result<Option<Dependence>> {
+pub(super) fn by_changes(
+    tracer: &mut Executor,
+    block: BlockId,
+    input: &[u8],
+    deadline: Instant,
+) -> Result<Option<Dependence>> {
     let longer = [input, &[0]].concat();
-    let [first, second, lengthened] = &operands(tracer, block, &[input, input, &longer].into_iter().collect())?[..] else {
+    let [first, second, lengthened] =
+        &operands(tracer, block, &[input, input, &longer].into_iter().collect())?[..]
+    else {
         return Ok(None);
     };
     let comparison = telling(first.iter());
@@ -59,15 +69,20 @@ pub(super) fn by_changes(tracer: &mut Executor, block: BlockId, input: &[u8], de
     let has_news = |seen: &Vec<Operands>| seen.iter().any(|operands| !first.contains(operands));
     dependence.length = has_news(lengthened);
 
-    let changes: Vec<_> = (0..input.len().min(VARIED)).flat_map(|offset| FLIPS.map(|bits| (offset, bits))).collect();
+    let changes: Vec<_> =
+        (0..input.len().min(VARIED)).flat_map(|offset| FLIPS.map(|bits| (offset, bits))).collect();
     let mut offsets = Vec::new();
     for changes in changes.chunks(BATCH_INPUTS) {
-        let changed = |&(offset, bits): &(usize, u8)| [&input[..offset], &[input[offset] ^ bits], &input[offset + 1..]].concat();
+        let changed = |&(offset, bits): &(usize, u8)| {
+            [&input[..offset], &[input[offset] ^ bits], &input[offset + 1..]].concat()
+        };
         let seen = operands(tracer, block, &changes.iter().map(changed).collect())?;
         if seen.len() < changes.len() || Instant::now() >= deadline {
             return Ok(None);
         }
-        offsets.extend(changes.iter().zip(&seen).filter(|(_, seen)| has_news(seen)).map(|((offset, _), _)| offset));
+        offsets.extend(
+            changes.iter().zip(&seen).filter(|(_, seen)| has_news(seen)).map(|((offset, _), _)| offset),
+        );
     }
     Ok(Some(Dependence { bytes: Some(offsets.into_iter().collect()), ..dependence }))
 }
@@ -107,6 +122,8 @@ fn in_words(operands: &Operands) -> String {
             format!("{} {sign} {}", number(left), number(right))
         }
         Operands::Switch { value, .. } => format!("switch ({})", number(value)),
-        Operands::Bytes { left, right } => format!("\"{}\" against \"{}\"", left.escape_ascii(), right.escape_ascii()),
+        Operands::Bytes { left, right } => {
+            format!("\"{}\" against \"{}\"", left.escape_ascii(), right.escape_ascii())
+        }
     }
 }

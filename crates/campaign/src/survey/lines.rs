@@ -38,17 +38,29 @@ pub(super) fn files(model: &Program, blocks: &[Visits], sources: &[Option<String
         }
     }
 
-    let file = |(path, source): (&String, &Option<String>)| FileCoverage { path: path.trim_start_matches("./").into(), source: source.clone(), ..FileCoverage::default() };
+    let file = |(path, source): (&String, &Option<String>)| FileCoverage {
+        path: path.trim_start_matches("./").into(),
+        source: source.clone(),
+        ..FileCoverage::default()
+    };
     let mut files: Vec<_> = model.files.iter().zip(sources).map(file).collect();
     let is_own: Vec<_> = model.files.iter().map(|path| !is_system(path)).collect();
-    for (place, line) in lines.into_iter().filter(|(place, _)| place.line != 0 && is_own[place.file.index()]) {
+    for (place, line) in lines.into_iter().filter(|(place, _)| place.line != 0 && is_own[place.file.index()])
+    {
         files[place.file.index()].lines.push(LineCoverage { line: place.line, ..line });
     }
     for function in &model.functions {
         let (entry, inputs) = (&model.blocks[function.entry.index()], blocks[function.entry.index()].inputs);
-        let in_own_file = |place: &&Location| place.line != 0 && entry.location.is_some_and(|last| last.file == place.file);
-        if let Some(first) = entry.lines.iter().filter(in_own_file).min().filter(|first| is_own[first.file.index()]) {
-            files[first.file.index()].functions.push(FunctionCoverage { name: function.name.clone(), line: first.line, inputs });
+        let in_own_file =
+            |place: &&Location| place.line != 0 && entry.location.is_some_and(|last| last.file == place.file);
+        if let Some(first) =
+            entry.lines.iter().filter(in_own_file).min().filter(|first| is_own[first.file.index()])
+        {
+            files[first.file.index()].functions.push(FunctionCoverage {
+                name: function.name.clone(),
+                line: first.line,
+                inputs,
+            });
         }
     }
     files

@@ -76,14 +76,17 @@ impl Survey {
         if self.sources.is_empty() {
             // Now, and not at the end, by when the user may be editing them.
             let copy = |path: &String| {
-                let text = (!lines::is_system(path) && Path::new(path).is_file()).then(|| fs::read(path).ok());
+                let text =
+                    (!lines::is_system(path) && Path::new(path).is_file()).then(|| fs::read(path).ok());
                 text.flatten().map(|text| ledger.store.save_source(&text)).transpose()
             };
             self.sources = self.model.files.iter().map(copy).collect::<Result<_>>()?;
         }
         let unmeasured = self.run_corpus(executor, deadline, ledger)?;
         // What a resumed campaign had is better than a part of what it has now.
-        let had_more = || ledger.store.folder().coverage().ok().flatten().is_some_and(|old| old.inputs > self.paths.len());
+        let had_more = || {
+            ledger.store.folder().coverage().ok().flatten().is_some_and(|old| old.inputs > self.paths.len())
+        };
         if unmeasured > 0 && had_more() {
             return Ok(());
         }
@@ -97,7 +100,11 @@ impl Survey {
                 && Instant::now() < deadline
                 && let Some(input) = example.and_then(|name| ledger.store.folder().corpus_input(name))
             {
-                let dependence = match self.follower.follow(&input).and_then(|taint| dependence::by_taint(&taint, block, &input)) {
+                let dependence = match self
+                    .follower
+                    .follow(&input)
+                    .and_then(|taint| dependence::by_taint(&taint, block, &input))
+                {
                     None => dependence::by_changes(self.tracer.get()?, block, &input, deadline)?,
                     known => known,
                 };
@@ -124,7 +131,12 @@ impl Survey {
     }
 
     /// Returns how many inputs are left.
-    fn run_corpus(&mut self, executor: &mut Executor, deadline: Instant, ledger: &mut Ledger) -> Result<usize> {
+    fn run_corpus(
+        &mut self,
+        executor: &mut Executor,
+        deadline: Instant,
+        ledger: &mut Ledger,
+    ) -> Result<usize> {
         let folder = ledger.store.folder().clone();
         let known: HashSet<_> = self.names.iter().collect();
         let mut fresh = folder.corpus_names()?;
@@ -133,7 +145,8 @@ impl Survey {
             if number > 0 && Instant::now() >= deadline {
                 return Ok(fresh.len() - number * BATCH_INPUTS);
             }
-            let batch: Batch = names.iter().map(|name| folder.corpus_input(name).unwrap_or_default()).collect();
+            let batch: Batch =
+                names.iter().map(|name| folder.corpus_input(name).unwrap_or_default()).collect();
             let outcome = executor.run(&batch, Want::Coverage)?;
             for coverage in &outcome.coverage {
                 let is_new = self.paths.insert(outcome.runs[coverage.index].path);
@@ -151,8 +164,11 @@ impl Survey {
             }
             if number == 0 && !ledger.warnings.contains(&advice::UNSTABLE) {
                 let again = executor.run(&batch, Want::Digest)?.runs;
-                let differs = |(a, b): (&asiago_exec::Run, &asiago_exec::Run)| a.status == b.status && a.path != b.path;
-                ledger.warnings.extend(outcome.runs.iter().zip(&again).any(differs).then_some(advice::UNSTABLE));
+                let differs =
+                    |(a, b): (&asiago_exec::Run, &asiago_exec::Run)| a.status == b.status && a.path != b.path;
+                ledger
+                    .warnings
+                    .extend(outcome.runs.iter().zip(&again).any(differs).then_some(advice::UNSTABLE));
             }
         }
         Ok(0)
@@ -161,7 +177,8 @@ impl Survey {
     /// A block without a counter takes its figures from the most visited edge that implies it.
     fn blocks(&self, findings: &[Finding]) -> Vec<Visits> {
         let model = &*self.model;
-        let mut edges: Vec<_> = (0..).map(EdgeId).zip(&self.edges).filter(|(_, visits)| visits.inputs > 0).collect();
+        let mut edges: Vec<_> =
+            (0..).map(EdgeId).zip(&self.edges).filter(|(_, visits)| visits.inputs > 0).collect();
         let (mut blocks, mut reach) = (vec![Visits::default(); model.blocks.len()], Reach::new(model));
         edges.sort_by_key(|(_, visits)| std::cmp::Reverse(visits.inputs));
         for (edge, visits) in &edges {
@@ -175,7 +192,10 @@ impl Survey {
 
         // A run that fails leaves no coverage, but its stack shows where it got to.
         let open = findings.iter().filter(|finding| finding.state == State::Open);
-        let frames: HashSet<_> = open.flat_map(|finding| &finding.bug.frames).map(|frame| (lines::base_name(&frame.file), frame.line)).collect();
+        let frames: HashSet<_> = open
+            .flat_map(|finding| &finding.bug.frames)
+            .map(|frame| (lines::base_name(&frame.file), frame.line))
+            .collect();
         let names: Vec<_> = model.files.iter().map(|file| lines::base_name(file)).collect();
         for (id, block) in (0..).map(BlockId).zip(&model.blocks).filter(|_| !frames.is_empty()) {
             if block.lines.iter().any(|place| frames.contains(&(names[place.file.index()], place.line))) {

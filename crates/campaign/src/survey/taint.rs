@@ -19,7 +19,8 @@ impl Follower {
     }
 
     pub(super) fn follow(&mut self, input: &[u8]) -> Option<Taint> {
-        let outcome = self.0.as_mut()?.get().and_then(|executor| executor.run(&Batch::of(input), Want::Comparisons));
+        let outcome =
+            self.0.as_mut()?.get().and_then(|executor| executor.run(&Batch::of(input), Want::Comparisons));
         outcome.inspect_err(|_| self.0 = None).ok()?.taints.pop()
     }
 
@@ -27,11 +28,17 @@ impl Follower {
     pub(super) fn bytes_at(&mut self, model: &Program, frame: &Frame, input: &[u8]) -> Bytes {
         let is_there = |block: u32| {
             let mut lines = model.blocks.get(block as usize).into_iter().flat_map(|block| &block.lines);
-            lines.any(|place| place.line == frame.line && base_name(&model.files[place.file.index()]) == base_name(&frame.file))
+            lines.any(|place| {
+                place.line == frame.line
+                    && base_name(&model.files[place.file.index()]) == base_name(&frame.file)
+            })
         };
         let checks = self.follow(input).unwrap_or_default().checks;
         // The access that faults is the last one that the run makes.
         let last = checks.iter().rfind(|check| is_there(check.site.block));
-        last.into_iter().flat_map(|check| check.sources.offsets()).filter(|offset| *offset < input.len()).collect()
+        last.into_iter()
+            .flat_map(|check| check.sources.offsets())
+            .filter(|offset| *offset < input.len())
+            .collect()
     }
 }

@@ -14,7 +14,10 @@ const UNFOLDED: usize = 3;
 pub fn all(out: &mut Markup, campaign: &Campaign, coverage: &Coverage, sources: &Sources) {
     if coverage.unmeasured > 0 {
         let inputs = count(coverage.unmeasured, "corpus input");
-        out.leaf("p.advice", &format!("There was no time to measure {inputs}, so more is covered than is shown here."));
+        out.leaf(
+            "p.advice",
+            &format!("There was no time to measure {inputs}, so more is covered than is shown here."),
+        );
     }
     let (listed, total) = (coverage.blockers.len(), coverage.blockers_total);
     let rest =
