@@ -19,6 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int *volatile unset = malloc(sizeof *unset);
     if (*unset) sink = 1;
     free(unset);
+  } else if (data[0] == 't') {
+    float *volatile real = malloc(sizeof *real);
+    *real = 1;
+    sink = *(int *)real;
+    free(real);
   }
   return 0;
 }

@@ -124,6 +124,7 @@ wire_enum! {
         Leak = 1,
         Undefined = 2,
         Memory = 3,
+        Type = 4,
     }
 }
 
@@ -134,6 +135,7 @@ impl Sanitizer {
             Self::Leak => "leak",
             Self::Undefined => "undefined",
             Self::Memory => "memory",
+            Self::Type => "type",
         }
     }
 }

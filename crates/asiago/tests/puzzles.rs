@@ -85,18 +85,76 @@ fn a_chosen_line_among_decoys_and_then_its_trace() {
 #[test]
 fn each_sanitizer_finds_its_kind_whether_lazy_or_not() {
     let space = puzzle("kinds.c", 2);
-    let all = ["address", "leak", "undefined", "memory"];
+    let all = ["address", "leak", "undefined", "memory", "type"];
     for (mode, lazy) in [("always", &all[..0]), ("auto", &all[3..]), ("lazy", &all[..])] {
         space.asiago(&fuzz(mode, 20_000, &format!("--sanitizers all --no-net --sanitize {mode}"))).exits(1);
         let findings = space.findings(mode);
-        for kind in
-            ["heap-buffer-overflow", "memory-leak", "invalid-shift-exponent", "use-of-uninitialized-value"]
-        {
+        for kind in [
+            "heap-buffer-overflow",
+            "memory-leak",
+            "invalid-shift-exponent",
+            "use-of-uninitialized-value",
+            "type-aliasing-violation",
+        ] {
             let is_it = |finding: &Value| finding["kind"] == kind && finding["confirmed"] == true;
             assert!(findings.iter().any(is_it), "no {kind} with {mode}: {findings:#?}");
         }
         assert_eq!(space.status(mode)["sanitize_lazy"], Value::from(lazy));
     }
+}
+
+/// The kinds that `replay` gives an input.
+fn replayed(space: &Workspace, program: &str, input: &str, sanitizers: &str) -> Value {
+    space.write("input", input);
+    space.asiago(&format!("replay {program} input --json --sanitizers {sanitizers}")).json()["results"][0]["kind"].clone()
+}
+
+#[test]
+fn the_type_sanitizer_goes_on_gives_one_finding_per_site_and_honours_suppressions() {
+    let space = puzzle("aliasing.c", 2);
+    let lines = |out: &str| {
+        let findings = space.findings(out);
+        assert!(
+            findings.iter().all(|finding| finding["confirmed"] == true && finding["sanitizer"] == "type")
+        );
+        let mut lines: Vec<_> =
+            findings.iter().map(|finding| finding["frames"][0]["line"].as_u64().unwrap()).collect();
+        lines.sort_unstable();
+        lines
+    };
+    let sites = ["// FIRST", "// SECOND"].map(|marker| line_of("puzzles/aliasing.c", marker));
+    space.asiago(&fuzz("out", 5_000, "--sanitizers type")).exits(1);
+    assert_eq!(lines("out"), sites);
+
+    space.write("tysan.supp", "type-aliasing-violation:^as_int$\n");
+    let options = [("TYSAN_OPTIONS", "suppressions=tysan.supp")];
+    space.asiago_with(&options, &fuzz("quiet", 5_000, "--sanitizers type")).exits(1);
+    assert_eq!(lines("quiet"), sites[1..]);
+
+    let targets = space.asiago("targets puzzle --sanitizers type --json").exits(0).json();
+    assert!(targets["targets"].as_array().unwrap().iter().any(|target| target["line"] == sites[0]));
+
+    // A build without `-O` is checked as clang checks it, and one that allows aliasing is not.
+    space.build("puzzles/aliasing.c", "plain", "-fsanitize=fuzzer");
+    assert_eq!(replayed(&space, "plain", "tt", "type"), "type-aliasing-violation");
+    space.build("puzzles/aliasing.c", "free", "-fsanitize=fuzzer -O1 -fno-strict-aliasing");
+    assert_eq!(replayed(&space, "free", "tt", "type"), Value::Null);
+}
+
+#[test]
+fn the_build_chooses_among_the_checks_for_undefined_behaviour() {
+    let space = puzzle("choices.c", 2);
+    let kinds = |program| ["sx", "wx", "cx"].map(|input| replayed(&space, program, input, "undefined"));
+    assert_eq!(kinds("puzzle"), ["invalid-shift-exponent".into(), Value::Null, Value::Null]);
+    let flags = "-O1 -fsanitize=fuzzer,unsigned-integer-overflow,implicit-conversion -fno-sanitize=shift";
+    space.build("puzzles/choices.c", "chosen", flags);
+    let chosen = ["unsigned-integer-overflow", "implicit-signed-integer-truncation"];
+    assert_eq!(kinds("chosen"), [Value::Null, chosen[0].into(), chosen[1].into()]);
+    space.asiago("fuzz chosen --seed 1 --runs 20000 --sanitizers undefined").exits(1);
+    let findings = space.findings("asiago-out");
+    assert!(
+        chosen.iter().all(|&kind| findings.iter().any(|one| one["kind"] == kind && one["confirmed"] == true))
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 pub(crate) enum Lane {
     /// The first suspect at a site. It never waits for time.
     First,
-    /// Leaky programs have hundreds of sites, and LSan is the slowest witness.
+    /// Leaky programs have hundreds of sites, and LSan is the slowest witness. TySan's sites wait here too.
     Leak,
     /// The first slow run at a site.
     FirstSlow,

@@ -210,7 +210,7 @@ fn start_worker<'a>(
             .transpose()?
             .map(Scout::new),
         trial: None,
-        nets: Net::memory(launcher, settings.sanitize)?
+        nets: Net::beside_main(launcher, settings.sanitize)?
             .into_iter()
             .chain(Net::stock(launcher).filter(|_| settings.net))
             .collect(),

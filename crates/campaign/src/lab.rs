@@ -9,11 +9,16 @@ use asiago_triage::{Report, Suspicion, Triage, Verdict, kind};
 use asiago_variant::{Entry, Variant};
 
 use crate::launch::{Launcher, executable};
+use crate::sanitizer_name;
 
 impl Launcher<'_> {
     /// The variants that confirm a suspect.
     pub fn stock_variants(&self) -> Vec<Variant> {
-        self.sanitizers.stock().into_iter().chain(self.sanitizers.stock_memory()).collect()
+        let sanitizers = &self.sanitizers;
+        [sanitizers.stock(), sanitizers.stock_memory(), sanitizers.stock_type()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn triage_config(&self, start_up: Duration) -> Result<asiago_triage::Config> {
@@ -27,6 +32,7 @@ impl Launcher<'_> {
             args: self.settings.args.clone(),
             stock: path(self.sanitizers.stock())?,
             stock_memory: path(self.sanitizers.stock_memory())?,
+            stock_type: path(self.sanitizers.stock_type())?,
             timeout: self.settings.timeout,
             start_up,
             memory_limit: self.settings.memory_limit,
@@ -58,7 +64,8 @@ pub(crate) struct Lab {
     triage_config: asiago_triage::Config,
     triage: Option<Triage>,
     pub main: Spare,
-    memory: Option<Spare>,
+    /// By the name of their sanitizer.
+    sides: Vec<(&'static str, Spare)>,
 }
 
 impl Lab {
@@ -67,7 +74,11 @@ impl Lab {
             triage_config: launcher.triage_config(start_up)?,
             triage: None,
             main: Spare::new(launcher.steady_config()),
-            memory: launcher.memory_config().map(Spare::new),
+            sides: launcher
+                .side_configs()
+                .into_iter()
+                .map(|(one, config)| (sanitizer_name(one), Spare::new(config)))
+                .collect(),
         })
     }
 
@@ -88,7 +99,8 @@ impl Lab {
     }
 
     fn executor(&mut self, sanitizer: &str) -> Result<&mut Executor> {
-        self.memory.as_mut().filter(|_| sanitizer == "memory").unwrap_or(&mut self.main).get()
+        let side = self.sides.iter_mut().find(|(name, _)| *name == sanitizer);
+        side.map_or(&mut self.main, |(_, spare)| spare).get()
     }
 
     /// What our runtime presumes of each input that ran, at the speed of the search.

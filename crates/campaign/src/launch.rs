@@ -87,10 +87,8 @@ impl<'a> Launcher<'a> {
     /// The variants that inputs are checked on.
     pub fn checking_variants(&self) -> Vec<Variant> {
         let metadata = self.first_metadata();
-        [Some(self.sanitizers.main(metadata)), self.sanitizers.beside_main(metadata)]
-            .into_iter()
-            .flatten()
-            .collect()
+        let beside = self.sanitizers.beside_main(metadata).into_iter().map(|(_, variant)| variant);
+        [self.sanitizers.main(metadata)].into_iter().chain(beside).collect()
     }
 
     pub fn start_main(&self) -> Result<Executor> {
@@ -109,9 +107,10 @@ impl<'a> Launcher<'a> {
         Config { detect_leaks, ..self.config(self.sanitizers.main(self.first_metadata())) }
     }
 
-    /// For MSan in the company of other sanitizers.
-    pub fn memory_config(&self) -> Option<Config> {
-        self.sanitizers.beside_main(self.first_metadata()).map(|variant| self.config(variant))
+    /// For the sanitizers that need an executor of their own.
+    pub fn side_configs(&self) -> Vec<(Sanitizer, Config)> {
+        let sides = self.sanitizers.beside_main(self.first_metadata()).into_iter();
+        sides.map(|(sanitizer, variant)| (sanitizer, self.config(variant))).collect()
     }
 
     pub fn start(&self, config: Config) -> Result<Executor> {
@@ -121,12 +120,11 @@ impl<'a> Launcher<'a> {
     /// For an executor that stays on one variant.
     pub fn config(&self, variant: Variant) -> Config {
         let program = self.program.clone();
-        let is_stock = matches!(variant, Variant::Stock { .. } | Variant::StockMemory);
         Config {
             executables: Arc::new(move |_| executable(&program, variant)),
             args: self.settings.args.clone(),
             env: Vec::new(),
-            metadata: Some(if is_stock { Metadata::Stock } else { Metadata::MinShadow }),
+            metadata: Some(if variant.is_stock() { Metadata::Stock } else { Metadata::MinShadow }),
             reset: self.settings.reset,
             timeout: self.settings.timeout,
             memory_limit: self.settings.memory_limit,

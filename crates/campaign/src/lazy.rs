@@ -14,7 +14,7 @@ use crate::sanitizer_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sanitize {
-    /// Address and leak always, memory lazily, and undefined by its cost.
+    /// Address and leak always, memory and type lazily, and undefined by its cost.
     Auto,
     Always,
     Lazy,
@@ -23,7 +23,7 @@ pub enum Sanitize {
 /// The sanitizers that start out checking every input, those that check some, and why.
 pub(crate) fn first_checks(launcher: &Launcher, sanitize: Sanitize) -> (Vec<String>, Vec<String>, String) {
     let is_lazy = |sanitizer: Sanitizer| match sanitize {
-        Sanitize::Auto => sanitizer == Sanitizer::Memory && launcher.memory_config().is_some(),
+        Sanitize::Auto => launcher.sanitizers.is_lazy_by_default(sanitizer),
         _ => sanitize == Sanitize::Lazy,
     };
     let names = |lazy: bool| -> Vec<String> {
@@ -32,7 +32,7 @@ pub(crate) fn first_checks(launcher: &Launcher, sanitize: Sanitize) -> (Vec<Stri
     };
     let why = match sanitize {
         Sanitize::Auto if names(true).is_empty() => "they share one run",
-        Sanitize::Auto => "the memory sanitizer takes a second run",
+        Sanitize::Auto => "each lazy one takes a run of its own",
         _ => "asked for",
     };
     (names(false), names(true), why.into())

@@ -170,8 +170,8 @@ pub fn minimize(
     let mut lab = Lab::start(&launcher)?;
 
     let mut reports = lab.examine("address", &original)?.unwrap_or_default();
-    if launcher.memory_config().is_some() {
-        reports.extend(lab.examine("memory", &original)?.unwrap_or_default());
+    for (sanitizer, _) in launcher.side_configs() {
+        reports.extend(lab.examine(crate::sanitizer_name(sanitizer), &original)?.unwrap_or_default());
     }
     if reports.is_empty() {
         // The stock sanitizer checks a few things that our runtime does not.

@@ -1,9 +1,10 @@
-//! Executors that check some of the inputs a second time: the net, and MSan beside other sanitizers.
+//! Executors that check some of the inputs a second time: the net, and MSan and TySan beside the main one.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_exec::{Batch, Config, Executor, Metadata, Outcome, Reset, Status, Want};
+use asiago_program::Sanitizer;
 use asiago_variant::Entry;
 
 use crate::Sanitize;
@@ -15,8 +16,8 @@ use crate::suspects::{Source, Suspects};
 /// New corpus entries wait at least this long, so that many share one process.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// Under `auto`, MSan's picks among the other inputs may take one part in this many of the time.
-const SAMPLE_SHARE: u32 = 5;
+/// Under `auto`, a sanitizer's picks among the other inputs may take one part in this many of the time.
+const SAMPLE_SHARE: u32 = 6;
 /// How many times longer than ours a stock sanitizer may take.
 const STOCK_SLOWDOWN: u32 = 4;
 
@@ -30,7 +31,7 @@ pub(crate) struct Net {
     waiting: Batch,
     due: Duration,
     spent_on_samples: Duration,
-    /// Which of the other inputs MSan gets.
+    /// Which of the other inputs MSan or TySan gets.
     sanitize: Sanitize,
     picker: Option<Picker>,
 }
@@ -49,13 +50,24 @@ impl Net {
         (settings.metadata != Some(Metadata::Stock)).then(|| Self::new(Source::Net, config))
     }
 
-    /// On MSan, which also gets other inputs.
-    pub fn memory(launcher: &Launcher, sanitize: Sanitize) -> Result<Option<Self>> {
-        let Some(config) = launcher.memory_config() else { return Ok(None) };
-        // The user asked for this one, so it is an error if it does not start.
-        let executor = Some(launcher.start(config.clone())?);
-        let picker = (sanitize != Sanitize::Always).then(Picker::new);
-        Ok(Some(Self { executor, sanitize, picker, ..Self::new(Source::Memory, config) }))
+    /// On MSan and on TySan, which also get other inputs.
+    pub fn beside_main(launcher: &Launcher, sanitize: Sanitize) -> Result<Vec<Self>> {
+        let net = |(sanitizer, mut config): (Sanitizer, Config)| {
+            let source = if sanitizer == Sanitizer::Type { Source::Type } else { Source::Memory };
+            if source == Source::Type {
+                config.timeout = config.timeout.saturating_mul(STOCK_SLOWDOWN);
+                // Its state cannot be put back, and a fork would cost more than the run.
+                let is_harness = launcher.program.entry() == Entry::Harness;
+                config.reset = config.reset.or(is_harness.then_some(Reset::None));
+            }
+            let is_eager = sanitize == Sanitize::Auto && !launcher.sanitizers.is_lazy_by_default(sanitizer);
+            let sanitize = if is_eager { Sanitize::Always } else { sanitize };
+            // The user asked for this one, so it is an error if it does not start.
+            let executor = Some(launcher.start(config.clone())?);
+            let picker = (sanitize != Sanitize::Always).then(Picker::new);
+            Ok(Self { executor, sanitize, picker, ..Self::new(source, config) })
+        };
+        launcher.side_configs().into_iter().map(net).collect()
     }
 
     fn new(source: Source, config: Config) -> Self {
@@ -100,7 +112,7 @@ impl Net {
             self.flush(suspects, ledger)?;
         }
         let has_time = self.sanitize != Sanitize::Auto || self.spent_on_samples < elapsed / SAMPLE_SHARE;
-        if self.source != Source::Memory || !(has_time || is_exploit) {
+        if self.source == Source::Net || !(has_time || is_exploit) {
             return Ok(());
         }
         let started = Instant::now();

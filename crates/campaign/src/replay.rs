@@ -77,7 +77,9 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
 
     program.derive(&launcher.checking_variants(), &mut |progress| events(Event::Deriving(progress)))?;
     let mut executors = vec![launcher.start_main()?];
-    executors.extend(launcher.memory_config().map(|config| launcher.start(config)).transpose()?);
+    for (_, config) in launcher.side_configs() {
+        executors.push(launcher.start(config)?);
+    }
 
     let mut edges = HashSet::new();
     // For the policy to judge once the runs have been timed, each with its input and executable.

@@ -61,7 +61,6 @@ fn obstacle(sanitizer: Sanitizer, program: &Captured) -> Option<String> {
         _ => None,
     };
     match sanitizer {
-        Sanitizer::Type => Some("asiago does not support it yet".into()),
         Sanitizer::Memory => program.facts().into_iter().find_map(uninstrumented).map(|code| {
             format!(
                 "{} uses {code}, which is not instrumented, so what that writes would be falsely \
@@ -82,28 +81,44 @@ impl Sanitizers {
         self.0.contains(&sanitizer)
     }
 
-    fn is_memory_alone(&self) -> bool {
-        self.0 == [Sanitizer::Memory]
+    /// Whether any is in use that can share a process with others.
+    fn has_shared(&self) -> bool {
+        [Sanitizer::Address, Sanitizer::Leak, Sanitizer::Undefined].iter().any(|&one| self.has(one))
+    }
+
+    fn is_memory_main(&self) -> bool {
+        self.has(Sanitizer::Memory) && !self.has_shared()
     }
 
     /// The variant that runs every input.
     pub fn main(&self, metadata: Metadata) -> Variant {
         let (address, undefined) = (self.has(Sanitizer::Address), self.has(Sanitizer::Undefined));
         match metadata {
-            _ if self.is_memory_alone() => memory_variant(metadata),
+            _ if self.is_memory_main() => memory_variant(metadata),
             Metadata::Stock => Variant::Stock { address, leak: self.has(Sanitizer::Leak), undefined },
             Metadata::Tree => Variant::Checked { address, undefined, checks: Checks::Tree },
             Metadata::MinShadow => Variant::Checked { address, undefined, checks: Checks::MinShadow },
         }
     }
 
-    /// MSan cannot share a process with the others, so in their company it needs an executor of its own.
-    pub fn beside_main(&self, metadata: Metadata) -> Option<Variant> {
-        (self.has(Sanitizer::Memory) && !self.is_memory_alone()).then(|| memory_variant(metadata))
+    /// MSan and TySan cannot share a process with the others, so each needs an executor of its own.
+    pub fn beside_main(&self, metadata: Metadata) -> Vec<(Sanitizer, Variant)> {
+        let memory = (self.has(Sanitizer::Memory) && self.has_shared()).then(|| memory_variant(metadata));
+        let memory = memory.map(|variant| (Sanitizer::Memory, variant));
+        memory.into_iter().chain(self.stock_type().map(|variant| (Sanitizer::Type, variant))).collect()
+    }
+
+    /// Whether `--sanitize auto` has this one check only some inputs.
+    pub fn is_lazy_by_default(&self, sanitizer: Sanitizer) -> bool {
+        self.0.len() > 1 && self.beside_main(Metadata::MinShadow).iter().any(|&(one, _)| one == sanitizer)
     }
 
     pub fn stock(&self) -> Option<Variant> {
-        (!self.0.is_empty() && !self.is_memory_alone()).then(|| self.main(Metadata::Stock))
+        self.has_shared().then(|| self.main(Metadata::Stock))
+    }
+
+    pub fn stock_type(&self) -> Option<Variant> {
+        self.has(Sanitizer::Type).then_some(Variant::StockType)
     }
 
     pub fn stock_memory(&self) -> Option<Variant> {

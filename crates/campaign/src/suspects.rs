@@ -22,6 +22,7 @@ const LAST_TRY: u64 = 1024;
 pub(crate) enum Source {
     Main,
     Memory,
+    Type,
     Net,
 }
 
@@ -80,6 +81,10 @@ impl Suspects {
                 // Other variants are slower and larger, and the limits are not meant for them.
                 continue;
             }
+            if source == Source::Type && suspect.sanitizer != "type" {
+                // TySan's runtime handles no signal, and the main executor has run the same input.
+                continue;
+            }
             let site = self.sites.entry((source, suspect.site)).or_default();
             site.suspects += 1;
             let (count, is_slow) = (site.suspects, is_slow(suspect));
@@ -103,7 +108,7 @@ impl Suspects {
                 _ if is_slow && site.settled => Lane::KnownLoop,
                 1 if is_slow => Lane::FirstSlow,
                 _ if is_slow => Lane::Slow,
-                1 if suspect.kind == kind::LEAK => Lane::Leak,
+                1 if suspect.kind == kind::LEAK || source == Source::Type => Lane::Leak,
                 1 => Lane::First,
                 _ => Lane::Retry,
             };
@@ -209,8 +214,8 @@ impl Suspects {
                 site.settled = !may_share_site(&candidate.suspect);
                 site.unconfirmed.take().map_or(Ok(()), |id| ledger.withdraw(&id))?;
             }
-            // The net runs inputs in a row, which is not how the campaign was asked to run them.
-            Conclusion::Unconfirmed(report) if candidate.source != Source::Net => {
+            // The net and TySan run inputs in a row, which is not how the campaign was asked to run them.
+            Conclusion::Unconfirmed(report) if ![Source::Net, Source::Type].contains(&candidate.source) => {
                 let id = report.bug.id.clone();
                 if ledger.record(*report, &candidate.input)? {
                     site.unconfirmed = Some(id);

@@ -48,6 +48,7 @@ fn set_stock_options(command: &mut process::Command, config: &Config) {
         ("ASAN_OPTIONS", format!("print_legend=0:malloc_context_size=4{leaks}")),
         ("LSAN_OPTIONS", format!("leak_check_at_exit=1{leaks}")),
         ("MSAN_OPTIONS", "malloc_context_size=2".into()),
+        ("TYSAN_OPTIONS", "print_stacktrace=0".into()),
         ("UBSAN_OPTIONS", "report_error_type=1:halt_on_error=0:print_stacktrace=0".into()),
     ] {
         let given = config.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());

@@ -1,6 +1,6 @@
 //! Listens to clang's own sanitizer runtimes when they, not ours, check a server's runs.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::c_char;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use asiago_abi::{Sanitizer, Status, Suspect, mix};
@@ -57,14 +57,43 @@ fn asan_stack() -> Option<Stack> {
     (address != 0).then(|| Stack::walk(address, frame))
 }
 
-/// Every sanitizer ends a report with this call. The line is `SUMMARY: XSanitizer: KIND PLACE`.
+/// TySan alone ends its reports with no summary, so it is heard by their first line:
+/// `ERROR: TypeSanitizer: type-aliasing-violation on address 0x… (pc 0x… bp 0x… sp 0x… tid …)`.
+#[unsafe(no_mangle)]
+extern "C" fn __sanitizer_on_print(text: *const c_char) {
+    const KIND: &[u8] = b"type-aliasing-violation";
+    if matches!(kept::get().mode, Mode::Alone | Mode::Idle) {
+        return;
+    }
+    // SAFETY: the sanitizers pass a C string.
+    let mut words = unsafe { bytes_of(text) }.split(|&byte| byte == b' ').skip(1);
+    if !matches!(words.next(), Some([b'T', b'y', b'p', b'e', b'S', ..])) {
+        return;
+    }
+    let mut numbers = words.filter_map(|word| match word {
+        [b'0', b'x', digits @ ..] => usize::from_str_radix(core::str::from_utf8(digits).ok()?, 16).ok(),
+        _ => None,
+    });
+    if let (Some(address), Some(frame)) = (numbers.nth(1), numbers.next()) {
+        let site = Suspect::site_of(KIND, address as u64);
+        report::record(Sanitizer::Type, KIND, site, false, &Stack::walk(address, frame));
+    }
+}
+
+/// libc's string functions are intercepted, and are not to be entered during a report.
+unsafe fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller passes a C string.
+    unsafe {
+        let len = (0..).take_while(|&at| text.add(at).read_volatile() != 0).count();
+        core::slice::from_raw_parts(text.cast(), len)
+    }
+}
+
+/// Every other sanitizer ends a report with this call. The line is `SUMMARY: XSanitizer: KIND PLACE`.
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
-    // SAFETY: it is a C string. libc's string functions are intercepted, and are not to be entered now.
-    let line = unsafe {
-        let len = (0..).take_while(|&at| summary.add(at).read_volatile() != 0).count();
-        CStr::from_bytes_with_nul_unchecked(core::slice::from_raw_parts(summary.cast(), len + 1)).to_bytes()
-    };
+    // SAFETY: the sanitizers pass a C string.
+    let line = unsafe { bytes_of(summary) };
     // As the function that this one replaces does, so that the line follows its report to `log_path`.
     if let Some(printf) = optional!(_ZN11__sanitizer6PrintfEPKcz: unsafe extern "C" fn(*const c_char, ...)) {
         // SAFETY: the format takes one C string.

@@ -68,6 +68,8 @@ plain! {
     __ubsan_handle_invalid_builtin "invalid-builtin-use"
     __ubsan_handle_nonnull_arg "invalid-null-argument"
     __ubsan_handle_nonnull_return_v1 "invalid-null-return"
+    __ubsan_handle_nullability_arg "invalid-null-argument"
+    __ubsan_handle_nullability_return_v1 "invalid-null-return"
     __ubsan_handle_alignment_assumption "alignment-assumption"
 }
 
@@ -112,6 +114,16 @@ export! {
             (0, _) => "nullptr-with-nonzero-offset",
             (_, 0) => "nullptr-after-nonzero-offset",
             _ => "pointer-overflow",
+        };
+        failed(check, kind);
+    }
+
+    fn __ubsan_handle_implicit_conversion(check: *const Check) {
+        let kind = match *check.add(1).cast::<u8>() {
+            1 => "implicit-unsigned-integer-truncation",
+            3 => "implicit-integer-sign-change",
+            4 => "implicit-signed-integer-truncation-or-sign-change",
+            _ => "implicit-signed-integer-truncation",
         };
         failed(check, kind);
     }

@@ -31,8 +31,11 @@ impl Invocation {
                 Some(rest) => format!("./{}", rest.display()),
                 None => file.clone(),
             };
-        let by_memory = bug.confirmed_by == Some(Witness::StockMemory);
-        let sanitizers = if by_memory { Some("memory") } else { self.sanitizers.as_deref() };
+        let sanitizers = match bug.confirmed_by {
+            Some(Witness::StockMemory) => Some("memory"),
+            Some(Witness::StockType) => Some("type"),
+            _ => self.sanitizers.as_deref(),
+        };
         let command = |environment: &[String], verb: &str, options: &[String]| {
             let mut words = Vec::new();
             if !environment.is_empty() {

@@ -36,6 +36,7 @@ pub enum Witness {
     Stock,
     StockLargeRedzones,
     StockMemory,
+    StockType,
     Asiago,
 }
 
@@ -45,6 +46,7 @@ impl fmt::Display for Witness {
             Self::Stock => "the stock sanitizer",
             Self::StockLargeRedzones => "stock ASan with large redzones",
             Self::StockMemory => "stock MSan",
+            Self::StockType => "stock TySan",
             Self::Asiago => "asiago's runtime in a fresh process",
         })
     }

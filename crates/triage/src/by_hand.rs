@@ -20,7 +20,7 @@ const UNDER_GDB: &str = "abort_on_error=1:detect_leaks=0:handle_abort=0";
 
 impl Config {
     pub fn command_by_hand(&self, input: &Path, under_gdb: bool) -> Result<Command> {
-        let executable = self.stock.as_ref().or(self.stock_memory.as_ref());
+        let executable = self.stock.as_ref().or(self.stock_memory.as_ref()).or(self.stock_type.as_ref());
         let executable =
             executable.context("there is no stock sanitizer to run; drop `--sanitizers none`")?;
         let input = std::path::absolute(input)?;
@@ -35,6 +35,9 @@ impl Config {
             run.extend(args.iter().map(|arg| shell_word(&arg.to_string_lossy())));
             run.extend(reads_stdin.then(|| format!("< {}", shell_word(&input.to_string_lossy()))));
             command.args(["-q", "-ex", "set breakpoint pending on", "-ex", "break __ubsan_on_report"]);
+            if self.stock_type.as_ref() == Some(executable) {
+                command.args(["-ex", "break __sanitizer_on_print"]);
+            }
             command.args(["-ex", &run.join(" ")]).arg(executable);
         } else {
             command.args(args);
@@ -43,9 +46,12 @@ impl Config {
             }
         }
         let limit = self.memory_limit.div_ceil(1 << 20);
-        for (variable, own) in
-            [("ASAN_OPTIONS", OPTIONS), ("MSAN_OPTIONS", ""), ("UBSAN_OPTIONS", UBSAN_OPTIONS)]
-        {
+        for (variable, own) in [
+            ("ASAN_OPTIONS", OPTIONS),
+            ("MSAN_OPTIONS", ""),
+            ("TYSAN_OPTIONS", "print_stacktrace=1"),
+            ("UBSAN_OPTIONS", UBSAN_OPTIONS),
+        ] {
             let mut value = OsString::from(format!("{own}:max_allocation_size_mb={limit}:"));
             value.push(env::var_os(variable).unwrap_or_default());
             value.push(if under_gdb { format!(":{UNDER_GDB}") } else { String::new() });

@@ -92,6 +92,7 @@ impl Triage {
         let mut conclusion = match suspicion.kind {
             kind::TIMEOUT => self.confirm_hang(&mut case)?,
             kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut case)?,
+            _ if suspicion.sanitizer == "type" => self.confirm_type(&mut case)?,
             _ => match self.confirm_error(&mut case)? {
                 Conclusion::Confirmed if case.is_explained_elsewhere() => Conclusion::Undecided,
                 conclusion => conclusion,
@@ -157,6 +158,18 @@ impl Triage {
             self.collect(case, &run, Witness::Asiago)?;
         }
         Ok(if case.is_explained() { Conclusion::Confirmed } else { case.unconfirmed() })
+    }
+
+    /// TySan both suspects and confirms. It reads no suppressions, so we do.
+    fn confirm_type(&mut self, case: &mut Case) -> Result<Conclusion> {
+        if self.type_suppressions.cover(&case.presumed) {
+            return Ok(Conclusion::Silenced);
+        }
+        if let Some(stock) = self.config.stock_type.clone() {
+            self.ask(case, &stock, Witness::StockType)?;
+        }
+        case.confirmed.retain(|report| !self.type_suppressions.cover(&report.bug));
+        Ok(if case.has(&case.presumed) { Conclusion::Confirmed } else { case.unconfirmed() })
     }
 
     /// Stock describes one allocation that is too large, but knows neither a limit on the total nor that

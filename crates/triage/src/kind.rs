@@ -24,7 +24,7 @@ pub(crate) fn stops_needlessly(kind: &str) -> bool {
 
 /// Whether the program can go on after this.
 pub fn is_survivable(sanitizer: &str, kind: &str) -> bool {
-    sanitizer == "undefined" || kind == LEAK || stops_needlessly(kind)
+    ["undefined", "type"].contains(&sanitizer) || kind == LEAK || stops_needlessly(kind)
 }
 
 /// Whether it takes an executor to tell: a program that runs by itself has no limits, and may exit.

@@ -20,6 +20,7 @@ mod process;
 mod report;
 mod shrink;
 mod source;
+mod suppress;
 mod symbolize;
 mod triage;
 

@@ -40,7 +40,9 @@ pub(crate) fn parse(log: &str) -> Vec<Error> {
         }
         if let (true, Some(section)) = (open, sections.last_mut()) {
             section.push(line);
-            open = !line.starts_with("SUMMARY: ");
+            // TySan has no summary, and one stack.
+            let ends_stack = line.is_empty() && section[0].contains("TypeSanitizer: ");
+            open = !line.starts_with("SUMMARY: ") && !ends_stack;
         }
     }
     sections.iter().flat_map(|lines| errors(lines)).collect()
@@ -82,8 +84,12 @@ fn errors(lines: &[&str]) -> Vec<Error> {
                 word => word,
             }
             .into();
-            let uninitialized = tool == "Memory" && error.kind.contains("uninitialized");
-            error.sanitizer = if uninitialized { "memory" } else { "address" }.into();
+            error.sanitizer = match tool {
+                "Memory" if error.kind.contains("uninitialized") => "memory",
+                "Type" if error.kind.contains("aliasing") => "type",
+                _ => "address",
+            }
+            .into();
             error.message = detail(rest, lines).unwrap_or_default();
         }
         Some(Headline::Undefined { place, message }) => {
@@ -132,6 +138,9 @@ fn detail(headline: &str, lines: &[&str]) -> Option<String> {
     let is_access = |line: &&&str| line.starts_with("READ of size") || line.starts_with("WRITE of size");
     if let Some(line) = lines.iter().find(is_access) {
         let access = line.split(" at ").next()?;
+        if let Some((_, types)) = line.split_once(" with type ") {
+            return Some(format!("{access} with type {types}"));
+        }
         let place = between(" is located ", " [0x").filter(|place| place.ends_with("region"));
         return Some(place.map_or(access.into(), |place| format!("{access}, {place}")));
     }

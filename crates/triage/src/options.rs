@@ -5,7 +5,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-const VARIABLES: [&str; 4] = ["ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS"];
+const VARIABLES: [&str; 5] =
+    ["ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TYSAN_OPTIONS"];
 
 /// What parsing relies on. Every variable can set these, so they go at the end of each.
 const PARSABLE: &str = "color=never:print_summary=1:log_exe_name=0:log_suffix='':log_to_syslog=0:\
@@ -67,8 +68,10 @@ impl Options {
         let mut asan = vec!["halt_on_error=1:sleep_before_dying=0:print_legend=0"];
         asan.extend(self.all_checks.then_some(ASAN_CHECKS));
         asan.extend(&self.asan);
-        let ubsan = "halt_on_error=0:print_stacktrace=1:report_error_type=1";
-        let own = [asan.join(":"), self.lsan.join(":"), ubsan.into(), "halt_on_error=1".into()];
+        let mut ubsan = vec!["halt_on_error=0:print_stacktrace=1:report_error_type=1"];
+        ubsan.extend(self.all_checks.then_some("silence_unsigned_overflow=0"));
+        let (msan, tysan) = (vec!["halt_on_error=1"], vec!["print_stacktrace=1"]);
+        let own = [&asan, &self.lsan, &ubsan, &msan, &tysan].map(|options| options.join(":"));
 
         let value = |(variable, own): (&'static str, String)| {
             let mut value = env::var_os(variable).unwrap_or_default();

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use crate::options::{Options, Setting, environment_names_suppressions};
 use crate::process::{self, End, Limits};
 use crate::source::Sources;
+use crate::suppress::Suppressions;
 use crate::symbolize::{QUICK_OPTIONS, Symbolizer};
 use crate::{group, log};
 
@@ -36,6 +37,8 @@ pub struct Config {
     pub stock: Option<PathBuf>,
     /// The variant on clang's memory runtime, if that was chosen.
     pub stock_memory: Option<PathBuf>,
+    /// The same for its type runtime.
+    pub stock_type: Option<PathBuf>,
     pub timeout: Duration,
     /// How long the program took to start.
     pub start_up: Duration,
@@ -93,12 +96,18 @@ pub struct Triage {
     pub(crate) config: Config,
     pub(crate) symbolizer: Symbolizer,
     pub(crate) sources: Sources,
+    pub(crate) type_suppressions: Suppressions,
     has_suppressions: Option<bool>,
 }
 
 impl Triage {
     pub fn new(config: Config) -> Result<Self> {
         Ok(Self {
+            type_suppressions: if config.stock_type.is_some() {
+                Suppressions::read()?
+            } else {
+                Suppressions::default()
+            },
             config,
             symbolizer: Symbolizer::start()?,
             sources: Sources::default(),
@@ -114,7 +123,8 @@ impl Triage {
     }
 
     pub(crate) fn is_ours(&self, executable: &Path) -> bool {
-        ![self.config.stock.as_deref(), self.config.stock_memory.as_deref()].contains(&Some(executable))
+        let Config { stock, stock_memory, stock_type, .. } = &self.config;
+        ![stock, stock_memory, stock_type].map(Option::as_deref).contains(&Some(executable))
     }
 
     /// Room for a stock sanitizer, which is several times slower and larger than our runtime, to get as
@@ -145,9 +155,16 @@ impl Triage {
             };
             command.envs(options.environment(&setting)).env("LLVM_SYMBOLIZER_OPTS", QUICK_OPTIONS.join(" "));
         }
-        let finished = process::run(&mut command, limits)
+        let mut finished = process::run(&mut command, limits)
             .with_context(|| format!("cannot run {}", executable.display()))?;
-        let log = if options.is_some() { read_logs(folder.path())? } else { finished.stderr.clone() };
+        let log = match options {
+            // TySan ignores `log_path`.
+            _ if self.config.stock_type.as_deref() == Some(executable) => {
+                std::mem::take(&mut finished.stderr)
+            }
+            Some(_) => read_logs(folder.path())?,
+            None => finished.stderr.clone(),
+        };
         Ok(Observation {
             executable: executable.to_owned(),
             end: finished.end,

@@ -108,7 +108,6 @@ impl Captured {
         sanitizers: &[Sanitizer],
         progress: &mut dyn FnMut(Progress),
     ) -> Result<(Vec<PathBuf>, Program)> {
-        ensure!(!sanitizers.contains(&Sanitizer::Type), "the type sanitizer is not supported yet");
         let mut sanitizers = sanitizers.to_vec();
         sanitizers.sort();
         sanitizers.dedup();

@@ -30,9 +30,15 @@ pub enum Variant {
     Stock { address: bool, leak: bool, undefined: bool },
     /// On clang's own MSan runtime, with origins.
     StockMemory,
+    /// On clang's own TySan runtime.
+    StockType,
 }
 
 impl Variant {
+    pub fn is_stock(self) -> bool {
+        matches!(self, Self::Stock { .. } | Self::StockMemory | Self::StockType)
+    }
+
     /// The one name among those for the same executable.
     pub(crate) fn canonical(self) -> Self {
         match self {
@@ -62,6 +68,7 @@ impl fmt::Display for Variant {
             Self::Memory => ("memory", false, false, false),
             Self::Stock { address, leak, undefined } => ("stock", address, leak, undefined),
             Self::StockMemory => ("stock-memory", false, false, false),
+            Self::StockType => ("stock-type", false, false, false),
         };
         out.write_str(base)?;
         [(address, "-address"), (leak, "-leak"), (undefined, "-undefined")]

@@ -110,7 +110,7 @@ fn runtime(variant: Variant) -> &'static [u8] {
         Variant::Fast | Variant::Trace | Variant::Checked { .. } => asiago_embed::MIN_SHADOW,
         Variant::Taint => asiago_embed::TAINT,
         Variant::Memory => asiago_embed::MEMORY,
-        Variant::Stock { .. } | Variant::StockMemory => asiago_embed::STOCK,
+        Variant::Stock { .. } | Variant::StockMemory | Variant::StockType => asiago_embed::STOCK,
     }
 }
 
@@ -123,6 +123,7 @@ fn stock_sanitizers(variant: Variant) -> Vec<&'static str> {
                 .collect()
         }
         Variant::StockMemory => vec!["memory"],
+        Variant::StockType => vec!["type"],
         _ => Vec::new(),
     }
 }
@@ -135,8 +136,17 @@ fn dead_references<'a>(errors: &'a str, capture: &Capture) -> Vec<&'a str> {
     let names = errors.lines().filter_map(|line| {
         line.split_once("undefined symbol: ").or_else(|| line.split_once("undefined hidden symbol: "))
     });
-    let ours =
-        ["__asiago", "__asan", "__lsan", "__msan", "__ubsan", "__sanitizer", "__wrap_main", "LLVMFuzzer"];
+    let ours = [
+        "__asiago",
+        "__asan",
+        "__lsan",
+        "__msan",
+        "__tysan",
+        "__ubsan",
+        "__sanitizer",
+        "__wrap_main",
+        "LLVMFuzzer",
+    ];
     let is_ours = |name: &str| ours.iter().any(|prefix| name.starts_with(prefix));
     let is_live = |name: &str| capture.link.symbols.binary_search(&symbol_hash(name.as_bytes())).is_ok();
     names.map(|(_, name)| name).filter(|name| !is_ours(name) && !is_live(name)).collect()

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use asiago_program::Sanitizer;
 
 use super::numbering::Numbering;
@@ -67,8 +67,7 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
                 };
                 diffs.push((sanitizer, read(module, allocates, is_allocator)));
             }
-            Sanitizer::Address | Sanitizer::Memory => {}
-            Sanitizer::Type => bail!("the type sanitizer is not supported yet"),
+            Sanitizer::Address | Sanitizer::Memory | Sanitizer::Type => {}
         }
     }
 
@@ -77,9 +76,11 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
     sanitizers::drop_undefined(module)?;
     module.run("function(sroa<preserve-cfg>)")?;
     tag(module, numbering);
-    for (sanitizer, pass) in
-        [(Sanitizer::Address, "asan<use-after-scope>"), (Sanitizer::Memory, "msan<eager-checks>")]
-    {
+    for (sanitizer, pass) in [
+        (Sanitizer::Address, "asan<use-after-scope>"),
+        (Sanitizer::Memory, "msan<eager-checks>"),
+        (Sanitizer::Type, "tysan"),
+    ] {
         if wanted.contains(&sanitizer) {
             let copy = module.copy();
             copy.run(pass)?;

@@ -31,6 +31,7 @@ pub enum Flavor {
     Checked { address: Option<Checks>, undefined: bool },
     Memory,
     MemoryWithOrigins,
+    Type,
 }
 
 impl Flavor {
@@ -47,6 +48,7 @@ impl Flavor {
             }
             Variant::Memory => Self::Memory,
             Variant::StockMemory => Self::MemoryWithOrigins,
+            Variant::StockType => Self::Type,
         }
     }
 
@@ -72,6 +74,7 @@ impl Flavor {
             Self::Checked { address: Some(_), .. } => Some("asan<use-after-scope>"),
             Self::Memory => Some("msan<eager-checks>"),
             Self::MemoryWithOrigins => Some("msan<eager-checks;track-origins=2>"),
+            Self::Type => Some("tysan"),
             Self::Trace | Self::Taint | Self::Checked { address: None, .. } => None,
         }
     }
@@ -96,6 +99,9 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
     }
     if !flavor.has_memory() {
         sanitizers::drop_memory(&module);
+    }
+    if flavor != Flavor::Type {
+        sanitizers::drop_type(&module, unit.about.optimized);
     }
     let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));
     match flavor.has_undefined() {

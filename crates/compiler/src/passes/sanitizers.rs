@@ -39,6 +39,16 @@ pub fn drop_memory(module: &Module) {
     erase_calls(module, "__sanitizer_dtor_callback");
 }
 
+/// TySan's mark also keeps the optimizer from relying on types. Code built at `-O0` has its types described
+/// for TySan alone, and may well break the rules, so there every function gets the mark.
+pub fn drop_type(module: &Module, is_optimized: bool) {
+    if is_optimized {
+        drop_attribute(module, "sanitize_type");
+    } else {
+        module.definitions().into_iter().for_each(|function| module.add_attribute(function, "sanitize_type"));
+    }
+}
+
 fn drop_attribute(module: &Module, name: &str) {
     module.functions().into_iter().for_each(|function| function.remove_attribute(name));
 }

@@ -25,6 +25,14 @@ const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs
 /// The driver refuses ASan and MSan together, but the compiler behind it marks functions for both.
 const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsanitize-memory-use-after-dtor"];
 
+const FOR_TYPE: [&str; 2] = ["-Xclang", "-fsanitize=type"];
+
+/// UBSan's checks that are not part of `undefined`. A unit has them if its own flags ask.
+const OPTIONAL_CHECKS: &str = "float-divide-by-zero implicit-bitfield-conversion implicit-conversion
+    implicit-integer-arithmetic-value-change implicit-integer-conversion implicit-integer-sign-change
+    implicit-integer-truncation implicit-signed-integer-truncation implicit-unsigned-integer-truncation integer
+    nullability nullability-arg nullability-assign nullability-return unsigned-integer-overflow unsigned-shift-base";
+
 /// UBSan's checks each ask a guard, which a variant answers, and go on after a report. `vptr` and
 /// `function` are left out since they need more of a runtime than a handler.
 const FOR_ADDRESS_AND_UNDEFINED: [&str; 7] = [
@@ -64,6 +72,10 @@ impl Capturer<'_> {
         if !self.is_switched_off("memory") {
             // Before the user's flags would do as well: the driver passes `-Xclang` on last.
             to_bitcode.extend(words(&FOR_MEMORY));
+        }
+        // TySan would describe the types of a unit that must not be optimized by them.
+        if !self.is_switched_off("type") && !self.may_alias_freely() {
+            to_bitcode.extend(words(&FOR_TYPE));
         }
 
         let listing = [words(&["-MD", "-MF"]), vec![dependencies.clone().into()]].concat();
@@ -154,6 +166,7 @@ impl Capturer<'_> {
                 None => flags.extend(flag.words()),
             }
         }
+        flags.extend(self.optional_checks().into_iter().map(|name| format!("-fsanitize={name}").into()));
         flags.extend(self.switched_off().into_iter().map(|name| format!("-fno-sanitize={name}").into()));
         flags.extend(words(&FOR_REPORTS));
         if !self.invocation.is_optimized() {
@@ -168,7 +181,7 @@ impl Capturer<'_> {
         for text in self.invocation.flags().map(Flag::text) {
             if let Some(names) = text.strip_prefix("-fno-sanitize=") {
                 let names = names.split(',').flat_map(|name| {
-                    if name == "all" { vec!["address", "memory", "undefined"] } else { vec![name] }
+                    if name == "all" { vec!["address", "memory", "type", "undefined"] } else { vec![name] }
                 });
                 off.extend(names.map(str::to_owned));
             } else if let Some(names) = text.strip_prefix("-fsanitize=") {
@@ -176,6 +189,27 @@ impl Capturer<'_> {
             }
         }
         off
+    }
+
+    fn optional_checks(&self) -> Vec<String> {
+        let mut on = Vec::new();
+        for text in self.invocation.flags().map(Flag::text) {
+            let names = text.strip_prefix("-fsanitize=").into_iter().flat_map(|names| names.split(','));
+            on.extend(names.filter(|name| is_among(name, OPTIONAL_CHECKS)).map(str::to_owned));
+            if text == "-fno-sanitize=all" {
+                on.clear();
+            }
+        }
+        on
+    }
+
+    fn may_alias_freely(&self) -> bool {
+        let about_aliasing =
+            self.invocation.flags().map(Flag::text).filter(|text| text.ends_with("strict-aliasing"));
+        about_aliasing
+            .filter(|text| text.starts_with("-f"))
+            .last()
+            .is_some_and(|text| text.starts_with("-fno-"))
     }
 
     fn is_switched_off(&self, sanitizer: &str) -> bool {
