@@ -67,6 +67,16 @@ def findings(out: Path) -> list[Raw]:
     return json.loads(outcome.stdout) if outcome.status in DID_ITS_JOB else []
 
 
+def status(out: Path) -> Raw:
+    result: Raw = json.loads(run([EXECUTABLE, "status", out, "--json"]).stdout)
+    return result
+
+
+def targets(program: Path) -> Raw:
+    result: Raw = json.loads(run([EXECUTABLE, "targets", program, "--json"]).stdout)
+    return result
+
+
 def derive_variants(program: Path, checks: Checks, seeds: Path) -> None:
     """Fills asiago's cache, so that a timed campaign compiles nothing, as its peer does not."""
     with scratch() as temporary:

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -74,31 +75,31 @@ def summary(times: list[float | None], cap_s: int) -> tuple[str, str]:
 
 
 @dataclass(frozen=True)
-class _Hunt:
+class Hunt:
     library: Library
     bug: Bug
     checks: Checks
     cap_s: int
 
+    @property
+    def inputs(self) -> object:
+        """What a kept result depends on, besides the executables."""
+        return (self, [file.read_bytes() for file in self.library.seeds])
+
 
 def _trials(
     library: Library, bug: Bug, options: Options, results: Results
 ) -> tuple[list[float | None], list[float | None]]:
-    hunt = _Hunt(library, bug, checks_for(library, bug), options.cap_s)
+    hunt = Hunt(library, bug, checks_for(library, bug), options.cap_s)
     peer, own = build(library, stock(bug.sanitizer)), build(library, ASIAGO)
     asiago.derive_variants(own, hunt.checks, library.seed_folder)
-    inputs = (hunt, [file.read_bytes() for file in library.seeds])
     theirs, ours = [], []
     for seed in range(1, options.trials + 1):
         name = f"bugs/{library.name}-{seed}"
-        theirs.append(
-            results.get(f"{name}-libfuzzer", (inputs, peer), partial(_theirs, hunt, peer, seed))
-        )
-        ours.append(
-            results.get(
-                f"{name}-asiago", (inputs, own, asiago.identity()), partial(_ours, hunt, own, seed)
-            )
-        )
+        measure = partial(_theirs, hunt, peer, seed)
+        theirs.append(results.get(f"{name}-libfuzzer", (hunt.inputs, peer), measure))
+        measure = partial(trial, hunt, own, seed, (), cores()[0])
+        ours.append(results.get(f"{name}-asiago", (hunt.inputs, own, asiago.identity()), measure))
     return [raw["seconds"] for raw in theirs], [raw["seconds"] for raw in ours]
 
 
@@ -106,7 +107,7 @@ def _label(report: reports.Report) -> str:
     return " < ".join([report.kind, *(reports.bare(frame.function) for frame in report.frames[:6])])
 
 
-def _theirs(hunt: _Hunt, executable: Path, seed: int) -> Raw:
+def _theirs(hunt: Hunt, executable: Path, seed: int) -> Raw:
     note(f"bugs: {hunt.library.name}, libFuzzer, trial {seed}")
     seen = []
     with scratch() as temporary:
@@ -123,14 +124,15 @@ def _theirs(hunt: _Hunt, executable: Path, seed: int) -> Raw:
     return {"seconds": None, "seen": seen}
 
 
-def _ours(hunt: _Hunt, executable: Path, seed: int) -> Raw:
-    note(f"bugs: {hunt.library.name}, asiago, trial {seed}")
+def trial(hunt: Hunt, executable: Path, seed: int, flags: Sequence[str], core: int) -> Raw:
+    """One campaign of asiago's, which ends at the bug."""
+    note(" ".join([f"bugs: {hunt.library.name}, asiago, trial {seed}", *flags[:1]]))
     with scratch() as temporary:
         out = Path(temporary, "out")
         limits = ["--time", f"{hunt.cap_s}s", "--seed", str(seed)]
         seeds = hunt.library.seed_folder
-        command = asiago.fuzz_command(executable, hunt.checks, seeds, out, *limits)
-        with Process(command, env=hunt.checks.env(), core=cores()[0]) as process:
+        command = asiago.fuzz_command(executable, hunt.checks, seeds, out, *limits, *flags)
+        with Process(command, env=hunt.checks.env(), core=core) as process:
             give_up = time.monotonic() + 2 * hunt.cap_s + 60
             while process.running() and time.monotonic() < give_up:
                 time.sleep(POLL_S)
@@ -143,7 +145,7 @@ def _ours(hunt: _Hunt, executable: Path, seed: int) -> Raw:
         return _judge(hunt, out)
 
 
-def _judge(hunt: _Hunt, out: Path) -> Raw:
+def _judge(hunt: Hunt, out: Path) -> Raw:
     found = [(finding, reports.of_finding(finding)) for finding in asiago.findings(out)]
     times = [
         finding["found_at_s"]

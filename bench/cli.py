@@ -4,7 +4,7 @@ import argparse
 import shlex
 from collections.abc import Iterator, Sequence
 
-from bench import asiago, bugs, coverage, library, parity, speed, threshold
+from bench import asiago, bugs, coverage, guidance, library, parity, speed, threshold, upkeep
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
@@ -70,6 +70,22 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--cap", bugs.Options.cap_s, "seconds after which a trial is a miss")
     count(sub, "--trials", bugs.Options.trials, "campaigns of each fuzzer")
 
+    sub = command("directed", "time to bug with its trace", "libraries (default: the hard bugs)")
+    count(sub, "--cap", 120, "seconds after which a trial is a miss")
+    count(sub, "--trials", 5, "campaigns with the trace, and without")
+
+    sub = command("together", "time to bug with all sanitizers", "libraries (default: quick bugs)")
+    count(sub, "--cap", 120, "seconds after which a trial is a miss")
+    count(sub, "--trials", 1, "campaigns")
+
+    four = f"libraries (default: {' '.join(upkeep.DEFAULT_LIBRARIES)})"
+    sub = command("upkeep", "the time that taint and the graph take", four)
+    count(sub, "--seconds", 300, "length of each campaign")
+    sub = command("sanitizers", "the speed of the default sanitizers against address alone", four)
+    count(sub, "--seconds", 20, "length of each campaign")
+    sub = command("large", "start-up and memory", "programs (default: objdump)", kept=False)
+    count(sub, "--seconds", 60, "length of the campaign")
+
     sub = command("programs", "cost per input of programs with main", "programs (default: all)")
     count(sub, "--inputs", cost.Options.inputs, "use the first N recorded inputs")
     count(sub, "--rounds", cost.Options.rounds, "measurements of each mode")
@@ -129,6 +145,20 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             chosen = _libraries(arguments.names)
             chosen = chosen or list(filter(bugs.is_default, _libraries(library.names())))
             yield bugs.table(chosen, bugs.Options(arguments.cap, arguments.trials), results)
+        case "directed" | "together":
+            quick = arguments.command == "together"
+            known = _libraries(library.names())
+            chosen = [each for each in known if each.bug and each.bug.quick == quick]
+            measure = guidance.together if quick else guidance.directed
+            limits = bugs.Options(arguments.cap, arguments.trials)
+            yield measure(_libraries(arguments.names) or chosen, limits, results)
+        case "upkeep" | "sanitizers":
+            chosen = _libraries(arguments.names or upkeep.DEFAULT_LIBRARIES)
+            weigh = upkeep.shares if arguments.command == "upkeep" else upkeep.three_sanitizers
+            yield weigh(chosen, arguments.seconds, results)
+        case "large":
+            for name in arguments.names or ["objdump"]:
+                yield upkeep.large(catalog.load(name), arguments.seconds)
         case "programs":
             programs = [catalog.load(name) for name in arguments.names or catalog.names()]
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)

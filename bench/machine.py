@@ -4,7 +4,13 @@ import functools
 import os
 import platform
 import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
 
 
 def cores() -> list[int]:
@@ -21,3 +27,20 @@ def hardware() -> str:
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
         f"{memory / 2**30:.0f} GiB, {system}, Linux {platform.release()}"
     )
+
+
+def on_all_cores(jobs: Iterable[Callable[[int], _Result]]) -> list[_Result]:
+    """Runs the jobs side by side. Each is called with a core that it has to itself."""
+    free: SimpleQueue[int] = SimpleQueue()
+    for core in cores():
+        free.put(core)
+
+    def on_a_core(job: Callable[[int], _Result]) -> _Result:
+        core = free.get()
+        try:
+            return job(core)
+        finally:
+            free.put(core)
+
+    with ThreadPoolExecutor(len(cores())) as pool:
+        return list(pool.map(on_a_core, jobs))

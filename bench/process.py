@@ -85,6 +85,11 @@ class Process:
         os.kill(self._child.pid, signal.SIGINT)
         self.wait(timeout_s=10)
 
+    def peak_kb(self) -> int:
+        """The most resident memory so far of the program itself, without its children."""
+        lines = Path(f"/proc/{self._child.pid}/status").read_text().splitlines()
+        return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
+
     def running(self) -> bool:
         return os.waitid(os.P_PID, self._child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
 

@@ -26,7 +26,8 @@ class Checks:
     @property
     def sanitizers(self) -> str:
         """The value of asiago's --sanitizers."""
-        return f"{self.sanitizer},leak" if self.leaks else self.sanitizer
+        has_leak = self.leaks and self.sanitizer != "all"
+        return f"{self.sanitizer},leak" if has_leak else self.sanitizer
 
     def env(self, *more: str) -> dict[str, str]:
         """Replaces whatever sanitizer options the user's shell has."""

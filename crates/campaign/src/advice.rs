@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use asiago_engine::Stage;
 use asiago_exec::{Batch, Executor, Want};
 use asiago_store::{Activity, Status};
 
@@ -21,27 +22,38 @@ const STALLED_AFTER: Duration = Duration::from_secs(60);
 /// A seed that does more work than this was not turned down early.
 const EARLY_WORK: u64 = 5_000_000;
 
-/// Time that this call has spent beside the search.
+/// Where this call's time has gone.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spent {
     pub confirming: Duration,
     pub studying: Duration,
     pub surveying: Duration,
+    /// In the executors that check inputs a second time.
+    pub rechecking: Duration,
+    pub stages: [Duration; Stage::ALL.len()],
 }
 
-/// The stages share the search's time in proportion to their counted work.
+impl Spent {
+    fn beside_search(&self) -> [(&'static str, Duration); 4] {
+        let Self { confirming, studying, surveying, rechecking, .. } = *self;
+        [("confirm", confirming), ("minimize", studying), ("survey", surveying), ("recheck", rechecking)]
+    }
+
+    pub fn total_beside_search(&self) -> Duration {
+        self.beside_search().iter().map(|&(_, time)| time).sum()
+    }
+}
+
 pub(crate) fn activities(status: &Status, spent: Spent, elapsed: Duration) -> Vec<Activity> {
-    let beside = [("confirm", spent.confirming), ("minimize", spent.studying), ("survey", spent.surveying)];
-    let share = |time: Duration| (time.as_secs_f64() / elapsed.as_secs_f64().max(0.001)).min(1.0);
-    let mut all =
-        Vec::from(beside.map(|(name, time)| Activity { name: name.into(), share: share(time), finds: 0 }));
-    let searching = (1.0 - all.iter().map(|activity| activity.share).sum::<f64>()).max(0.0);
-    let work = status.stages.iter().map(|stage| stage.work as f64).sum::<f64>().max(1.0);
-    all.extend(status.stages.iter().map(|stage| Activity {
-        name: stage.name.clone(),
-        share: searching * stage.work as f64 / work,
-        finds: stage.finds,
-    }));
+    let activity = |name: &str, time: Duration, finds| Activity {
+        name: name.into(),
+        share: (time.as_secs_f64() / elapsed.as_secs_f64().max(0.001)).min(1.0),
+        finds,
+    };
+    let mut all = Vec::from(spent.beside_search().map(|(name, time)| activity(name, time, 0)));
+    all.extend(
+        status.stages.iter().zip(spent.stages).map(|(stage, time)| activity(&stage.name, time, stage.finds)),
+    );
     all.retain(|activity| activity.share > 0.0);
     all.sort_by(|a, b| b.share.total_cmp(&a.share));
     all

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use asiago_engine::{Dictionary, Engine, Options, Part};
+use asiago_engine::{Dictionary, Engine, Options, Part, Stage};
 use asiago_program::{Aim, Program, Sanitizer};
 use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
@@ -139,7 +139,7 @@ pub fn fuzz<'a>(
     worker.aftercare.begin(some_seeds, &mut worker.ledger)?;
 
     let ending = with_stop_watch(settings, &launcher.stop, || {
-        engine.load(&mut worker, known)?;
+        worker.time(|worker| engine.load(worker, known).map(|()| Stage::Load))?;
         worker.note_stats(&engine);
         worker.state.recorder = recorder;
         loop {

@@ -148,6 +148,7 @@ impl Net {
         if batch.is_empty() {
             return Ok(Outcome::default());
         }
+        let started = Instant::now();
         let executor = match &mut self.executor {
             Some(executor) => executor,
             None => match Executor::start(self.config.clone()) {
@@ -164,6 +165,7 @@ impl Net {
         if self.source == Source::Net {
             executor.restart();
         }
+        ledger.spent.rechecking += started.elapsed();
         Ok(outcome)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_engine::{Engine, Runner, Sensor};
+use asiago_engine::{Engine, Runner, Sensor, Stage};
 use asiago_exec::{Batch, Executor, Outcome, Reset, Taint, Want};
 
 use crate::aftercare::Aftercare;
@@ -82,7 +82,7 @@ impl Worker<'_> {
                 engine.remeasure(self)?;
             }
         }
-        engine.step(self)?;
+        self.time(|worker| engine.step(worker))?;
         while self.ending().is_none()
             && self.main.is_warm()
             && let Some(input) = self.state.cold.pop_due()
@@ -92,6 +92,16 @@ impl Worker<'_> {
             outcome.coverage.iter().for_each(|coverage| engine.credit(&coverage.hits));
         }
         self.note_stats(engine);
+        Ok(())
+    }
+
+    /// Books the time of some searching to the stage that it names.
+    pub fn time(&mut self, search: impl FnOnce(&mut Self) -> Result<Stage>) -> Result<()> {
+        let (started, beside) = (Instant::now(), self.ledger.spent.total_beside_search());
+        let stage = search(self)?;
+        let spent = &mut self.ledger.spent;
+        spent.stages[stage as usize] +=
+            started.elapsed().saturating_sub(spent.total_beside_search() - beside);
         Ok(())
     }
 

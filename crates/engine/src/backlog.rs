@@ -31,6 +31,10 @@ impl Backlog {
         with_edge.or_else(|| self.with_count.pop().map(|(_, Reverse((_, id)))| id))
     }
 
+    pub fn has_close(&self) -> bool {
+        !self.close.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.close.is_empty() && self.with_edge.is_empty() && self.with_count.is_empty()
     }

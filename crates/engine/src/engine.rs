@@ -120,12 +120,14 @@ impl Engine {
         Ok(())
     }
 
-    /// Searches for a few milliseconds, or for one run if that takes longer.
-    pub fn step(&mut self, runner: &mut dyn Runner) -> Result<()> {
+    /// Searches for a few milliseconds, or for one run if that takes longer. Returns whose turn it was.
+    pub fn step(&mut self, runner: &mut dyn Runner) -> Result<Stage> {
         if self.search.corpus.entries().is_empty() {
-            return self.load(runner, Vec::new());
+            return self.load(runner, Vec::new()).map(|()| Stage::Load);
         }
-        self.keep_up();
+        if self.keep_up() {
+            return Ok(Stage::Graph);
+        }
         let search = &mut self.search;
         let lean = search.guide.as_ref().and_then(|guide| guide.lean.as_ref());
         search.schedule.refresh(&search.corpus, &search.coverage, lean, search.ledger.now());
@@ -142,21 +144,24 @@ impl Engine {
             (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
             (Stage::Grow, true),
         ];
-        match search.ledger.choose(ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage))) {
+        let stage =
+            search.ledger.choose(ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage)));
+        match stage {
             Stage::Compare => self.compare.step(search, runner),
             Stage::Trim => self.trim.step(search, runner),
             Stage::Taint => self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut()),
             Stage::Solve => self.solve.step(search, runner),
             Stage::Exploit => self.exploit.as_mut().map_or(Ok(()), |exploit| exploit.step(search, runner)),
             stage => self.havoc.step(search, runner, stage),
-        }
+        }?;
+        Ok(stage)
     }
 
-    /// Lets the graph catch up with the corpus, and the queues with the graph.
-    fn keep_up(&mut self) {
+    /// Lets the graph catch up with the corpus, and the queues with the graph. Returns whether that took work.
+    fn keep_up(&mut self) -> bool {
         let Search { guide: Some(guide), corpus, reach, ledger, frontier, program, .. } = &mut self.search
         else {
-            return;
+            return false;
         };
         let mut upkeep = guide.keep_up(corpus, reach, ledger.now());
         if upkeep.moved_distances {
@@ -168,6 +173,7 @@ impl Engine {
             exploit.reorder(&self.search);
         }
         self.search.ledger.charge(Stage::Graph, 0, upkeep.work);
+        upkeep.work > 0
     }
 
     /// Inputs for `Executor::consider_warm_up`, when it is time to offer some: after loading, then ever more

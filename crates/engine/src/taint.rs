@@ -17,6 +17,9 @@ use crate::{Runner, Stage};
 /// The share of all work that taint and the graph's upkeep may take together.
 const SHARE: f64 = 0.045;
 
+/// Where the user has chosen targets, the entries that come closest wait for no share until this much is spent.
+const HEAD_START: u64 = 64 * PROCESS_WORK;
+
 /// A taint run is charged as a process, a multiple of the entry's work, and the handling of its records.
 const PROCESS_WORK: u64 = 150_000;
 const SLOWDOWN: u64 = 10;
@@ -72,8 +75,9 @@ impl Tainting {
     pub fn is_ready(&self, search: &Search) -> bool {
         let spent =
             search.ledger.work_of(Stage::Taint) + search.ledger.work_of(Stage::Graph) + self.last_work;
-        !search.untainted.is_empty()
-            && (!self.has_taint || spent as f64 <= SHARE * search.ledger.now() as f64)
+        let head_start = if search.untainted.has_close() { HEAD_START } else { 0 };
+        let allowed = head_start + (SHARE * search.ledger.now() as f64) as u64;
+        !search.untainted.is_empty() && (!self.has_taint || spent <= allowed)
     }
 
     pub fn step(

@@ -93,17 +93,35 @@ impl Solve {
         if (self.queue.is_empty() || search.rng.one_in(4))
             && let Some((seed, at)) = self.choices.pop()
         {
-            let batch = strings::every_value(&seed.input, at, search.limits.max_len());
-            let batch = batch.spread(search.corpus[seed.entry].allowance());
-            return search.run_round(runner, &batch, Want::Novel, Stage::Solve, Some(seed.entry)).map(drop);
+            return try_every_value(search, runner, &seed, at);
         }
         let Some(item) = self.queue.pop(&search.program, &search.reach) else { return Ok(()) };
+        let Problem { seed, comparison } = &item.seed;
+        // No slope is needed where all values cost less than a descent.
+        if let Some(at) =
+            only_byte(comparison).filter(|_| 256 * search.corpus[seed.entry].cost() <= cost::BATCH)
+        {
+            return try_every_value(search, runner, seed, at);
+        }
         attempt(search, runner, &item)?;
         if item.runs < MOST_RUNS + open_cases(search, &item.seed.comparison).len() as u32 {
             self.push(search, item);
         }
         Ok(())
     }
+}
+
+fn try_every_value(search: &mut Search, runner: &mut dyn Runner, seed: &Seed, at: usize) -> Result<()> {
+    let batch = strings::every_value(&seed.input, at, search.limits.max_len());
+    let batch = batch.spread(search.corpus[seed.entry].allowance());
+    search.run_round(runner, &batch, Want::Novel, Stage::Solve, Some(seed.entry)).map(drop)
+}
+
+/// The offset of the one byte that decides a comparison of numbers, if there is nothing else to it.
+fn only_byte(TaintedComparison { operands, left, right, .. }: &TaintedComparison) -> Option<usize> {
+    let mut offsets = left.offsets().chain(right.offsets());
+    let is_plain = !left.length && !right.length && !matches!(operands, Operands::Bytes { .. });
+    offsets.next().filter(|&first| is_plain && offsets.all(|at| at == first))
 }
 
 /// A conditional that leads to no target still leads to new coverage, so it only waits longer.
