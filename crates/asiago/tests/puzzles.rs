@@ -65,7 +65,7 @@ fn a_bug_behind_two_function_tables() {
 
 #[test]
 fn a_chosen_line_among_decoys_and_then_its_trace() {
-    const RUNS: u64 = 100_000;
+    const RUNS: u64 = 70_000;
     let target = format!("--target decoys.c:{}", line_of("puzzles/decoys.c", "// BUG"));
     let space = assert_needs("decoys.c", 8, "abort", RUNS, [&target, ""]);
     let report = format!("on/findings/{}/report.txt", space.findings("on")[0]["id"].as_str().unwrap());

@@ -132,6 +132,7 @@ impl Engine {
         let lean = search.guide.as_ref().and_then(|guide| guide.lean.as_ref());
         search.schedule.refresh(&search.corpus, &search.coverage, lean, search.ledger.now());
         search.limits.grow_if_stalled(search.ledger.runs());
+        let is_urgent = self.tainting.is_urgent(search);
         let ready = [
             (Stage::Compare, self.compare.is_ready(search)),
             (Stage::Trim, self.trim.is_ready(search)),
@@ -144,8 +145,8 @@ impl Engine {
             (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
             (Stage::Grow, true),
         ];
-        let stage =
-            search.ledger.choose(ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage)));
+        let ready = ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage));
+        let stage = if is_urgent { Stage::Taint } else { search.ledger.choose(ready) };
         match stage {
             Stage::Compare => self.compare.step(search, runner),
             Stage::Trim => self.trim.step(search, runner),

@@ -211,7 +211,7 @@ impl Search {
         if let Some(lean) = &mut guide.lean {
             let passed = lean.marks_passed();
             self.corpus[id].is_close = lean.add(id, &self.corpus[id]);
-            if lean.marks_passed() > passed {
+            if lean.marks_passed() > passed || (self.corpus[id].is_close && self.corpus[id].has_new_edge) {
                 self.schedule.expire();
             }
         }

@@ -17,7 +17,7 @@ use crate::{Runner, Stage};
 /// The share of all work that taint and the graph's upkeep may take together.
 const SHARE: f64 = 0.045;
 
-/// Where the user has chosen targets, the entries that come closest wait for no share until this much is spent.
+/// Where the user has chosen targets, the entries that come closest wait for no turn until taint has had this much.
 const HEAD_START: u64 = 64 * PROCESS_WORK;
 
 /// A taint run is charged as a process, a multiple of the entry's work, and the handling of its records.
@@ -75,9 +75,13 @@ impl Tainting {
     pub fn is_ready(&self, search: &Search) -> bool {
         let spent =
             search.ledger.work_of(Stage::Taint) + search.ledger.work_of(Stage::Graph) + self.last_work;
-        let head_start = if search.untainted.has_close() { HEAD_START } else { 0 };
-        let allowed = head_start + (SHARE * search.ledger.now() as f64) as u64;
-        !search.untainted.is_empty() && (!self.has_taint || spent <= allowed)
+        !search.untainted.is_empty()
+            && (!self.has_taint || spent as f64 <= SHARE * search.ledger.now() as f64)
+    }
+
+    /// Whether it goes before all other stages.
+    pub fn is_urgent(&self, search: &Search) -> bool {
+        search.untainted.has_close() && search.ledger.work_of(Stage::Taint) < HEAD_START
     }
 
     pub fn step(

@@ -56,6 +56,7 @@ pub struct Lean {
     edge_worths: Vec<f32>,
     standings: BTreeMap<EntryId, Standing>,
     most_marks: usize,
+    least_distance: f32,
     scratch: Reach,
 }
 
@@ -73,6 +74,7 @@ impl Lean {
             edge_worths: vec![1.0; program.edges as usize],
             standings: BTreeMap::new(),
             most_marks: 1,
+            least_distance: f32::MAX,
             scratch: Reach::new(&program),
             marks,
             program,
@@ -120,8 +122,11 @@ impl Lean {
         marks.iter().for_each(|&mark| self.passes[mark as usize] += 1);
         self.most_marks = self.most_marks.max(marks.len());
         let is_rare = |&mark: &u32| self.passes[mark as usize] as usize <= 1 + self.standings.len() / 16;
-        let is_close = marks.len() == self.most_marks || marks.iter().any(is_rare);
-        self.standings.insert(id, Standing { marks, distance: nearest(&self.edge_distances, entry) });
+        let distance = nearest(&self.edge_distances, entry);
+        self.least_distance = self.least_distance.min(distance);
+        let is_close =
+            marks.len() == self.most_marks || marks.iter().any(is_rare) || distance == self.least_distance;
+        self.standings.insert(id, Standing { marks, distance });
         is_close
     }
 
@@ -149,8 +154,10 @@ impl Lean {
             }
         }
         let mut work = 10 * blocks.len();
+        self.least_distance = f32::MAX;
         for (&id, standing) in &mut self.standings {
             standing.distance = nearest(&self.edge_distances, &corpus[id]);
+            self.least_distance = self.least_distance.min(standing.distance);
             work += corpus[id].features.len() / 2;
         }
         work as u64
