@@ -247,6 +247,11 @@ impl Runner for Worker<'_> {
         self.scout.iter_mut().for_each(|scout| scout.executor.set_work_limit(limit));
     }
 
+    fn set_gate(&mut self, edges: &[u32]) {
+        self.main.set_gate(edges);
+        self.scout.iter_mut().for_each(|scout| scout.executor.set_gate(edges));
+    }
+
     fn store(&mut self, input: &[u8]) -> Result<()> {
         self.ledger.status.corpus += usize::from(self.ledger.store.add_input(input)?);
         self.nets.iter_mut().for_each(|net| net.offer(input));

@@ -32,6 +32,8 @@ pub struct Entry {
     pub new_blocks: Vec<BlockId>,
     /// Whether, when it was found, it was among the closest to the chosen targets.
     pub is_close: bool,
+    /// Whether it runs a chosen target.
+    pub passes_target: bool,
     /// `None` until taint has followed its present bytes.
     pub influence: Option<Influence>,
     /// Where it differs from the input that it was made from, which is where its discovery lies.
@@ -55,9 +57,10 @@ impl Entry {
         (batches * cost::BATCH / self.cost()).max(fewest) as usize
     }
 
-    /// Of the inputs with a feature, the one with the least bulk is favoured.
+    /// Of the inputs with a feature, the one with the least bulk is favoured. Any that passes a chosen target
+    /// has less than those that do not.
     pub fn bulk(&self) -> f32 {
-        self.cost() as f32 * (self.bytes.len() + 16) as f32
+        self.cost() as f32 * (self.bytes.len() + 16) as f32 * if self.passes_target { 1e-9 } else { 1.0 }
     }
 
     /// Takes shorter bytes with the same path, and returns the old ones.

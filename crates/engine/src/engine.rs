@@ -100,6 +100,7 @@ impl Engine {
         inputs.dedup();
         if is_first {
             search.limits.start_at(inputs[inputs.len() / 2].len());
+            search.lean().inspect(|lean| runner.set_gate(&lean.gate()));
         }
         let mut inputs = inputs.into_iter().peekable();
         while inputs.peek().is_some() {

@@ -34,6 +34,9 @@ pub trait Runner {
     /// Later runs over this much work are to end with the status `Slow`. Called often.
     fn set_work_limit(&mut self, limit: Option<u64>);
 
+    /// Runs that take one of these edges are to be novel if no other such run has had their coverage.
+    fn set_gate(&mut self, edges: &[u32]);
+
     /// The input enters the corpus. A seed enters too, if it covers something new.
     fn store(&mut self, input: &[u8]) -> Result<()>;
 

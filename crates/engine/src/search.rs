@@ -185,11 +185,11 @@ impl Search {
             mutant_cost: cost::of(run.work, input.len()),
             ..Entry::default()
         });
-        self.coverage.offer(id, &self.corpus[id]);
         let new_edges = self.cover(hits, Some(id));
         self.ledger.reward(round.stage, new_edges);
         self.corpus[id].has_new_edge = new_edges > 0;
         self.note_for_guide(id, hits);
+        self.coverage.offer(id, &self.corpus[id]);
         if new_edges > 0 || self.corpus[id].is_close {
             self.untainted.push(id, &self.corpus[id]);
         }
@@ -211,6 +211,7 @@ impl Search {
         if let Some(lean) = &mut guide.lean {
             let passed = lean.marks_passed();
             self.corpus[id].is_close = lean.add(id, &self.corpus[id]);
+            self.corpus[id].passes_target = lean.targets_of(id).next().is_some();
             if lean.marks_passed() > passed || (self.corpus[id].is_close && self.corpus[id].has_new_edge) {
                 self.schedule.expire();
             }

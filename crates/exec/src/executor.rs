@@ -251,8 +251,21 @@ impl Executor {
         self.knowledge.muted.push(site);
     }
 
+    /// From now on, a run that takes one of these edges is novel if no other such run has had its coverage.
+    pub fn set_gate(&mut self, edges: &[u32]) {
+        self.knowledge.gate = edges.iter().copied().take(asiago_abi::MAX_GATE).collect();
+        self.knowledge.seen_past_gate = vec![0; self.knowledge.seen.len()];
+        self.server.forget_seen();
+    }
+
     /// Counts these hits as seen, for coverage that another executor found.
     pub fn mark_seen(&mut self, hits: &[(u32, u32)]) {
+        let Knowledge { gate, seen_past_gate, .. } = &mut self.knowledge;
+        if !gate.is_empty() && hits.iter().any(|(edge, _)| gate.contains(edge)) {
+            for &(edge, count) in hits {
+                seen_past_gate.get_mut(edge as usize).into_iter().for_each(|seen| *seen |= bucket(count));
+            }
+        }
         for &(edge, count) in hits {
             if let Some(seen) = self.knowledge.seen.get_mut(edge as usize) {
                 *seen |= bucket(count);

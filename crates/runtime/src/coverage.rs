@@ -26,6 +26,8 @@ pub struct State {
     hot: Slab<u32>,
     /// The hot groups that the last scan found touched.
     touched: Slab<u32>,
+    /// Whether the last scan was of a run that passed the gate.
+    is_past_gate: bool,
     has_avx2: bool,
 }
 
@@ -48,9 +50,16 @@ fn counters(group: u32) -> &'static mut [u32; GROUP] {
 }
 
 #[inline(always)]
-fn seen(group: u32) -> &'static mut [u8; GROUP] {
-    // SAFETY: there is a byte for every counter.
-    unsafe { &mut *kept::shared().seen.0.as_mut_ptr().cast::<[u8; GROUP]>().add(group as usize) }
+fn seen(is_past_gate: bool) -> &'static mut [[u8; GROUP]] {
+    let shared = kept::shared();
+    if is_past_gate { &mut shared.seen_past_gate } else { &mut shared.seen }.0.as_chunks_mut().0
+}
+
+#[inline(always)]
+fn passes_gate() -> bool {
+    let header = kept::header();
+    let mut gate = header.gate.iter().take(header.gate_len as usize).map(|&edge| edge as usize);
+    gate.any(|edge| edge < target::edges() && counters((edge / GROUP) as u32)[edge % GROUP] != 0)
 }
 
 #[inline(always)]
@@ -77,7 +86,7 @@ pub fn init() {
         && __cpuid_count(7, 0).ebx & AVX2 != 0;
     // SAFETY: the areas are reserved for these lists.
     let (hot, touched) = unsafe { (Slab::new(layout::HOT_GROUPS), Slab::new(layout::TOUCHED_GROUPS)) };
-    kept::get().coverage = State { hot, touched, has_avx2 };
+    kept::get().coverage = State { hot, touched, is_past_gate: false, has_avx2 };
     clear_all();
 }
 
@@ -111,6 +120,7 @@ pub fn adopt_cold() -> bool {
 pub fn scan() -> Digest {
     let state = &mut kept::get().coverage;
     state.touched.clear();
+    state.is_past_gate = passes_gate();
     // SAFETY: the processor has the feature.
     if state.has_avx2 { unsafe { scan_avx2(state) } } else { scan_plainly(state) }
 }
@@ -121,7 +131,10 @@ fn scan_plainly(state: &mut State) -> Digest {
         state.touched.push(group);
         let buckets = counters(group).map(bucket);
         digest.work += counters(group).iter().map(|&count| u64::from(count)).sum::<u64>();
-        digest.novel |= buckets.iter().zip(seen(group)).any(|(bucket, seen)| bucket & !*seen != 0);
+        digest.novel |= buckets
+            .iter()
+            .zip(&seen(state.is_past_gate)[group as usize])
+            .any(|(bucket, seen)| bucket & !*seen != 0);
         for (four, key) in buckets.as_chunks().0.iter().zip(KEYS) {
             let product =
                 u64::from(u32::from_le_bytes(*four)) * u64::from(key.wrapping_mul(group_key(group)));
@@ -144,11 +157,11 @@ fn scan_avx2(state: &mut State) -> Digest {
     // SAFETY: both are 32 plain bytes.
     let keys = unsafe { core::mem::transmute::<[u32; 8], __m256i>(KEYS) };
     let [mut work, mut path, mut unseen] = [_mm256_setzero_si256(); 3];
+    let seen = seen(state.is_past_gate).as_ptr().cast::<__m256i>();
     for &group in state.hot.iter() {
-        // SAFETY: groups are aligned to their size.
-        let ([a, b, c, d], seen) = unsafe {
-            (*counters(group).as_ptr().cast::<[__m256i; 4]>(), *seen(group).as_ptr().cast::<__m256i>())
-        };
+        // SAFETY: groups are aligned to their size, and there is a byte for every counter.
+        let ([a, b, c, d], seen) =
+            unsafe { (*counters(group).as_ptr().cast::<[__m256i; 4]>(), *seen.add(group as usize)) };
         let sum = _mm256_add_epi32(_mm256_add_epi32(a, b), _mm256_add_epi32(c, d));
         if _mm256_testz_si256(sum, sum) != 0 {
             continue;
@@ -189,7 +202,9 @@ pub fn record() {
 }
 
 pub fn mark_seen() {
-    hits().for_each(|(edge, count)| kept::shared().seen.0[edge] |= bucket(count));
+    for is_past_gate in [false, kept::get().coverage.is_past_gate] {
+        hits().for_each(|(edge, count)| seen(is_past_gate).as_flattened_mut()[edge] |= bucket(count));
+    }
 }
 
 /// An edge of the loop that the run spent most in: the same one wherever the run was interrupted.

@@ -109,6 +109,24 @@ impl Lean {
         targets.flat_map(|mark| mark.blocks.iter().copied())
     }
 
+    /// Counters of which a run hits one just if it passes a target.
+    pub fn gate(&self) -> Vec<u32> {
+        let (program, mut reach) = (&self.program, Reach::new(&self.program));
+        let is_target = |block: &BlockId| {
+            let mut marks = self.marks_in_block.get(block).into_iter().flatten();
+            marks.any(|&mark| self.marks[mark as usize].role != Role::Frame)
+        };
+        // One that is hit only after another of them adds nothing.
+        let is_first = |&edge: &u32| {
+            let blocks = reach.cover(program, EdgeId(edge)).to_vec();
+            reach.clear();
+            let mut on_the_way = blocks.iter().take(blocks.iter().position(is_target).map_or(0, |at| at + 1));
+            on_the_way.next().is_some()
+                && on_the_way.all(|block| program.blocks[block.index()].counter.is_none())
+        };
+        (0..program.edges).filter(is_first).collect()
+    }
+
     /// Takes note of a new entry. Returns whether it is among the closest so far.
     pub fn add(&mut self, id: EntryId, entry: &Entry) -> bool {
         let mut marks: Vec<u32> = Vec::new();

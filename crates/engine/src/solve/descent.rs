@@ -138,7 +138,7 @@ impl<'a> Descent<'a> {
     }
 
     /// Each field's slope, and the best of the neighbours that were tried for it.
-    fn slopes(&mut self, fields: &[Field]) -> Result<(Vec<(Field, i128)>, Option<Point>)> {
+    fn slopes(&mut self, fields: &[Field]) -> Result<(Vec<Slope>, Option<Point>)> {
         let mut batch = Batch::default();
         for (field, step) in fields.iter().flat_map(|field| [(field, 1), (field, -1)]) {
             let mut point = self.point.clone();
@@ -210,6 +210,9 @@ impl<'a> Descent<'a> {
 
 /// An input, and the number that it gives.
 type Point = (Vec<u8>, i128);
+
+/// A field, and by how much the number changes with each step of it.
+type Slope = (Field, i128);
 
 /// The step that closes the gap in arithmetic that wraps at so many bits, if there is one.
 fn divide_wrapping(gap: i128, slope: i128, bits: u32) -> i128 {

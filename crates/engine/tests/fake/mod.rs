@@ -187,6 +187,8 @@ impl Runner for Fake {
         self.work_limit = limit;
     }
 
+    fn set_gate(&mut self, _: &[u32]) {}
+
     fn store(&mut self, input: &[u8]) -> Result<()> {
         self.owed.remove(input);
         assert!(self.corpus.insert(input.to_vec()), "stored twice");
