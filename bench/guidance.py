@@ -38,7 +38,9 @@ def directed(libraries: list[Library], options: Options, results: Results) -> Ta
 
 
 def together(libraries: list[Library], options: Options, results: Results) -> Table:
-    out = Table("Seconds to the bug with `--sanitizers all`", ["Library", "Bug", "Median", "Trials"])
+    out = Table(
+        "Seconds to the bug with `--sanitizers all`", ["Library", "Bug", "Median", "Trials"]
+    )
     for hunt in _hunts(libraries, options):
         checks = replace(hunt.checks, sanitizer="all", leaks=True, asan_options="")
         try:

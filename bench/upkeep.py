@@ -38,7 +38,9 @@ def three_sanitizers(libraries: list[Library], seconds: int, results: Results) -
     out, ratios = Table("Inputs per second under `--sanitize always`", header), []
     for library in _ready(libraries, Checks()):
         flags = ("--sanitize", "always")
-        jobs = [partial(_campaign, library, one, seconds, flags, results) for one in (Checks(), _THREE)]
+        jobs = [
+            partial(_campaign, library, one, seconds, flags, results) for one in (Checks(), _THREE)
+        ]
         one, three = (status["execs"] / status["elapsed_s"] for status in on_all_cores(jobs))
         ratios.append(three / one)
         out.add(library.name, f"{one:,.0f}", f"{three:,.0f}", f"{ratios[-1]:.2f}x")
@@ -83,7 +85,12 @@ def _ready(libraries: list[Library], *more: Checks) -> list[Library]:
 
 
 def _campaign(
-    library: Library, checks: Checks, seconds: int, flags: Sequence[str], results: Results, core: int
+    library: Library,
+    checks: Checks,
+    seconds: int,
+    flags: Sequence[str],
+    results: Results,
+    core: int,
 ) -> Raw:
     own = build(library, ASIAGO)
 
