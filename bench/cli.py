@@ -78,10 +78,10 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--cap", 120, "seconds after which a trial is a miss")
     count(sub, "--trials", 1, "campaigns")
 
-    four = f"libraries (default: {' '.join(upkeep.DEFAULT_LIBRARIES)})"
-    sub = command("upkeep", "the time that taint and the graph take", four)
+    two = f"libraries (default: {' '.join(upkeep.DEFAULT_LIBRARIES)})"
+    sub = command("upkeep", "the time that taint and the graph take", two)
     count(sub, "--seconds", 300, "length of each campaign")
-    sub = command("sanitizers", "the speed of the default sanitizers against address alone", four)
+    sub = command("sanitizers", "the speed of the default sanitizers against address alone", two)
     count(sub, "--seconds", 20, "length of each campaign")
     sub = command("large", "start-up and memory", "programs (default: objdump)", kept=False)
     count(sub, "--seconds", 60, "length of the campaign")

@@ -18,7 +18,7 @@ from bench.settings import Checks
 from bench.table import Table, mean_ratio
 from bench.toolchain import ASIAGO
 
-DEFAULT_LIBRARIES = ("expat", "libxml2", "re2", "freetype_ttf")
+DEFAULT_LIBRARIES = ("expat", "oniguruma")
 _THREE = Checks("address,undefined", leaks=True)
 
 
@@ -27,8 +27,7 @@ def shares(libraries: list[Library], seconds: int, results: Results) -> Table:
     out = Table(f"Share of a default campaign of {seconds} seconds", header)
     jobs = [partial(_campaign, each, _THREE, seconds, (), results) for each in _ready(libraries)]
     for library, status in zip(libraries, on_all_cores(jobs), strict=True):
-        share = {activity["name"]: activity["share"] for activity in status["activities"]}
-        parts = [share.get("taint", 0), share.get("graph", 0)]
+        parts = _upkeep(status)
         out.add(library.name, *(f"{part:.1%}" for part in [*parts, sum(parts)]))
     return out
 
@@ -70,11 +69,24 @@ def large(program: Program, seconds: int) -> Table:
             outcome = process.wait(timeout_s=1)
         if outcome.status not in asiago.DID_ITS_JOB:
             raise failure(timed, outcome)
-    header = ["Program", "Blocks", "Seconds to the first stored input", "Engine's peak MB"]
+        upkeep = sum(_upkeep(asiago.status(Path(temporary, "warm"))))
+    header = [
+        "Program",
+        "Blocks",
+        "Seconds to the first stored input",
+        "Engine's peak MB",
+        "Upkeep",
+    ]
     out = Table(f"A warm start, and {seconds} seconds of fuzzing", header)
     blocks = asiago.targets(built.executable)["blocks_total"]
-    out.add(program.name, f"{blocks:,}", f"{start_s:.2f}", f"{peak_kb / 1000:.0f}")
+    out.add(program.name, f"{blocks:,}", f"{start_s:.2f}", f"{peak_kb / 1000:.0f}", f"{upkeep:.1%}")
     return out
+
+
+def _upkeep(status: Raw) -> list[float]:
+    """The shares of the wall time that taint and the graph took."""
+    share = {activity["name"]: activity["share"] for activity in status["activities"]}
+    return [share.get("taint", 0), share.get("graph", 0)]
 
 
 def _ready(libraries: list[Library], *more: Checks) -> list[Library]:

@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn through_a_key_and_through_a_table() {
-        let changes: [(fn(u8) -> u8, usize); 2] =
+        type Change = fn(u8) -> u8;
+        let changes: [(Change, usize); 2] =
             [(|byte| byte ^ 0x5a, 20), (|byte| byte.wrapping_mul(37), 2000)];
         for (change, most_runs) in changes {
             let pair =
