@@ -108,7 +108,7 @@ for group; do
         have shellcheck || packages="$packages shellcheck"
         ;;
     test)
-        packages="$packages gdb lcov python3-jsonschema tmux"
+        packages="$packages gdb lcov openssl python3-jsonschema redis-server tmux"
         # Ubuntu has Chromium only as a snap, under another package's name.
         have chromium || have chromium-browser || have google-chrome || packages="$packages $(browser_package)"
         ;;

@@ -9,6 +9,7 @@ use asiago_exec::{Metadata, Reset};
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::scaling::{FleetArgs, SandboxArgs, StatusArgs, parse_jobs};
 use crate::steering::{ChosenArgs, PartArg, SanitizeArg};
 use crate::triaging::{FindingsArgs, MergeArgs, MinimizeArgs, PolicyArgs, ReportArgs, ReproduceArgs};
 use crate::units::{parse_duration, parse_size};
@@ -63,8 +64,8 @@ Exits with 0 if every input is clean, 1 if one is not, 2 if it could not do its 
     Targets(TargetsArgs),
 
     /// Show the figures of a campaign, running or not
-    #[command(after_help = "Example:\n  asiago status asiago-out --json")]
-    Status(FolderArgs),
+    #[command(after_help = "Examples:\n  asiago status asiago-out --json\n  asiago status --fleet redis://server")]
+    Status(StatusArgs),
 
     /// List the findings of a campaign, running or not
     #[command(after_help = "Examples:\n  asiago findings asiago-out\n  asiago findings asiago-out 3fa9")]
@@ -116,9 +117,11 @@ pub struct FuzzArgs {
     /// The output folder; an existing one is resumed
     #[arg(short, long, value_name = "DIR", default_value = "asiago-out")]
     pub out: PathBuf,
-    /// Workers; only 1 is supported
+    /// Workers, or auto for one on each core that may be used
     #[arg(short, long, value_name = "N", default_value = "1", value_parser = parse_jobs)]
-    jobs: usize,
+    pub jobs: usize,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
 
     /// Stop after this long, such as 90s, 10m or 2h
     #[arg(long, help_heading = "When to stop", value_parser = parse_duration)]
@@ -203,6 +206,8 @@ pub struct TargetsArgs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
     /// The program's arguments, for running the seeds
     #[arg(last = true)]
     pub args: Vec<OsString>,
@@ -241,6 +246,8 @@ pub struct RunArgs {
     /// How the process is made clean for the next input
     #[arg(long, help_heading = "Running", default_value = "auto")]
     reset: ResetArg,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
     /// The program's arguments; @@ is the input file, and without it a program reads standard input
     #[arg(last = true)]
     args: Vec<OsString>,
@@ -279,6 +286,7 @@ impl From<RunArgs> for RunSettings {
                 ResetArg::Fork => Some(Reset::Fork),
                 ResetArg::None => Some(Reset::None),
             },
+            sandbox: run.sandbox.into(),
             timeout: run.timeout.unwrap_or(DEFAULT_TIMEOUT),
             memory_limit: run.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
         }
@@ -296,13 +304,6 @@ pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
         "none" => Ok(Wanted::Named(Vec::new())),
         list => list.split(',').map(one).collect::<Result<_, _>>().map(Wanted::Named),
     }
-}
-
-fn parse_jobs(text: &str) -> Result<usize, &'static str> {
-    (text == "1").then_some(1).ok_or(
-        "only one worker is supported so far; to use more cores, start several campaigns, \
-         each with an --out of its own",
-    )
 }
 
 pub fn parse_memory_limit(text: &str) -> Result<u64, String> {

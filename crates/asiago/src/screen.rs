@@ -103,6 +103,9 @@ impl Screen {
             status.metadata,
             status.reset
         ));
+        if status.workers > 1 {
+            tell(&count(status.workers, "worker"));
+        }
         if status.starts > 1 {
             let (corpus, findings) = (count(status.corpus, "input"), count(status.findings, "finding"));
             tell(&format!("resuming after {} with {corpus} and {findings}", clock(status.elapsed_s)));

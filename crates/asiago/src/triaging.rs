@@ -12,6 +12,7 @@ use clap::Args;
 use crate::cli::{
     DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, FolderArgs, RunArgs, parse_sanitizers,
 };
+use crate::scaling::SandboxArgs;
 use crate::units::parse_duration;
 
 #[derive(Args)]
@@ -106,6 +107,8 @@ pub struct ReproduceArgs {
     /// The largest allocation [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = crate::cli::parse_memory_limit)]
     memory_limit: Option<u64>,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
     /// The program's arguments; @@ is the input file, and without it a program reads standard input
     #[arg(last = true)]
     args: Vec<OsString>,
@@ -118,6 +121,7 @@ impl ReproduceArgs {
             sanitizers: self.sanitizers.clone(),
             metadata: None,
             reset: None,
+            sandbox: self.sandbox.clone().into(),
             timeout: DEFAULT_TIMEOUT,
             memory_limit: self.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
         }

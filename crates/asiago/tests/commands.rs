@@ -131,7 +131,7 @@ fn mistakes_are_named_and_leave_nothing_behind() {
         ("fuzz bugs -o mine", "not an output folder"),
         ("fuzz bugs -o newer", "use a newer asiago"),
         ("fuzz bugs --record mine", "give --record a new folder"),
-        ("fuzz bugs -j 2", "only one worker"),
+        ("fuzz bugs -j 0", "a number from 1"),
         ("fuzz bugs --time soon", "such as 250ms"),
         ("fuzz bugs --memory-limit 2048", "add a unit"),
         ("fuzz bugs --sanitizers thread", "is not a sanitizer"),

@@ -46,6 +46,7 @@ impl Subject {
             timeout: Duration::from_secs(60),
             memory_limit: 1 << 30,
             detect_leaks: false,
+            sandbox: Default::default(),
             stop: Arc::default(),
         };
         Executor::start(config).unwrap()

@@ -16,6 +16,7 @@ use asiago_triage::Triage;
 use asiago_variant::{Captured, Variant};
 
 use crate::aftercare::Aftercare;
+use crate::crew::{self, Fleet, Plan};
 use crate::launch::Launcher;
 use crate::lazy::{Scout, Trial, first_checks};
 use crate::ledger::Ledger;
@@ -25,7 +26,7 @@ use crate::suspects::Suspects;
 use crate::tainter::{Tainter, loss_note};
 use crate::terms::Terms;
 use crate::worker::{State, Worker};
-use crate::{Chosen, Event, Events, Recording, RunSettings, Sanitize, Wanted, inputs};
+use crate::{Chosen, Event, Events, Recording, RunSettings, Sanitize, Wanted, disk, inputs};
 
 #[derive(Clone, Debug)]
 pub struct FuzzSettings {
@@ -35,6 +36,9 @@ pub struct FuzzSettings {
     pub policy: Policy,
     pub seeds: Vec<PathBuf>,
     pub out: PathBuf,
+    /// Workers, at least one.
+    pub jobs: usize,
+    pub fleet: Option<Fleet>,
     pub time: Option<Duration>,
     pub runs: Option<u64>,
     pub stop_on_finding: bool,
@@ -72,6 +76,10 @@ pub fn fuzz<'a>(
     settings: &'a FuzzSettings,
     events: &'a mut Events<'a>,
 ) -> Result<Summary> {
+    run(program, settings, events).map_err(|error| disk::explain(error, &settings.out))
+}
+
+fn run<'a>(program: &Captured, settings: &'a FuzzSettings, events: &'a mut Events<'a>) -> Result<Summary> {
     // Whatever can be wrong with the command line comes out before a folder is made or a variant derived.
     let launcher = Launcher::new(program, &settings.run, events)?;
     let guides = match &settings.guide_by {
@@ -94,6 +102,7 @@ pub fn fuzz<'a>(
             program.prepare(&[], &guides.0, &mut |progress| events(Event::Deriving(progress)))?;
         settings.chosen.resolve(&model, events)?
     };
+    settings.fleet.as_ref().map(|fleet| fleet.check(program)).transpose()?;
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
@@ -112,6 +121,9 @@ pub fn fuzz<'a>(
         seed: settings.seed,
         sanitizers: launcher.sanitizer_names(),
         reset: String::new(),
+        workers: settings.jobs,
+        shared_runs: 0,
+        sharing_s: 0.0,
         ..earlier
     };
     let (seed_count, some_seeds) = (seeds.len(), Aftercare::sample(&seeds));
@@ -125,7 +137,13 @@ pub fn fuzz<'a>(
         dictionary,
         aim,
         without: settings.without.clone(),
+        team: None,
     };
+    if settings.jobs > 1 || settings.fleet.is_some() {
+        let plan = Plan { launcher: &launcher, settings, model, options, has_taint: tainter.is_some() };
+        let start = crew::Start { store, status, findings, known, seed_count, some_seeds, recorder };
+        return crew::fuzz(&plan, start, events);
+    }
     let mut engine = Engine::new(model.clone(), options);
 
     let terms = Terms::new(&launcher, &settings.program_files, settings.policy.clone());
@@ -189,7 +207,7 @@ fn has_scout(launcher: &Launcher, settings: &FuzzSettings) -> bool {
 }
 
 /// The ledger is made last, since campaign time starts with it.
-fn start_worker<'a>(
+pub(crate) fn start_worker<'a>(
     launcher: &Launcher,
     settings: &'a FuzzSettings,
     model: &Arc<Program>,

@@ -30,6 +30,7 @@ impl Launcher<'_> {
             timeout: self.settings.timeout,
             start_up,
             memory_limit: self.settings.memory_limit,
+            sandbox: self.settings.sandbox.clone(),
         })
     }
 }

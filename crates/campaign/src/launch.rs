@@ -7,12 +7,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_exec::{Config, Executor, Metadata, Reset};
+use asiago_exec::{Config, Executor, Metadata, Reset, Sandbox};
 use asiago_program::Sanitizer;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
 use crate::sanitizers::Sanitizers;
-use crate::{Event, Events, Wanted};
+use crate::{Event, Events, Wanted, confinement};
 
 /// How inputs are run, whichever command runs them.
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct RunSettings {
     pub reset: Option<Reset>,
     pub timeout: Duration,
     pub memory_limit: u64,
+    pub sandbox: Sandbox,
 }
 
 /// Opens one executable, or compiles source files, with any objects and libraries, into one.
@@ -44,6 +45,7 @@ pub fn open_program(files: &[PathBuf], events: &mut Events) -> Result<Captured> 
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Launcher<'a> {
     pub program: &'a Captured,
     pub settings: &'a RunSettings,
@@ -65,6 +67,7 @@ impl<'a> Launcher<'a> {
             "{} is a harness, which gets its input in memory; drop the @@",
             program.name()
         );
+        confinement::check(program, &settings.sandbox, events)?;
         for fact in program.facts() {
             let matters = match &fact {
                 Fact::TestsMemorySanitizer { .. } => sanitizers.has(Sanitizer::Memory),
@@ -131,6 +134,7 @@ impl<'a> Launcher<'a> {
             timeout: self.settings.timeout,
             memory_limit: self.settings.memory_limit,
             detect_leaks: false,
+            sandbox: self.settings.sandbox.clone(),
             stop: Arc::clone(&self.stop),
         }
     }

@@ -8,9 +8,10 @@ use asiago_store::{Bug, Finding, ID_DIGITS, Sighting, State, Status, Store, sha1
 use asiago_triage::{Report, explains, same_bug};
 
 use crate::advice::{self, Spent};
+use crate::crew::Mate;
 use crate::recheck::Shown;
 use crate::terms::Terms;
-use crate::{Event, Events};
+use crate::{Event, Events, disk};
 
 /// The history gains a line each second at first, and later this many for each time that it grows e-fold.
 const HISTORY_DENSITY: f64 = 100.0;
@@ -27,6 +28,8 @@ pub(crate) struct Ledger<'a> {
     pub spent: Spent,
     /// Advice that a survey has given.
     pub warnings: Vec<&'static str>,
+    /// In one worker's ledger of several: findings and figures are passed on, and `findings` is a copy.
+    pub mate: Option<Mate>,
     started: Instant,
     earlier_s: f64,
     history_due_s: f64,
@@ -54,6 +57,7 @@ impl<'a> Ledger<'a> {
             newly_failing: 0,
             spent: Spent::default(),
             warnings: Vec::new(),
+            mate: None,
             started: Instant::now(),
             history_due_s: 0.0,
         }
@@ -73,6 +77,10 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn save_status(&mut self) -> Result<()> {
+        if let Some(mate) = &mut self.mate {
+            self.findings = mate.exchange(&mut self.status, &mut self.spent);
+            return Ok(());
+        }
         let (now_s, elapsed) = (self.campaign_time(), self.elapsed());
         let status = &mut self.status;
         status.elapsed_s = now_s;
@@ -112,6 +120,9 @@ impl<'a> Ledger<'a> {
 
     /// Stores a report unless its bug is known as well or better. Returns whether it was stored.
     pub fn record(&mut self, report: Report, input: &[u8]) -> Result<bool> {
+        if self.mate.is_some() {
+            return self.pass_on(report, input);
+        }
         let Report { mut bug, text } = report;
         let is_confirmed = bug.confirmed_by.is_some();
         if self.confirmed().any(|known| same_bug(known, &bug)) {
@@ -135,8 +146,8 @@ impl<'a> Ledger<'a> {
         let lesser: Vec<_> =
             self.findings.extract_if(.., is_lesser).map(|known| Sighting::of(known.bug)).collect();
 
-        let mut finding =
-            self.store.save_finding(bug, input, &text, self.campaign_time(), self.status.execs)?;
+        let saved = self.store.save_finding(bug, input, &text, self.campaign_time(), self.status.execs);
+        let mut finding = saved.map_err(|error| disk::rescue(error, input))?;
         finding.also = lesser;
         self.terms.stamp(&mut finding);
         self.store.update_finding(&mut finding)?;
@@ -207,6 +218,10 @@ impl<'a> Ledger<'a> {
 
     /// Drops an unconfirmed finding whose site has since been confirmed under another name.
     pub fn withdraw(&mut self, id: &str) -> Result<()> {
+        if let Some(mate) = &self.mate {
+            mate.withdraw(id);
+            return Ok(());
+        }
         if let Some(index) = self.findings.iter().position(|old| old.bug.key() == id && !old.confirmed) {
             self.store.remove_finding(&self.findings.remove(index).bug.id)?;
         }

@@ -11,6 +11,9 @@ mod backlog;
 mod checking;
 mod choice;
 mod cold;
+mod confinement;
+mod crew;
+mod disk;
 mod event;
 mod fuzz;
 mod gate;
@@ -38,6 +41,7 @@ mod worker;
 
 pub use asiago_engine::Part;
 pub use choice::Chosen;
+pub use crew::{Fleet, auto_jobs};
 pub use event::{Event, Events};
 pub use fuzz::{Ending, FuzzSettings, Summary, fuzz};
 pub use gate::ReplayedFinding;

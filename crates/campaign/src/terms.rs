@@ -26,6 +26,7 @@ impl Terms {
             sanitizers: Some(sanitizers.unwrap_or("none".into())).filter(|list| list != DEFAULT_SANITIZERS),
             timeout_ms: launcher.settings.timeout.as_millis() as u64,
             memory_limit: launcher.settings.memory_limit,
+            sandbox: crate::confinement::flags(&launcher.settings.sandbox),
             args: launcher.settings.args.iter().map(|arg| arg.to_string_lossy().into()).collect(),
         };
         Self { policy, build: launcher.program.id().to_string(), invocation }

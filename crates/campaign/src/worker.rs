@@ -11,6 +11,7 @@ use asiago_exec::{Batch, Executor, Outcome, Reset, Taint, Want};
 use crate::aftercare::Aftercare;
 use crate::backlog::Lane;
 use crate::cold::ColdRuns;
+use crate::crew::Mate;
 use crate::launch::{metadata_name, reset_name};
 use crate::lazy::{Relay, Scout, Trial};
 use crate::ledger::Ledger;
@@ -52,7 +53,7 @@ pub(crate) struct State {
     pub relay: Relay,
     /// The latest offer, for an executor that starts late.
     pub warm_up: Batch,
-    cold: ColdRuns,
+    pub cold: ColdRuns,
     /// Of this call.
     runs: u64,
     status_due: Duration,
@@ -61,7 +62,9 @@ pub(crate) struct State {
 impl Worker<'_> {
     /// Why the search is over, if it is.
     pub fn ending(&self) -> Option<Ending> {
-        if self.settings.stop_on_finding && self.ledger.newly_failing > 0 {
+        if let Some(mate) = &self.ledger.mate {
+            mate.ending()
+        } else if self.settings.stop_on_finding && self.ledger.newly_failing > 0 {
             Some(Ending::Finding)
         } else if self.settings.interrupt.load(Ordering::Relaxed) {
             Some(Ending::Interrupt)
@@ -160,6 +163,10 @@ impl Worker<'_> {
 
     fn count(&mut self, batch: &Batch, outcome: &Outcome, want: Want) {
         let ran = outcome.runs.len();
+        if self.ledger.mate.as_ref().is_some_and(|mate| !mate.counts_runs()) {
+            self.ledger.status.shared_runs += ran as u64;
+            return;
+        }
         let bytes =
             if ran == batch.len() { batch.size() } else { batch.iter().take(ran).map(<[u8]>::len).sum() };
         self.state.runs += ran as u64;
@@ -175,7 +182,10 @@ impl Worker<'_> {
         if self.ending().is_some() {
             return Ok(Outcome::default());
         }
-        let left = self.settings.runs.map_or(u64::MAX, |runs| runs - self.state.runs);
+        let left = match &self.ledger.mate {
+            Some(mate) => mate.take_runs(batch.len() as u64),
+            None => self.settings.runs.map_or(u64::MAX, |runs| runs - self.state.runs),
+        };
         let shortened: Option<Batch> =
             (batch.len() as u64 > left).then(|| batch.iter().take(left as usize).collect());
         let batch = shortened.as_ref().unwrap_or(batch);
@@ -190,7 +200,7 @@ impl Worker<'_> {
             net.follow(batch, &outcome, is_exploit, &mut self.suspects, &mut self.ledger)?;
         }
         while self.ending() != Some(Ending::Finding) && self.suspects.examine_next(&mut self.ledger)? {}
-        if self.ending().is_none() {
+        if self.ending().is_none() && self.ledger.mate.is_none() {
             self.aftercare.follow(&mut self.ledger)?;
         }
 
@@ -227,7 +237,9 @@ impl Runner for Worker<'_> {
         if self.ending().is_some() {
             Ok(Outcome::default())
         } else {
-            self.tracer.run(batch, Want::Comparisons)
+            let outcome = self.tracer.run(batch, Want::Comparisons)?;
+            self.ledger.mate.iter_mut().for_each(|mate| mate.saw_calls(&outcome.calls));
+            Ok(outcome)
         }
     }
 
@@ -238,9 +250,13 @@ impl Runner for Worker<'_> {
     }
 
     fn store(&mut self, input: &[u8]) -> Result<()> {
-        self.ledger.status.corpus += usize::from(self.ledger.store.add_input(input)?);
-        self.nets.iter_mut().for_each(|net| net.offer(input));
-        self.suspects.offer_entry(input);
+        if self.ledger.mate.as_ref().is_none_or(Mate::stores) {
+            let is_new = self.ledger.store.add_input(input)?;
+            self.ledger.status.corpus += usize::from(is_new);
+            self.ledger.mate.iter_mut().for_each(|mate| mate.stored(input, is_new));
+            self.nets.iter_mut().for_each(|net| net.offer(input));
+            self.suspects.offer_entry(input);
+        }
         if self.main.is_warm() {
             self.state.cold.offer(input);
         }
@@ -248,6 +264,7 @@ impl Runner for Worker<'_> {
     }
 
     fn discard(&mut self, input: &[u8]) -> Result<()> {
+        self.ledger.mate.iter_mut().for_each(Mate::shortened);
         let corpus = &mut self.ledger.status.corpus;
         *corpus = corpus.saturating_sub(self.ledger.store.remove_input(input)?.into());
         Ok(())

@@ -9,6 +9,7 @@ use asiago_program::BlockId;
 use crate::cost;
 use crate::coverage::Feature;
 use crate::taint::Influence;
+use crate::team::Duty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryId(u32);
@@ -42,6 +43,7 @@ pub struct Entry {
     pub operands: Vec<(Vec<u8>, Vec<u8>)>,
     /// Conditionals with an open side, each with a place that holds one of its operands.
     pub hints: Vec<(u32, u32)>,
+    pub duty: Duty,
 }
 
 impl Entry {

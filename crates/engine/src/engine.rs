@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Status, Want};
+use asiago_exec::{Batch, Call, Status, Want};
 use asiago_program::{Aim, Program};
 
 use crate::compare::Compare;
@@ -15,7 +15,7 @@ use crate::search::Search;
 use crate::solve::Solve;
 use crate::taint::Tainting;
 use crate::trim::Trim;
-use crate::{Runner, Stage, Stats, cost};
+use crate::{Finder, Runner, Share, Stage, Stats, Team, cost};
 
 /// Inputs of unknown cost are run in batches of at most so many, and so many bytes unless one is longer.
 const LOAD_INPUTS: usize = 64;
@@ -49,6 +49,8 @@ pub struct Options {
     /// If it is empty, the search steers towards the program's own targets.
     pub aim: Aim,
     pub without: Vec<Part>,
+    /// `None` for an engine that works alone.
+    pub team: Option<Team>,
 }
 
 impl Options {
@@ -88,7 +90,7 @@ impl Engine {
         }
     }
 
-    /// Runs seeds, a resumed corpus or another worker's finds, and keeps those that cover something new. The
+    /// Runs seeds or a resumed corpus, and keeps those that cover something new. The
     /// first call also runs the empty input. Call it once before `step`, even with no inputs, and at will later.
     pub fn load(&mut self, runner: &mut dyn Runner, mut inputs: Vec<Vec<u8>>) -> Result<()> {
         let search = &mut self.search;
@@ -118,6 +120,30 @@ impl Engine {
             keep_unclean(search, &[], cost::of(0, 0));
         }
         Ok(())
+    }
+
+    /// Runs what others have found, and keeps what covers something new or shortens an entry.
+    pub fn adopt(&mut self, runner: &mut dyn Runner, mut inputs: Vec<Vec<u8>>, finder: Finder) -> Result<()> {
+        let search = &mut self.search;
+        inputs.iter_mut().for_each(|input| search.limits.fit(input));
+        let mut inputs = inputs.into_iter().peekable();
+        search.finder = Some(finder);
+        while inputs.peek().is_some() {
+            search.run_round(runner, &next_batch(&mut inputs), Want::Novel, Stage::Load, None)?;
+        }
+        search.finder = None;
+        Ok(())
+    }
+
+    /// Adds indirect calls that others have seen to the graph.
+    pub fn adopt_calls(&mut self, calls: &[Call]) {
+        self.search.guide.iter_mut().for_each(|guide| guide.note_calls(calls));
+    }
+
+    /// From now on it steers to this share of the targets, and solves from this share of other machines' finds.
+    pub fn set_lease(&mut self, lease: Share) {
+        self.search.lease = lease;
+        self.search.guide.iter_mut().for_each(|guide| guide.set_lease(lease));
     }
 
     /// Searches for a few milliseconds, or for one run if that takes longer.

@@ -21,6 +21,7 @@ mod sieve;
 mod solve;
 mod stats;
 mod taint;
+mod team;
 mod tokens;
 mod trim;
 
@@ -28,3 +29,4 @@ pub use dictionary::{Dictionary, Warning};
 pub use engine::{Engine, Options, Part};
 pub use runner::{Runner, Sensor};
 pub use stats::{Stage, StageStats, Stats};
+pub use team::{Claims, Finder, Share, Team};

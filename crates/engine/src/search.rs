@@ -16,8 +16,9 @@ use crate::guide::{Guide, Lean};
 use crate::ledger::Ledger;
 use crate::limits::{Limits, work_limit};
 use crate::schedule::Schedule;
+use crate::team::Duty;
 use crate::tokens::Tokens;
-use crate::{Options, Part, Runner, Sensor, Stage, cost};
+use crate::{Claims, Finder, Options, Part, Runner, Sensor, Share, Stage, Team, cost};
 
 /// Neighbouring inputs of a batch that one stage made from one entry.
 #[derive(Clone, Debug)]
@@ -52,6 +53,10 @@ pub struct Search {
     pub untrimmed: Backlog,
     pub untraced: Backlog,
     pub untainted: Backlog,
+    pub team: Team,
+    pub lease: Share,
+    /// Of the inputs that are being adopted.
+    pub finder: Option<Finder>,
     /// Unlike `coverage`, this includes what only cold runs cover.
     is_covered: Vec<bool>,
     edges_covered: usize,
@@ -62,7 +67,11 @@ impl Search {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
         let reach = Reach::new(&program);
         let guide = options.has(Part::Guidance).then(|| Guide::new(program.clone(), &options, &reach));
+        let alone = || Team { claims: Arc::new(Claims::new(&program)), seeds: Share::default() };
         Self {
+            team: options.team.unwrap_or_else(alone),
+            lease: Share::default(),
+            finder: None,
             rng: Rng::new(options.seed),
             corpus: Corpus::default(),
             coverage: Coverage::new(program.edges as usize),
@@ -146,7 +155,7 @@ impl Search {
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
                     self.admit(runner, input, run, &coverage.hits, round)?;
-                } else if want == Want::Novel && round.parent.is_some() && sensor.is_none() {
+                } else if want == Want::Novel && (round.parent.is_some() || self.finder.is_some()) && sensor.is_none() {
                     self.shrink_twin(runner, input, run)?;
                 }
             }
@@ -176,7 +185,9 @@ impl Search {
         round: &Round,
     ) -> Result<()> {
         runner.store(input)?;
+        let duty = self.duty_for(input, round.stage);
         let id = self.corpus.add(Entry {
+            duty,
             bytes: input.to_vec(),
             path: Some(run.path),
             work: run.work,
@@ -190,12 +201,14 @@ impl Search {
         self.ledger.reward(round.stage, new_edges);
         self.corpus[id].has_new_edge = new_edges > 0;
         self.note_for_guide(id, hits);
-        if new_edges > 0 || self.corpus[id].is_close {
+        if duty != Duty::None && (new_edges > 0 || self.corpus[id].is_close) {
             self.untainted.push(id, &self.corpus[id]);
         }
-        self.untrimmed.push(id, &self.corpus[id]);
+        if duty == Duty::Keep {
+            self.untrimmed.push(id, &self.corpus[id]);
+        }
         // An overlong input that only raises a count compares what its parent did, many times over.
-        if new_edges > 0 || round.stage != Stage::Grow {
+        if new_edges > 0 || (round.stage != Stage::Grow && duty != Duty::None) {
             self.untraced.push(id, &self.corpus[id]);
         }
         if new_edges > 0 {
@@ -203,6 +216,15 @@ impl Search {
             self.limits.note_new_edge(self.ledger.runs());
         }
         Ok(())
+    }
+
+    fn duty_for(&self, input: &[u8], stage: Stage) -> Duty {
+        match self.finder {
+            None if stage != Stage::Load || self.team.seeds.holds(input) => Duty::Keep,
+            // Its finder solves from it too, but may be gone.
+            Some(Finder::OtherMachine) if self.lease.holds(input) => Duty::Solve,
+            _ => Duty::None,
+        }
     }
 
     fn note_for_guide(&mut self, id: EntryId, hits: &[(u32, u32)]) {
@@ -270,7 +292,11 @@ impl Search {
 
     /// Replaces an entry's bytes by shorter ones with the same path.
     pub fn shrink(&mut self, runner: &mut dyn Runner, id: EntryId, bytes: Vec<u8>, work: u64) -> Result<()> {
-        runner.store(&bytes)?;
+        // If every engine stored its own shorter version, the corpus would hold as many of each entry.
+        let is_kept = self.corpus[id].duty == Duty::Keep;
+        if is_kept {
+            runner.store(&bytes)?;
+        }
         let old = self.corpus.shrink(id, bytes, work);
         self.coverage.offer(id, &self.corpus[id]);
         // The bytes have moved. Hints are not worth a second taint run, but these are.
@@ -278,6 +304,6 @@ impl Search {
         if influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty()) {
             self.untainted.push(id, &self.corpus[id]);
         }
-        runner.discard(&old)
+        if is_kept { runner.discard(&old) } else { Ok(()) }
     }
 }

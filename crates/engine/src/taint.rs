@@ -107,7 +107,7 @@ impl Tainting {
             }
             solve.offer(search, &seed, &comparison);
         }
-        taint.calls.iter().for_each(|call| solve.offer_call(&seed, call.block, &call.sources));
+        taint.calls.iter().for_each(|call| solve.offer_call(search, &seed, call.block, &call.sources));
         if let Some(exploit) = exploit {
             exploit.offer(search, &seed, &taint.checks);
         }

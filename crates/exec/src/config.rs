@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Sandbox;
+
 /// How the process is made clean for the next input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -44,6 +46,7 @@ pub struct Config {
     /// Bytes that one input may hold at a time.
     pub memory_limit: u64,
     pub detect_leaks: bool,
+    pub sandbox: Sandbox,
     /// Once set, a batch ends early.
     pub stop: Arc<AtomicBool>,
 }

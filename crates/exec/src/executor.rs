@@ -75,7 +75,7 @@ impl Executor {
         if may_switch && self.switching.is_due() {
             self.choose_metadata(batch)?;
         }
-        let outcome = loop {
+        let mut outcome = loop {
             let outcome = self.server.run(batch, want, &self.knowledge)?;
             self.usage += std::mem::take(&mut self.server.usage);
             if self.is_misled_by_warm_up(batch, &outcome)? {
@@ -89,7 +89,7 @@ impl Executor {
                 break outcome;
             }
         };
-        self.learn(&outcome, want);
+        self.learn(&mut outcome, want);
         self.switching.count(&outcome);
         Ok(outcome)
     }
@@ -121,8 +121,8 @@ impl Executor {
         if !self.is_warm() {
             return self.run(&Batch::of(input), want);
         }
-        let outcome = self.run_without_warm_up(input, want)?;
-        self.learn(&outcome, want);
+        let mut outcome = self.run_without_warm_up(input, want)?;
+        self.learn(&mut outcome, want);
         Ok(outcome)
     }
 
@@ -144,9 +144,17 @@ impl Executor {
         outcome
     }
 
-    fn learn(&mut self, outcome: &Outcome, want: Want) {
+    /// The program can overwrite the runtime's copy of what has been seen, so ours decides what is new.
+    fn learn(&mut self, outcome: &mut Outcome, want: Want) {
         if want == Want::Novel {
-            outcome.coverage.iter().for_each(|coverage| self.mark_seen(&coverage.hits));
+            outcome.coverage.retain(|coverage| {
+                let is_new = |&(edge, count): &(u32, u32)| {
+                    self.knowledge.seen.get(edge as usize).is_some_and(|seen| bucket(count) & !seen != 0)
+                };
+                let is_new = coverage.hits.iter().any(is_new);
+                self.mark_seen(&coverage.hits);
+                is_new
+            });
         }
     }
 

@@ -67,6 +67,23 @@ impl Memory {
         unsafe { &(*self.shared).header }
     }
 
+    /// Words at both ends of the header that nobody writes during a batch. If they change, so may anything have.
+    pub fn seal(&self) -> [u64; 7] {
+        // SAFETY: the fields are mapped, and any bits are a valid value.
+        unsafe {
+            let header = &raw const (*self.shared).header;
+            [
+                (&raw const (*header).memory_limit).read_volatile(),
+                (&raw const (*header).work_limit).read_volatile(),
+                (&raw const (*header).input_is_stdin).read_volatile().into(),
+                (&raw const (*header).detect_leaks).read_volatile().into(),
+                (&raw const (*header).count).read_volatile().into(),
+                (&raw const (*header).want).read_volatile().into(),
+                u64::from_le_bytes((&raw const (*header).input_path).cast::<[u8; 8]>().read_volatile()),
+            ]
+        }
+    }
+
     /// The edges that the run in progress has taken so far.
     pub fn work_so_far(&self, edges: usize) -> u64 {
         // SAFETY: the callers' count is within the array, and any bits are a count.

@@ -1,8 +1,8 @@
 //! A server's process: how it is started, spoken to and ended.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
@@ -10,17 +10,19 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Child, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use asiago_abi::{CHANNEL_FD, Command, MEMORY_FD, Reply, SERVER_VARIABLE};
 
 use crate::memory::anonymous_file;
-use crate::{Config, Metadata};
+use crate::{Config, Metadata, Scratch};
 
 const PLACEHOLDER: &[u8] = b"@@";
 /// How much of the start-up output an error quotes.
 const QUOTED_BYTES: u64 = 4096;
+/// Output is kept in memory, so beyond this it is dropped.
+const KEPT_BYTES: u64 = 1 << 20;
 
 /// Set it to see what the program prints.
 pub fn shows_output() -> bool {
@@ -62,6 +64,8 @@ fn prepare_child(channel: RawFd, memory: RawFd) -> io::Result<()> {
     // SAFETY: these are plain system calls on descriptors that the parent holds open.
     unsafe {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        // What a run leaves behind then stays among the server's descendants.
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
         // Where this is refused, only the addresses of libraries vary.
         libc::personality(libc::ADDR_NO_RANDOMIZE as _);
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
@@ -94,12 +98,13 @@ impl Process {
         executable: &Path,
         metadata: Metadata,
         config: &Config,
-        input: &Path,
+        scratch: &Scratch,
         memory: RawFd,
     ) -> Result<Self> {
         let (channel, far_end) = UnixStream::pair().context("cannot create a socket")?;
         let output = anonymous_file()?;
-        let mut command = process::Command::new(executable);
+        let (mut command, input) = (process::Command::new(std::path::absolute(executable)?), &scratch.input_file());
+        scratch.confine(&mut command)?;
         command
             .args(config.args.iter().map(|arg| with_input_file(arg, input)))
             .envs(config.env.iter().cloned())
@@ -147,7 +152,29 @@ impl Process {
         let mut byte = [0];
         match self.channel.read(&mut byte) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => Heard::Nothing,
-            _ => Reply::from_wire(byte[0].into()).map_or(Heard::Gone, Heard::Reply),
+            Ok(1) => Reply::from_wire(byte[0].into()).map_or(Heard::Gone, Heard::Reply),
+            // The program may have closed the socket, and still finish the batch.
+            _ => {
+                let closed = Instant::now();
+                while !self.has_ended() {
+                    if closed.elapsed() >= patience {
+                        return Heard::Nothing;
+                    }
+                    std::thread::sleep(Duration::from_micros(50).max(closed.elapsed() / 4));
+                }
+                Heard::Gone
+            }
+        }
+    }
+
+    /// Those that have ended and wait to be reaped included.
+    pub fn children(&self) -> Vec<i32> {
+        children_of(self.id() as i32)
+    }
+
+    pub fn forget_output(&self) {
+        if self.output.metadata().is_ok_and(|metadata| metadata.len() > KEPT_BYTES) {
+            let _ = self.output.set_len(0).and_then(|()| (&self.output).rewind());
         }
     }
 
@@ -169,7 +196,16 @@ impl Process {
     }
 
     pub fn end(&mut self) -> ExitStatus {
+        // Some may have left the group. All are listed first, since a death moves children to another parent.
+        let mut descendants = if self.status.is_none() { self.children() } else { Vec::new() };
+        let mut done = 0;
+        while let Some(&pid) = descendants.get(done) {
+            descendants.extend(children_of(pid));
+            done += 1;
+        }
         self.signal_group(libc::SIGKILL);
+        // SAFETY: each was the server's descendant a moment ago, and ids are not reused that fast.
+        descendants.into_iter().for_each(|pid| _ = unsafe { libc::kill(pid, libc::SIGKILL) });
         let _ = self.child.kill();
         *self.status.get_or_insert_with(|| self.child.wait().unwrap_or_default())
     }
@@ -181,6 +217,12 @@ impl Process {
         let _ = self.output.read_exact_at(&mut bytes, len.saturating_sub(QUOTED_BYTES));
         String::from_utf8_lossy(&bytes).trim_end().to_owned()
     }
+}
+
+fn children_of(pid: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    lists.split_whitespace().flat_map(str::parse).filter(|&pid| pid > 1).collect()
 }
 
 impl Drop for Process {

@@ -8,40 +8,40 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use asiago_abi::{self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MAX_EDGES, Reply, Sample};
-use tempfile::TempDir;
 
 use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
 use crate::sensors::Sensors;
+use crate::upkeep::{Home, Need, Upkeep};
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Status, Suspect, Usage, Want, decode, obstacle,
+    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want, decode, obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
 /// How often in a row a server may fail with no input to blame.
-const MAX_STALLS: u32 = 4;
+const MAX_STALLS: u32 = 6;
+/// From this many on, it gets new memory, an empty folder and one input at a time.
+const ODD_STALLS: u32 = 3;
+/// A program that has started before gets this many tries to do so again, with ever longer waits.
+const RELAUNCHES: u32 = 4;
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// No run does this much work, and sums of it stay in range.
+const MOST_WORK: u64 = 1 << 40;
 const NO_INPUT: u32 = u32::MAX;
 
 /// What all servers of one executor have in common.
 pub struct Setting {
     pub config: Config,
     /// Holds the input file. Its path is the same for all, since a program may take edges over it.
-    folder: TempDir,
+    home: Home,
 }
 
 impl Setting {
     pub fn new(config: Config) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("asiago-");
-        let folder = builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir());
-        Ok(Self { config, folder: folder.context("cannot create a temporary folder; set TMPDIR")? })
-    }
-
-    fn input_file(&self) -> PathBuf {
-        self.folder.path().join("input")
+        Ok(Self { home: Home::new(Scratch::new(&config.sandbox, &config.args)?), config })
     }
 
     pub fn stopped(&self) -> bool {
@@ -70,6 +70,7 @@ pub struct Server {
     pub usage: Usage,
     memory: Memory,
     process: Option<Process>,
+    upkeep: Upkeep,
     /// What the process had used at its last reply.
     used: abi::Usage,
     /// Whether the shared memory has the current `Knowledge::seen`, and how many of the muted sites.
@@ -95,6 +96,7 @@ impl Server {
             usage: Usage::default(),
             memory: Memory::new()?,
             process: None,
+            upkeep: Upkeep::before_start(&setting.home),
             used: abi::Usage::default(),
             knows_seen: false,
             knows_muted: 0,
@@ -108,7 +110,9 @@ impl Server {
     }
 
     fn launch(&mut self) -> Result<()> {
-        let (config, input) = (&self.setting.config, self.setting.input_file());
+        let (config, home) = (&self.setting.config, &self.setting.home);
+        let input = home.scratch.input_file();
+        self.upkeep = Upkeep::before_start(home);
         let header = &mut self.memory.get().header;
         (header.memory_limit, header.detect_leaks) = (config.memory_limit, config.detect_leaks.into());
         header.input_is_stdin = (!process::names_input_file(&config.args)).into();
@@ -122,7 +126,7 @@ impl Server {
         );
         header.input_path[..path.len()].copy_from_slice(path);
 
-        let mut process = Process::spawn(&self.executable, self.metadata, config, &input, self.memory.fd())?;
+        let mut process = Process::spawn(&self.executable, self.metadata, config, &home.scratch, self.memory.fd())?;
         await_ready(&mut process, &self.executable, &self.setting)?;
         self.process = Some(process);
         let header = self.memory.header();
@@ -130,7 +134,7 @@ impl Server {
         self.knows_seen = false;
         if !self.warm_up.is_empty() {
             let warm_up = self.warm_up.clone();
-            let count = self.upload(&warm_up, 0)?;
+            let count = self.upload(&warm_up, 0, MAX_BATCH)?;
             let done =
                 matches!(self.exchange(Command::Loop, Want::Digest, None, 0), Ending::Reply(Reply::Done));
             let header = self.memory.header();
@@ -139,6 +143,7 @@ impl Server {
                 return self.launch();
             }
         }
+        self.process.iter().for_each(|process| self.upkeep.after_set_up(&self.setting.home, process));
         self.used = self.reported_usage();
         match self.reset.value {
             Reset::None if !self.is_harness => {
@@ -159,6 +164,43 @@ impl Server {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A set-up can fail for a passing reason, such as a lack of memory. Returns false if told to stop.
+    fn relaunch(&mut self) -> Result<bool> {
+        let mut tries = 0;
+        loop {
+            if self.setting.home.is_cluttered() {
+                self.setting.home.clear();
+            }
+            tries += 1;
+            match self.launch() {
+                Ok(()) => return Ok(true),
+                Err(_) if self.setting.stopped() => return Ok(false),
+                Err(error) if tries == RELAUNCHES => return Err(error),
+                Err(_) => std::thread::sleep(FIRST_WAIT * (1 << tries)),
+            }
+        }
+    }
+
+    /// For when nothing in the shared memory can be relied on.
+    fn start_afresh(&mut self) -> Result<()> {
+        self.process = None;
+        (self.memory, self.knows_muted) = (Memory::new()?, 0);
+        Ok(())
+    }
+
+    fn tidy(&mut self) {
+        let Some(process) = &self.process else { return };
+        match self.upkeep.need(&self.setting.home, process, self.reset.value) {
+            Need::Nothing => {}
+            Need::Refresh => self.knows_seen = false,
+            Need::Restart => self.process = None,
+            Need::RestartAndClear => {
+                self.process = None;
+                self.setting.home.clear();
+            }
+        }
     }
 
     /// The next batch starts a new process.
@@ -187,15 +229,23 @@ impl Server {
     }
 
     /// Copies as many inputs from `first` on as fit, and gives their number.
-    fn upload(&mut self, batch: &Batch, first: usize) -> Result<usize> {
+    fn upload(&mut self, batch: &Batch, first: usize, most: usize) -> Result<usize> {
         let shared = self.memory.get();
-        let (bytes, ends) = batch.part(first, MAX_BATCH, MAX_BATCH_BYTES);
+        let (bytes, ends) = batch.part(first, most, MAX_BATCH_BYTES);
         ensure!(ends.len() > 0, "an input of {} bytes is over the limit of 1 GiB", batch.get(first).len());
         shared.header.count = ends.len() as u32;
         shared.header.careful_until = 0;
         shared.inputs[..bytes.len()].copy_from_slice(bytes);
         shared.ends.iter_mut().zip(ends).for_each(|(slot, end)| *slot = end as u32);
         Ok(shared.header.count as usize)
+    }
+
+    /// Whether results belong to the inputs that were uploaded. It looks only if some result is of note.
+    fn holds(&mut self, batch: &Batch, part: &std::ops::Range<usize>) -> bool {
+        let shared = self.memory.get();
+        let (bytes, ends) = batch.part(part.start, part.len(), MAX_BATCH_BYTES);
+        shared.header.committed_words == 0
+            || (shared.inputs.starts_with(bytes) && ends.zip(&shared.ends).all(|(end, &slot)| end == slot as usize))
     }
 
     fn exchange(&mut self, command: Command, want: Want, work_limit: Option<u64>, first: usize) -> Ending {
@@ -206,23 +256,25 @@ impl Server {
         header.stop.store(0, Ordering::Relaxed);
         *header.serial.get_mut() = header.serial.get_mut().wrapping_add(1) & !1;
         let Some(process) = &mut self.process else { return Ending::Gone };
-        process.send(command);
         Watch { config: &self.setting.config, memory: &self.memory, edges: self.edges as usize, work_limit }
-            .wait(process)
+            .run(process, command)
     }
 
     /// With `Want::Novel` the shared memory goes ahead of `knowledge.seen` by the coverage in the outcome.
     pub fn run(&mut self, batch: &Batch, want: Want, knowledge: &Knowledge) -> Result<Outcome> {
         let mut outcome = Outcome { runs: Vec::with_capacity(batch.len()), ..Outcome::default() };
-        let (mut part, mut stalls) = (0..0, 0);
+        let (mut part, mut stalls, mut most) = (0..0, 0, MAX_BATCH);
+        self.tidy();
         while outcome.runs.len() < batch.len() && !self.setting.stopped() {
             let next = outcome.runs.len();
             if self.process.is_none() {
-                self.launch()?;
+                if !self.relaunch()? {
+                    break;
+                }
                 part.end = next;
             }
             if next == part.end {
-                part = next..next + self.upload(batch, next)?;
+                part = next..next + self.upload(batch, next, most)?;
             }
             self.share(knowledge, want, &outcome);
             let command = match self.reset.value {
@@ -231,6 +283,16 @@ impl Server {
                 Reset::None => Command::Loop,
             };
             let ending = self.exchange(command, want, knowledge.work_limit, next - part.start);
+            if matches!(ending, Ending::Scribbled) || !self.holds(batch, &part) {
+                // The results go, and the inputs run one at a time to find which of them did it.
+                self.start_afresh()?;
+                if part.len() == 1 {
+                    outcome.suspects.extend(self.fatal("SEGV", next).filter(|it| !knowledge.muted.contains(&it.site)));
+                    outcome.runs.push(Run { status: Status::Fault, work: 0, path: 0 });
+                }
+                most = 1;
+                continue;
+            }
             let status = match ending {
                 Ending::Reply(Reply::Done | Reply::Died | Reply::Obstacle) => {
                     ExitStatus::from_raw(self.memory.header().wait_status)
@@ -244,11 +306,16 @@ impl Server {
                 self.recover(ending, status, part.start, &mut outcome);
             }
             stalls = if outcome.runs.len() > next { 0 } else { stalls + 1 };
+            if stalls >= ODD_STALLS {
+                self.start_afresh()?;
+                self.setting.home.clear();
+                most = 1;
+            }
             if stalls > MAX_STALLS && !self.setting.stopped() {
                 bail!(
                     "{} keeps ending between inputs ({status}). Check that {} has room and that processes can be started; ASIAGO_SHOW_OUTPUT=1 shows what it prints",
                     self.executable.display(),
-                    self.setting.folder.path().display()
+                    self.setting.home.scratch.path().display()
                 );
             }
         }
@@ -281,11 +348,18 @@ impl Server {
         let inputs = first..(shared.header.committed as usize).clamp(first, part.len());
         outcome.runs.extend(shared.runs[inputs.clone()].iter().map(|slot| Run {
             status: Status::from_wire(slot.status).unwrap_or(Status::Fault),
-            work: slot.work,
+            work: slot.work.min(MOST_WORK),
             path: slot.path,
         }));
         let words = shared.records.get(..shared.header.committed_words as usize).unwrap_or_default();
         decode::records(words, part.start, inputs, self.edges, outcome);
+    }
+
+    /// The suspect for a run that left none of its own, unless that is muted.
+    fn fatal(&mut self, kind: &str, index: usize) -> Option<Suspect> {
+        let site = abi::Suspect::site_of(kind.as_bytes(), 0);
+        let suspect = Suspect { index, sanitizer: "address", kind: kind.into(), site, fatal: true, stack: Vec::new() };
+        (!self.memory.get().muted.contains(site)).then_some(suspect)
     }
 
     /// Finds out why a batch broke off, and blames the input that was running if that is beyond doubt.
@@ -325,16 +399,8 @@ impl Server {
             (_, Some(_)) => "abort",
             (_, None) => "exit",
         };
-        let site = abi::Suspect::site_of(kind.as_bytes(), 0);
-        if !suspects.iter().any(|suspect| suspect.fatal) && !self.memory.get().muted.contains(site) {
-            suspects.push(Suspect {
-                index,
-                sanitizer: "address",
-                kind: kind.into(),
-                site,
-                fatal: true,
-                stack: Vec::new(),
-            });
+        if !suspects.iter().any(|suspect| suspect.fatal) {
+            suspects.extend(self.fatal(kind, index));
         }
         outcome.suspects.extend(suspects);
         outcome.runs.push(Run {
@@ -353,7 +419,7 @@ fn await_ready(process: &mut Process, executable: &Path, setting: &Setting) -> R
             Heard::Nothing if setting.stopped() && started.elapsed() > Duration::from_secs(2) => {
                 break "was stopped during its set-up".into();
             }
-            Heard::Nothing if started.elapsed() < START_UP => {}
+            Heard::Nothing if started.elapsed() < START_UP => process.forget_output(),
             Heard::Nothing => break format!("did not finish its set-up in {} seconds", START_UP.as_secs()),
             _ => break format!("ended during its set-up, before any input ({})", process.end()),
         }
@@ -361,8 +427,9 @@ fn await_ready(process: &mut Process, executable: &Path, setting: &Setting) -> R
     let output = process.output();
     let quote =
         if output.is_empty() { "It printed nothing.".into() } else { format!("It printed:\n{output}") };
+    let sandbox = if setting.config.sandbox.is_off { "" } else { ", and at whether it needs --work-dir or --allow-write" };
     bail!(
-        "the program {fate}. Look at its constructors and LLVMFuzzerInitialize; to try it alone, run {}. {quote}",
+        "the program {fate}. Look at its constructors and LLVMFuzzerInitialize{sandbox}; to try it alone, run {}. {quote}",
         executable.display()
     )
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use asiago_abi::{INTERRUPT_SIGNAL, Interrupt, Reply};
+use asiago_abi::{Command, INTERRUPT_SIGNAL, Interrupt, Reply};
 
 use crate::Config;
 use crate::memory::Memory;
@@ -15,6 +15,8 @@ const LONGEST_TICK: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_millis(500);
 /// The longest that a server may be busy between two runs. Taking a large snapshot is the slowest of that.
 const BETWEEN_RUNS: Duration = Duration::from_secs(120);
+/// More steps than the count of runs can take in one batch.
+const IMPOSSIBLE_STEPS: u64 = 1 << 28;
 /// The heap counts its own blocks. This catches other memory, and allows for shadow and quarantine.
 const MEMORY_SLACK: u64 = 1 << 30;
 
@@ -24,6 +26,8 @@ pub enum Ending {
     /// The run did not heed this interrupt.
     Stuck(Interrupt),
     Stopped,
+    /// The program has written over the header.
+    Scribbled,
 }
 
 pub struct Watch<'a> {
@@ -34,7 +38,17 @@ pub struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    pub fn wait(&self, process: &mut Process) -> Ending {
+    /// Has the server carry out the command.
+    pub fn run(&self, process: &mut Process, command: Command) -> Ending {
+        let serial = || self.memory.header().serial.load(Ordering::Acquire);
+        let (seal, first) = (self.memory.seal(), serial());
+        let is_sound = || self.memory.seal() == seal && serial().wrapping_sub(first) < IMPOSSIBLE_STEPS;
+        process.send(command);
+        let ending = self.wait(process, is_sound);
+        if is_sound() { ending } else { Ending::Scribbled }
+    }
+
+    fn wait(&self, process: &mut Process, is_sound: impl Fn() -> bool) -> Ending {
         let header = self.memory.header();
         let (mut serial, mut since, mut interrupted) = (None, Instant::now(), None);
         let mut tick = SHORTEST_TICK;
@@ -42,6 +56,7 @@ impl Watch<'_> {
             match process.listen(tick) {
                 Heard::Reply(reply) => return Ending::Reply(reply),
                 Heard::Gone => return Ending::Gone,
+                Heard::Nothing if !is_sound() => return Ending::Scribbled,
                 Heard::Nothing => {}
             }
             let stop = self.config.stop.load(Ordering::Relaxed);

@@ -17,6 +17,9 @@ pub struct Invocation {
     pub sanitizers: Option<String>,
     pub timeout_ms: u64,
     pub memory_limit: u64,
+    /// The flags that widened the sandbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sandbox: Vec<String>,
     pub args: Vec<String>,
 }
 
@@ -42,6 +45,7 @@ impl Invocation {
             words.extend(["asiago".into(), verb.into()]);
             words.extend(self.program.iter().map(near).chain([input.to_string_lossy().into_owned()]));
             words.extend(sanitizers.map(|list| format!("--sanitizers={list}")));
+            words.extend(self.sandbox.iter().filter(|flag| flag.starts_with("--")).cloned());
             words.extend(options.iter().cloned().chain((!self.args.is_empty()).then(|| "--".into())));
             words.extend(self.args.iter().cloned());
             words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")

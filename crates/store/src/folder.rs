@@ -72,7 +72,9 @@ impl Folder {
 
     pub(crate) fn written_status(&self) -> Result<Status> {
         let path = self.root.join(STATUS);
-        if path.exists() { read_json(&path) } else { Ok(Status::default()) }
+        let status = if path.exists() { read_json(&path)? } else { Status::default() };
+        ensure!(status.is_plausible(), "{} holds figures that no campaign reaches", path.display());
+        Ok(status)
     }
 
     /// The findings in the order of their discovery, and those that cannot be read.
@@ -149,7 +151,7 @@ pub(crate) fn read_finding(folder: &Path) -> Result<Finding> {
     Ok(finding)
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = fs::read(path).with_context(|| cannot_read(path))?;
     serde_json::from_slice(&bytes).with_context(|| cannot_read(path))
 }

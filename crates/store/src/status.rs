@@ -48,6 +48,11 @@ pub struct Status {
     /// Edges that indirect calls have added to the flow graph.
     pub indirect_edges: usize,
     pub stages: Vec<StageStatus>,
+    pub workers: usize,
+    /// How often a worker has run an input that another worker or machine found. `execs` leaves these out.
+    pub shared_runs: u64,
+    /// What that took all workers together, with passing on their own finds.
+    pub sharing_s: f64,
 }
 
 /// What one stage of the search has cost and found.
@@ -95,6 +100,13 @@ impl Status {
             targets_reached: self.targets_reached,
             findings: self.findings_confirmed,
         }
+    }
+
+    /// Whether a campaign can go on counting from these figures.
+    pub(crate) fn is_plausible(&self) -> bool {
+        let counts = [self.starts, self.execs, self.input_bytes];
+        let times = [self.elapsed_s, self.grown_at_s];
+        counts.iter().all(|&count| count < 1 << 63) && times.iter().all(|time| (0.0..1e12).contains(time))
     }
 
     pub fn count_findings(&mut self, findings: &[Finding]) {

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use crate::folder::{
     CORPUS, COVERAGE, FINDING, FINDINGS, FORMAT, HISTORY, INPUT, MARKER, Marker, ORIGINAL, REPORT, SOURCES,
-    STATUS, read_finding,
+    STATUS, read_finding, read_json,
 };
 use crate::inputs::{entries, file_name, read_file};
 use crate::{Bug, Coverage, Damage, Finding, Folder, Sample, Status, sha1};
@@ -25,33 +26,48 @@ pub struct Store {
     folder: Folder,
     set_aside: Vec<Damage>,
     /// The kernel releases the lock when the process ends, however it ends.
-    _lock: File,
+    lock: Arc<File>,
+    /// Where this handle writes a file before it gets its name.
+    staged: PathBuf,
 }
 
 impl Store {
     /// Creates the folder, or opens one of ours.
     pub fn open(root: &Path) -> Result<Self> {
-        if Folder::is_ours(root) {
-            Folder::open(root)?;
-        } else {
+        let marker_damage = marker_damage(root);
+        if !Folder::is_ours(root) {
             refuse_foreign(root)?;
+        } else if marker_damage.is_none() {
+            Folder::open(root)?;
         }
         fs::create_dir_all(root).with_context(|| cannot_write(root))?;
         let folder = Folder { root: root.to_owned() };
-        let store = Self { folder, set_aside: Vec::new(), _lock: lock(root)? };
-
         let staging = root.join(STAGING);
+        let lock = Arc::new(lock(root)?);
+        let mut store = Self { folder, set_aside: Vec::new(), lock, staged: staging.join("file") };
         if staging.exists() {
             fs::remove_dir_all(&staging).with_context(|| cannot_write(&staging))?;
         }
         fs::create_dir(&staging).with_context(|| cannot_write(&staging))?;
-        if !Folder::is_ours(root) {
+        if let Some(why) = &marker_damage {
+            // Not moved: a kill must not leave the folder without a marker.
+            let copy = staging.join(MARKER);
+            fs::copy(root.join(MARKER), &copy).with_context(|| cannot_write(&copy))?;
+            store.set_aside(&copy, why.clone())?;
+        }
+        if !Folder::is_ours(root) || marker_damage.is_some() {
             store.publish(&root.join(MARKER), &json(&Marker { format: FORMAT })?, Durability::PowerLoss)?;
         }
         for path in [root.join(CORPUS), root.join(FINDINGS)] {
             fs::create_dir_all(&path).with_context(|| cannot_write(&path))?;
         }
         Ok(store)
+    }
+
+    /// A handle with which another thread may add and remove inputs. Each needs a number of its own.
+    pub fn for_worker(&self, number: usize) -> Self {
+        let staged = self.staged.with_extension(number.to_string());
+        Self { folder: self.folder.clone(), set_aside: Vec::new(), lock: Arc::clone(&self.lock), staged }
     }
 
     pub fn folder(&self) -> &Folder {
@@ -86,7 +102,13 @@ impl Store {
                 self.set_aside(&path, "it is not a plain file".into())?;
                 continue;
             }
-            let bytes = read_file(path.clone())?.bytes;
+            let bytes = match fs::read(&path) {
+                Ok(bytes) => bytes,
+                Err(error) => {
+                    self.set_aside(&path, format!("it cannot be read: {error}"))?;
+                    continue;
+                }
+            };
             let (name, hash) = (file_name(&path), sha1(&bytes));
             if name != hash {
                 if name.len() == hash.len() && name.bytes().all(|digit| digit.is_ascii_hexdigit()) {
@@ -116,11 +138,10 @@ impl Store {
     /// Returns whether the corpus had it.
     pub fn remove_input(&self, input: &[u8]) -> Result<bool> {
         let path = self.folder.root.join(CORPUS).join(sha1(input));
-        let present = path.exists();
-        if present {
-            fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            removed => removed.map(|()| true).with_context(|| cannot_write(&path)),
         }
-        Ok(present)
     }
 
     pub fn save_status(&self, status: &Status) -> Result<()> {
@@ -234,14 +255,13 @@ impl Store {
     }
 
     fn publish(&self, path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
-        let staged = self.folder.root.join(STAGING).join("file");
         let write = || -> io::Result<()> {
-            let mut file = File::create(&staged)?;
+            let mut file = File::create(&self.staged)?;
             file.write_all(bytes)?;
             if durability == Durability::PowerLoss {
                 file.sync_data()?;
             }
-            fs::rename(&staged, path)
+            fs::rename(&self.staged, path)
         };
         write().with_context(|| cannot_write(path))
     }
@@ -270,6 +290,12 @@ impl Store {
 enum Durability {
     Kill,
     PowerLoss,
+}
+
+/// What is wrong with the marker of a folder that is ours by all other signs.
+fn marker_damage(root: &Path) -> Option<String> {
+    let is_ours = Folder::is_ours(root) && root.join(LOCK).is_file() && root.join(CORPUS).is_dir();
+    is_ours.then(|| read_json::<Marker>(&root.join(MARKER)).err())?.map(|error| format!("{error:#}"))
 }
 
 fn refuse_foreign(root: &Path) -> Result<()> {

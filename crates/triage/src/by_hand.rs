@@ -23,7 +23,7 @@ impl Config {
         let executable = self.stock.as_ref().or(self.stock_memory.as_ref());
         let executable =
             executable.context("there is no stock sanitizer to run; drop `--sanitizers none`")?;
-        let input = std::path::absolute(input)?;
+        let (executable, input) = (&std::path::absolute(executable)?, std::path::absolute(input)?);
         let file = File::open(&input).with_context(|| format!("cannot read {}", input.display()))?;
         let mut args: Vec<_> = self.args.iter().map(|arg| with_file(arg, &input)).collect();
         let reads_stdin = self.entry == Entry::Main && args == self.args;

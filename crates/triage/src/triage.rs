@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use asiago_exec::{Sandbox, Scratch};
 use asiago_store::Bug;
-use tempfile::TempDir;
 
 use crate::options::{Options, Setting, environment_names_suppressions};
 use crate::process::{self, End, Limits};
@@ -40,6 +40,7 @@ pub struct Config {
     /// How long the program took to start.
     pub start_up: Duration,
     pub memory_limit: u64,
+    pub sandbox: Sandbox,
 }
 
 /// What a run is believed to have shown.
@@ -133,8 +134,9 @@ impl Triage {
         options: Option<&Options>,
         limits: Limits,
     ) -> Result<Observation> {
-        let folder = TempDir::with_prefix("asiago-").context("cannot make a temporary folder; set TMPDIR")?;
-        let mut command = self.command(executable, &folder.path().join("input"), input)?;
+        let folder = Scratch::new(&self.config.sandbox, &self.config.args)?;
+        let mut command = self.command(&std::path::absolute(executable)?, &folder.input_file(), input)?;
+        folder.confine(&mut command)?;
         if let Some(options) = options {
             // LSan has built-in suppressions, and a program can add more that we cannot see.
             let symbolize = options.look_for_leaks || self.has_suppressions();
@@ -192,7 +194,7 @@ pub(crate) fn with_file(arg: &OsString, file: &Path) -> OsString {
 /// close it.
 fn read_logs(folder: &Path) -> Result<String> {
     let mut paths: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| path.file_stem().is_some_and(|stem| stem == "log"));
+    paths.retain(|path| path.file_stem().is_some_and(|stem| stem == "log") && path.is_file());
     paths.sort();
     let mut log = Vec::new();
     for path in paths {

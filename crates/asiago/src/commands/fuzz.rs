@@ -23,6 +23,8 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         policy: args.policy.read()?,
         seeds: args.seeds,
         out: args.out,
+        jobs: args.jobs,
+        fleet: args.fleet.read()?,
         time: args.time,
         runs: args.runs,
         stop_on_finding: args.stop_on_finding,

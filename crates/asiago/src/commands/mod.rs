@@ -1,6 +1,7 @@
 //! One function per command.
 
 mod completions;
+mod fleet;
 mod folder;
 mod fuzz;
 mod replay;
@@ -10,6 +11,7 @@ mod shrink;
 mod targets;
 
 pub use completions::completions;
+pub use fleet::fleet_status;
 pub use folder::{findings, status};
 pub use fuzz::fuzz;
 pub use replay::replay;

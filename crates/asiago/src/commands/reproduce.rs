@@ -16,7 +16,7 @@ const LONGEST_LINE: u64 = 1 << 16;
 
 pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
     let input = args.files.pop().context("name a program and an input")?;
-    let mut command = {
+    let (mut command, _scratch) = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&args.files, &mut events)?;

@@ -16,6 +16,7 @@ use self::wishes::Attempts;
 use crate::corpus::EntryId;
 use crate::search::Search;
 use crate::sieve::{Edit, Sieve};
+use crate::team::Duty;
 use crate::{Runner, Stage, cost};
 
 const COLORIZATION_RUNS: usize = 160;
@@ -90,6 +91,10 @@ impl Compare {
         }
         if !is_colored || !plan.hints.is_empty() {
             entry.hints = plan.hints;
+        }
+        if entry.duty == Duty::None {
+            // It was traced only for what havoc can use. Its finder tries the patches.
+            return Ok(Job::Patch { entry: id, base, patches: Default::default(), then_colorize: false });
         }
         let then_colorize = !is_colored && plan.is_ambiguous && entry.has_new_edge;
         Ok(Job::Patch { entry: id, base, patches: plan.patches.into_iter(), then_colorize })

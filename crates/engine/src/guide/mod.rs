@@ -13,7 +13,7 @@ pub use self::lean::{Lean, Zone};
 use self::pruning::Pruning;
 use crate::corpus::Corpus;
 use crate::frontier::Rank;
-use crate::{Options, Part};
+use crate::{Options, Part, Share};
 
 /// What a pass over the graph costs per block, and a visit in an update.
 const WORK_PER_BLOCK: u64 = 30;
@@ -35,6 +35,7 @@ pub struct Guide {
     seen_calls: Option<HashSet<(BlockId, BlockId)>>,
     new_calls: Vec<(BlockId, BlockId)>,
     due: u64,
+    lease: Share,
     /// `None` unless targets are chosen.
     pub lean: Option<Lean>,
     /// `None` without pruning.
@@ -55,7 +56,7 @@ impl Guide {
         let mut graph = Graph::new(&program);
         graph.add_calls(calls);
         let mut lean = (!marks.is_empty()).then(|| Lean::new(program.clone(), marks.clone()));
-        let distances = distances(&graph, lean.as_ref(), reach);
+        let distances = distances(&graph, lean.as_ref(), reach.unreached_targets());
         if let Some(lean) = &mut lean {
             lean.follow(&distances, &Corpus::default());
         }
@@ -66,6 +67,7 @@ impl Guide {
             seen_calls: options.has(Part::DynamicCfg).then(HashSet::new),
             new_calls: Vec::new(),
             due: 0,
+            lease: Share::default(),
             lean,
             pruning: options.has(Part::Pruning).then(|| Pruning::new(&program)),
             program,
@@ -86,6 +88,19 @@ impl Guide {
         self.seen_calls.as_ref().map_or(0, HashSet::len)
     }
 
+    pub fn set_lease(&mut self, lease: Share) {
+        if std::mem::replace(&mut self.lease, lease) != lease {
+            self.reached = usize::MAX;
+        }
+    }
+
+    /// The unreached targets in the lease's functions, or all of them once those have none.
+    fn leased_targets(&self, reach: &Reach) -> impl Iterator<Item = BlockId> {
+        let is_leased = |block: BlockId| self.lease.holds(self.program.blocks[block.index()].function.index());
+        let has_any = reach.unreached_targets().any(is_leased);
+        reach.unreached_targets().filter(move |&block| !has_any || is_leased(block))
+    }
+
     /// Catches up with the corpus if that is due.
     pub fn keep_up(&mut self, corpus: &Corpus, reach: &Reach, now: u64) -> Upkeep {
         let mut upkeep = Upkeep::default();
@@ -97,7 +112,7 @@ impl Guide {
         let has_grown = !self.new_calls.is_empty();
         let growth = self.graph.add_calls(&std::mem::take(&mut self.new_calls));
         if std::mem::replace(&mut self.reached, reached) != reached {
-            self.distances = distances(&self.graph, self.lean.as_ref(), reach);
+            self.distances = distances(&self.graph, self.lean.as_ref(), self.leased_targets(reach));
             upkeep.work += whole;
         } else if has_grown {
             upkeep.work += WORK_PER_VISIT * self.distances.update(&self.graph, &growth) as u64;
@@ -145,9 +160,9 @@ impl Guide {
     }
 }
 
-fn distances(graph: &Graph, lean: Option<&Lean>, reach: &Reach) -> Distances {
+fn distances(graph: &Graph, lean: Option<&Lean>, targets: impl Iterator<Item = BlockId>) -> Distances {
     match lean {
         Some(lean) => Distances::new(graph, lean.destinations()),
-        None => Distances::new(graph, reach.unreached_targets()),
+        None => Distances::new(graph, targets),
     }
 }

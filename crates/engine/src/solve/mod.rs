@@ -5,7 +5,6 @@ pub mod descent;
 pub mod field;
 mod strings;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -45,9 +44,6 @@ pub struct Solve {
     queue: Frontier<Problem>,
     /// Seeds, each with a byte that chooses a callee.
     choices: Vec<(Arc<Seed>, usize)>,
-    /// How often each conditional and each call has been queued.
-    queued: HashMap<u32, u8>,
-    queued_calls: HashMap<u32, u8>,
 }
 
 impl Solve {
@@ -57,21 +53,18 @@ impl Solve {
 
     /// Queues the comparison that decides an open conditional.
     pub fn offer(&mut self, search: &Search, seed: &Arc<Seed>, comparison: &TaintedComparison) {
-        let queued = self.queued.entry(comparison.site.block).or_default();
         // Near a chosen target, every seed that comes closer is a new chance.
-        if *queued < MOST_SEEDS || (search.corpus[seed.entry].is_close && *queued < 4 * MOST_SEEDS) {
+        let most = if search.corpus[seed.entry].is_close { 4 * MOST_SEEDS } else { MOST_SEEDS };
+        if let Some(queued) = search.team.claims.conditionals.take(comparison.site.block, most) {
             let problem = Problem { seed: seed.clone(), comparison: comparison.clone() };
             // A further seed waits as a further run does.
-            let runs = u32::from(*queued > 0);
-            *queued += 1;
+            let runs = u32::from(queued > 0);
             self.push(search, Item { conditional: BlockId(comparison.site.block), runs, seed: problem });
         }
     }
 
-    pub fn offer_call(&mut self, seed: &Arc<Seed>, block: u32, sources: &Sources) {
-        let queued = self.queued_calls.entry(block).or_default();
-        if *queued < MOST_SEEDS && !sources.spans.is_empty() {
-            *queued += 1;
+    pub fn offer_call(&mut self, search: &Search, seed: &Arc<Seed>, block: u32, sources: &Sources) {
+        if !sources.spans.is_empty() && search.team.claims.calls.take(block, MOST_SEEDS).is_some() {
             let offsets: Vec<_> = sources.offsets().take(1 << 10).collect();
             // Earlier bytes have mostly chosen the table, and the last ones choose within it.
             let last = &offsets[offsets.len().saturating_sub(MOST_SELECTOR_BYTES)..];

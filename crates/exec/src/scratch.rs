@@ -1,0 +1,159 @@
+//! The folder that a program runs in, and that holds its input file.
+//!
+//! Whatever a relative path in the program's arguments or environment leads to gets a link there, so that
+//! the path means what it did, however the program takes it apart.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::{Sandbox, keeper};
+
+/// Where the password of a fleet's server comes from. No program gets to see it.
+pub const FLEET_PASSWORD_VARIABLE: &str = "ASIAGO_FLEET_PASSWORD";
+
+const INPUT: &str = "input";
+/// What may stand between an option and a path, or between two paths.
+const SEPARATORS: &[u8] = b"=,:;@ '\"";
+/// A folder that is named as a whole gets links to at most so many of its entries.
+const MOST_LINKS: usize = 4096;
+
+/// What the program has left in the folder, in bytes. Each entry counts as a page more.
+pub(crate) type Clutter = u64;
+
+/// Removed when dropped.
+pub struct Scratch {
+    root: PathBuf,
+    sandbox: Sandbox,
+    /// As deep in `root` as the paths climb.
+    work: PathBuf,
+    /// Each link, and what it leads to.
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Scratch {
+    pub fn new(sandbox: &Sandbox, args: &[OsString]) -> Result<Self> {
+        let prefix = keeper::folder_prefix();
+        let make = |parent: &PathBuf| tempfile::TempDir::with_prefix_in(&prefix, parent).ok();
+        let root = keeper::temporary_folders().iter().find_map(make);
+        let root = std::path::absolute(root.context("cannot create a temporary folder; set TMPDIR")?.keep())?;
+
+        let mut named = BTreeSet::new();
+        let here = env::current_dir().unwrap_or_default();
+        if !sandbox.is_off && sandbox.work_dir.is_none() {
+            for text in args.iter().cloned().chain(env::vars_os().map(|(_, value)| value)) {
+                named.extend(paths_in(&text).flat_map(|path| first_steps(&here, path)));
+            }
+        }
+        let depth = named.iter().map(|&(ups, _)| ups).max().unwrap_or(0);
+        let level = |ups: usize| (ups..depth).fold(root.join("work"), |path, _| path.join(".in"));
+        let link = |(ups, name): &(usize, OsString)| (level(*ups).join(name), up(&here, *ups).join(name));
+        Ok(Self { work: level(0), links: named.iter().map(link).collect(), sandbox: sandbox.clone(), root })
+    }
+
+    /// The program may write anywhere in it.
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn input_file(&self) -> PathBuf {
+        self.root.join(INPUT)
+    }
+
+    /// Has the command run here, in the sandbox. Its program must be named by an absolute path.
+    pub fn confine(&self, command: &mut Command) -> Result<()> {
+        command.env_remove(FLEET_PASSWORD_VARIABLE);
+        keeper::restore_limits(command);
+        if !self.sandbox.is_off {
+            self.furnish()?;
+            let work = self.sandbox.work_dir.as_ref().unwrap_or(&self.work);
+            command.current_dir(work).env("PWD", std::path::absolute(work)?).env("TMPDIR", self.root.join("tmp"));
+        }
+        self.sandbox.restrict(command, &self.root)
+    }
+
+    /// Makes what is missing.
+    pub(crate) fn furnish(&self) -> Result<()> {
+        for folder in [&self.work, &self.root.join("tmp")] {
+            fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        self.links.iter().for_each(|(link, target)| drop(symlink(target, link)));
+        Ok(())
+    }
+
+    pub(crate) fn clutter(&self) -> Clutter {
+        let (mut clutter, mut folders, input) = (0, vec![self.root.clone()], self.input_file());
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let Ok(kind) = entry.file_type() else { continue };
+                folders.extend(kind.is_dir().then(|| entry.path()));
+                let is_counted = kind.is_file() && entry.path() != input;
+                let blocks = is_counted.then(|| entry.metadata().ok()).flatten().map_or(0, |file| file.blocks());
+                clutter += 4096 + 512 * blocks;
+            }
+        }
+        clutter
+    }
+
+    /// The folder itself stays, so that nobody else can take its name.
+    pub(crate) fn clear(&self) {
+        empty(&self.root);
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove(&self.root);
+    }
+}
+
+/// Follows no link, and gets past folders that the program has locked.
+pub(crate) fn remove(path: &Path) {
+    if !fs::symlink_metadata(path).is_ok_and(|entry| entry.is_dir()) {
+        let _ = fs::remove_file(path);
+    } else if fs::remove_dir_all(path).is_err() {
+        empty(path);
+        let _ = fs::remove_dir(path);
+    }
+}
+
+fn empty(folder: &Path) {
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| remove(&entry.path()));
+}
+
+/// Every part of a text that may be a path: all of it, the pieces between separators, and what follows `-I`
+/// and its like.
+fn paths_in(text: &OsStr) -> impl Iterator<Item = &Path> {
+    let bytes = text.as_bytes();
+    let values = bytes.splitn(2, |&byte| byte == b'=').skip(1);
+    let parts = [bytes].into_iter().chain(values).chain(bytes.split(|byte| SEPARATORS.contains(byte)));
+    let parts = parts.flat_map(|part| [part, part.get(2..).filter(|_| part[0] == b'-').unwrap_or_default()]);
+    parts.filter(|part| !part.is_empty()).map(|part| Path::new(OsStr::from_bytes(part)))
+}
+
+/// How far a relative path climbs, and the entry that it then enters, if that exists. A path that enters none
+/// stands for all.
+fn first_steps(here: &Path, path: &Path) -> Vec<(usize, OsString)> {
+    let mut ups = 0;
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => ups += 1,
+            Component::Normal(name) if up(here, ups).join(name).exists() => return vec![(ups, name.into())],
+            _ => return Vec::new(),
+        }
+    }
+    let entries = fs::read_dir(up(here, ups)).into_iter().flatten().flatten();
+    entries.take(MOST_LINKS).map(|entry| (ups, entry.file_name())).collect()
+}
+
+fn up(folder: &Path, ups: usize) -> &Path {
+    folder.ancestors().nth(ups).unwrap_or(Path::new("/"))
+}

@@ -1,0 +1,96 @@
+//! Keeps what a program leaves behind from piling up: files, processes and output.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::Reset;
+use crate::process::Process;
+use crate::scratch::{Clutter, Scratch};
+
+/// Looking takes some tens of microseconds. Cleaning takes a restart, so it also waits for this many start-ups.
+const PERIOD: Duration = Duration::from_millis(250);
+const START_UPS: u32 = 20;
+/// Beyond what set-up makes. A container has only 64 MiB of `/dev/shm` for all its workers.
+const MOST_CLUTTER: Clutter = 4 << 20;
+/// How many servers of one executor can be up at once.
+const SERVERS: u64 = 4;
+/// Without a reset, a harness may well keep some children.
+const MOST_CHILDREN: usize = 64;
+
+/// The scratch folder of all servers of one executor.
+pub struct Home {
+    pub scratch: Scratch,
+    /// The most that one set-up has left.
+    furniture: AtomicU64,
+    /// How often it has been cleared. A process from before has lost its files.
+    clearings: AtomicU64,
+}
+
+impl Home {
+    pub fn new(scratch: Scratch) -> Self {
+        Self { scratch, furniture: AtomicU64::new(0), clearings: AtomicU64::new(0) }
+    }
+
+    pub fn is_cluttered(&self) -> bool {
+        self.scratch.clutter() > MOST_CLUTTER + SERVERS * self.furniture.load(Ordering::Relaxed)
+    }
+
+    pub fn clear(&self) {
+        self.scratch.clear();
+        self.clearings.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// For one process.
+pub struct Upkeep {
+    started: Instant,
+    period: Duration,
+    clutter: Clutter,
+    clearings: u64,
+    children: usize,
+}
+
+pub enum Need {
+    Nothing,
+    /// All is well, and it is time to renew what the program may have overwritten unnoticed.
+    Refresh,
+    Restart,
+    RestartAndClear,
+}
+
+impl Upkeep {
+    pub fn before_start(home: &Home) -> Self {
+        let (clutter, clearings) = (home.scratch.clutter(), home.clearings.load(Ordering::Relaxed));
+        Self { started: Instant::now(), period: PERIOD, clutter, clearings, children: 0 }
+    }
+
+    pub fn after_set_up(&mut self, home: &Home, process: &Process) {
+        home.furniture.fetch_max(home.scratch.clutter().saturating_sub(self.clutter), Ordering::Relaxed);
+        self.children = process.children().len();
+        self.period = PERIOD.max(self.started.elapsed() * START_UPS);
+    }
+
+    /// Call it between batches.
+    pub fn need(&mut self, home: &Home, process: &Process, reset: Reset) -> Need {
+        if self.clearings != home.clearings.load(Ordering::Relaxed) {
+            return Need::Restart;
+        } else if self.started.elapsed() < self.period {
+            return Need::Nothing;
+        }
+        self.started = Instant::now();
+        process.forget_output();
+        let has_strays = match reset {
+            // Its runs cannot start a process.
+            Reset::Snapshot => false,
+            Reset::Fork => process.children().len() > self.children,
+            Reset::None => process.children().len() > self.children + MOST_CHILDREN,
+        };
+        if home.is_cluttered() || home.scratch.furnish().is_err() {
+            Need::RestartAndClear
+        } else if has_strays {
+            Need::Restart
+        } else {
+            Need::Refresh
+        }
+    }
+}
