@@ -13,6 +13,7 @@ from bench.process import BenchError, note
 from bench.programs import catalog, cost
 from bench.programs.catalog import Program
 from bench.results import Results
+from bench.scale import resume, soak, workers
 from bench.table import Table
 from bench.toolchain import clang_version
 
@@ -81,6 +82,21 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--inputs", None, "use the first N inputs of each folder")
     sub.add_argument("--fixed", action="store_true", help="use the releases that fix the bugs")
 
+    one = "a library, or a harness in one C file (default: expat)"
+    sub = commands.add_parser("workers", help="two workers against one, and the cost of sharing")
+    sub.add_argument("name", nargs="?", default="expat", metavar="NAME", help=one)
+    count(sub, "--seconds", 6, "length of each campaign")
+    count(sub, "--rounds", 3, "campaigns of each kind")
+
+    sub = commands.add_parser("soak", help="memory and descriptors over a long campaign")
+    sub.add_argument("name", nargs="?", default="expat", metavar="NAME", help=one)
+    count(sub, "--minutes", 30, "length of the campaign")
+    count(sub, "--jobs", 2, "workers")
+    count(sub, "--duty", 100, "percent of the time in which the campaign is not paused")
+
+    sub = commands.add_parser("resume", help="resuming a corpus against one a tenth its size")
+    count(sub, "--inputs", 100_000, "size of the larger corpus")
+
     commands.add_parser("threshold", help="where min-shadow overtakes the tree under fork")
     commands.add_parser("demo", help="find a known overflow in c-ares")
     return top
@@ -134,6 +150,12 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)
             options = cost.Options(arguments.inputs, arguments.rounds, modes)
             yield from cost.tables(programs, options, results)
+        case "workers":
+            yield from workers.tables(arguments.name, arguments.seconds, arguments.rounds)
+        case "soak":
+            yield soak.table(arguments.name, arguments.minutes, arguments.jobs, arguments.duty)
+        case "resume":
+            yield resume.table(arguments.inputs)
         case "threshold":
             yield threshold.table()
         case "parity":

@@ -66,6 +66,10 @@ class Process:
                 "`cargo build --release`"
             ) from None
 
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
     def __enter__(self) -> "Process":
         return self
 

@@ -100,7 +100,7 @@ install_rust() {
 for group; do
     case $group in
     bench)
-        packages="$packages bison bzip2 flex xz-utils"
+        packages="$packages bison bzip2 flex redis-server xz-utils"
         have npm || packages="$packages npm"
         ;;
     lint)

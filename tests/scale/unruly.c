@@ -82,7 +82,7 @@ static int obey(const char *order, unsigned seed) {
     if (seed % 4 < 2) scribble(0, 8192, seed % 4 * seed);
     else scribble(seed % 4 == 2 ? seed / 4 % 160 : seed / 4 % 700 * 1024, seed % 4 == 2 ? 8 : 8192, seed);
   }
-  return 1;
+  return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -64,7 +64,9 @@ Exits with 0 if every input is clean, 1 if one is not, 2 if it could not do its 
     Targets(TargetsArgs),
 
     /// Show the figures of a campaign, running or not
-    #[command(after_help = "Examples:\n  asiago status asiago-out --json\n  asiago status --fleet redis://server")]
+    #[command(
+        after_help = "Examples:\n  asiago status asiago-out --json\n  asiago status --fleet redis://server"
+    )]
     Status(StatusArgs),
 
     /// List the findings of a campaign, running or not

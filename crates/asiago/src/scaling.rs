@@ -16,7 +16,8 @@ const MOST_JOBS: usize = 1024;
 
 pub fn parse_jobs(text: &str) -> Result<usize, String> {
     let jobs = if text == "auto" { Some(auto_jobs().min(MOST_JOBS)) } else { text.parse().ok() };
-    jobs.filter(|jobs| (1..=MOST_JOBS).contains(jobs)).ok_or(format!("write a number from 1 to {MOST_JOBS}, or auto"))
+    jobs.filter(|jobs| (1..=MOST_JOBS).contains(jobs))
+        .ok_or(format!("write a number from 1 to {MOST_JOBS}, or auto"))
 }
 
 #[derive(Args)]
@@ -35,7 +36,10 @@ impl FleetArgs {
     pub fn read(&self) -> Result<Option<Fleet>> {
         let Some(url) = &self.fleet else { return Ok(None) };
         let name = self.fleet_name.clone();
-        ensure!(name.as_ref().is_none_or(|name| (1..=200).contains(&name.len())), "--fleet-name takes 1 to 200 bytes");
+        ensure!(
+            name.as_ref().is_none_or(|name| (1..=200).contains(&name.len())),
+            "--fleet-name takes 1 to 200 bytes"
+        );
         let password = env::var_os(FLEET_PASSWORD_VARIABLE).map(OsStringExt::into_vec);
         Ok(Some(Fleet { server: Server::parse(url, password)?, name }))
     }
@@ -68,6 +72,11 @@ pub struct SandboxArgs {
 
 impl From<SandboxArgs> for Sandbox {
     fn from(args: SandboxArgs) -> Self {
-        Self { writable: args.allow_write, allows_tcp: args.allow_tcp, work_dir: args.work_dir, is_off: args.no_sandbox }
+        Self {
+            writable: args.allow_write,
+            allows_tcp: args.allow_tcp,
+            work_dir: args.work_dir,
+            is_off: args.no_sandbox,
+        }
     }
 }

@@ -24,8 +24,13 @@ pub(crate) fn explain(error: Error, out: &Path) -> Error {
 pub(crate) fn rescue(error: Error, input: &[u8]) -> Error {
     let name = format!("asiago-finding-{}-{}", std::process::id(), &sha1(input)[..ID_DIGITS]);
     let write = |path: &Path| io::Write::write_all(&mut fs::File::create_new(path)?, input);
-    match [env::temp_dir().join(&name), Path::new("/dev/shm").join(&name)].iter().find(|path| write(path).is_ok()) {
-        Some(path) => error.context(format!("a finding is not stored; resume with --seeds {}", path.display())),
+    match [env::temp_dir().join(&name), Path::new("/dev/shm").join(&name)]
+        .iter()
+        .find(|path| write(path).is_ok())
+    {
+        Some(path) => {
+            error.context(format!("a finding is not stored; resume with --seeds {}", path.display()))
+        }
         None => error.context("a finding is not stored"),
     }
 }

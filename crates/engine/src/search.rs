@@ -155,7 +155,10 @@ impl Search {
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
                     self.admit(runner, input, run, &coverage.hits, round)?;
-                } else if want == Want::Novel && (round.parent.is_some() || self.finder.is_some()) && sensor.is_none() {
+                } else if want == Want::Novel
+                    && (round.parent.is_some() || self.finder.is_some())
+                    && sensor.is_none()
+                {
                     self.shrink_twin(runner, input, run)?;
                 }
             }

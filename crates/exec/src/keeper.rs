@@ -119,7 +119,9 @@ fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
     let _ = lifeline.read_to_end(&mut Vec::new());
 
     let is_left = |&pid: &i32| {
-        pid != owner && limit(pid, libc::RLIMIT_LOCKS).is_some_and(|locks| locks.rlim_cur == mark) && !is_dead(pid)
+        pid != owner
+            && limit(pid, libc::RLIMIT_LOCKS).is_some_and(|locks| locks.rlim_cur == mark)
+            && !is_dead(pid)
     };
     for _ in 0..SWEEPS {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -103,7 +103,8 @@ impl Process {
     ) -> Result<Self> {
         let (channel, far_end) = UnixStream::pair().context("cannot create a socket")?;
         let output = anonymous_file()?;
-        let (mut command, input) = (process::Command::new(std::path::absolute(executable)?), &scratch.input_file());
+        let (mut command, input) =
+            (process::Command::new(std::path::absolute(executable)?), &scratch.input_file());
         scratch.confine(&mut command)?;
         command
             .args(config.args.iter().map(|arg| with_input_file(arg, input)))
@@ -221,7 +222,8 @@ impl Process {
 
 fn children_of(pid: i32) -> Vec<i32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    let lists: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
     lists.split_whitespace().flat_map(str::parse).filter(|&pid| pid > 1).collect()
 }
 

@@ -66,7 +66,9 @@ impl Sandbox {
     pub fn shortfall(&self) -> Option<&'static str> {
         match version() {
             _ if self.is_off => None,
-            ..1 => Some("Landlock is not available here, so the program can write wherever you can, and use TCP"),
+            ..1 => {
+                Some("Landlock is not available here, so the program can write wherever you can, and use TCP")
+            }
             ..TCP_SINCE if !self.allows_tcp => Some("Landlock cannot deny the program TCP before Linux 6.7"),
             _ => None,
         }
@@ -83,9 +85,11 @@ impl Sandbox {
         let tcp = if self.allows_tcp { 0 } else { since(TCP_SINCE, BIND_AND_CONNECT) };
         let handled = [writes, tcp, since(SCOPE_SINCE, SCOPE_SIGNALS)];
         // SAFETY: the kernel reads the array. An older one accepts the fields that it lacks if they are zero.
-        let fd = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, &handled, size_of_val(&handled), 0) };
+        let fd =
+            unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, &handled, size_of_val(&handled), 0) };
         if fd < 0 {
-            return Err(io::Error::last_os_error()).context("cannot set up Landlock; --no-sandbox does without");
+            return Err(io::Error::last_os_error())
+                .context("cannot set up Landlock; --no-sandbox does without");
         }
         // SAFETY: the descriptor is new.
         let rules = unsafe { OwnedFd::from_raw_fd(fd as i32) };
@@ -93,7 +97,8 @@ impl Sandbox {
             let _ = allow(&rules, device.as_ref(), writes);
         }
         for path in self.writable.iter().map(PathBuf::as_path).chain([scratch]) {
-            allow(&rules, path, writes).with_context(|| format!("cannot allow writes to {}", path.display()))?;
+            allow(&rules, path, writes)
+                .with_context(|| format!("cannot allow writes to {}", path.display()))?;
         }
         // SAFETY: between `fork` and `exec` this makes two plain system calls.
         unsafe {
@@ -112,6 +117,7 @@ fn allow(rules: &OwnedFd, path: &Path, writes: u64) -> io::Result<()> {
     let fitting = if file.metadata()?.is_dir() { !MAKE_DEVICE } else { WRITE_FILE | TRUNCATE };
     let rule = PathRule { allowed: writes & fitting, fd: file.as_raw_fd() };
     // SAFETY: the kernel reads the rule, which is of the kind that 1 stands for.
-    let result = unsafe { libc::syscall(libc::SYS_landlock_add_rule, rules.as_raw_fd(), 1, &raw const rule, 0) };
+    let result =
+        unsafe { libc::syscall(libc::SYS_landlock_add_rule, rules.as_raw_fd(), 1, &raw const rule, 0) };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -73,7 +73,10 @@ impl Scratch {
         if !self.sandbox.is_off {
             self.furnish()?;
             let work = self.sandbox.work_dir.as_ref().unwrap_or(&self.work);
-            command.current_dir(work).env("PWD", std::path::absolute(work)?).env("TMPDIR", self.root.join("tmp"));
+            command
+                .current_dir(work)
+                .env("PWD", std::path::absolute(work)?)
+                .env("TMPDIR", self.root.join("tmp"));
         }
         self.sandbox.restrict(command, &self.root)
     }
@@ -94,7 +97,8 @@ impl Scratch {
                 let Ok(kind) = entry.file_type() else { continue };
                 folders.extend(kind.is_dir().then(|| entry.path()));
                 let is_counted = kind.is_file() && entry.path() != input;
-                let blocks = is_counted.then(|| entry.metadata().ok()).flatten().map_or(0, |file| file.blocks());
+                let blocks =
+                    is_counted.then(|| entry.metadata().ok()).flatten().map_or(0, |file| file.blocks());
                 clutter += 4096 + 512 * blocks;
             }
         }

@@ -17,7 +17,8 @@ use crate::sensors::Sensors;
 use crate::upkeep::{Home, Need, Upkeep};
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want, decode, obstacle,
+    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want, decode,
+    obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
@@ -126,7 +127,8 @@ impl Server {
         );
         header.input_path[..path.len()].copy_from_slice(path);
 
-        let mut process = Process::spawn(&self.executable, self.metadata, config, &home.scratch, self.memory.fd())?;
+        let mut process =
+            Process::spawn(&self.executable, self.metadata, config, &home.scratch, self.memory.fd())?;
         await_ready(&mut process, &self.executable, &self.setting)?;
         self.process = Some(process);
         let header = self.memory.header();
@@ -245,7 +247,8 @@ impl Server {
         let shared = self.memory.get();
         let (bytes, ends) = batch.part(part.start, part.len(), MAX_BATCH_BYTES);
         shared.header.committed_words == 0
-            || (shared.inputs.starts_with(bytes) && ends.zip(&shared.ends).all(|(end, &slot)| end == slot as usize))
+            || (shared.inputs.starts_with(bytes)
+                && ends.zip(&shared.ends).all(|(end, &slot)| end == slot as usize))
     }
 
     fn exchange(&mut self, command: Command, want: Want, work_limit: Option<u64>, first: usize) -> Ending {
@@ -287,7 +290,9 @@ impl Server {
                 // The results go, and the inputs run one at a time to find which of them did it.
                 self.start_afresh()?;
                 if part.len() == 1 {
-                    outcome.suspects.extend(self.fatal("SEGV", next).filter(|it| !knowledge.muted.contains(&it.site)));
+                    outcome
+                        .suspects
+                        .extend(self.fatal("SEGV", next).filter(|it| !knowledge.muted.contains(&it.site)));
                     outcome.runs.push(Run { status: Status::Fault, work: 0, path: 0 });
                 }
                 most = 1;
@@ -358,7 +363,8 @@ impl Server {
     /// The suspect for a run that left none of its own, unless that is muted.
     fn fatal(&mut self, kind: &str, index: usize) -> Option<Suspect> {
         let site = abi::Suspect::site_of(kind.as_bytes(), 0);
-        let suspect = Suspect { index, sanitizer: "address", kind: kind.into(), site, fatal: true, stack: Vec::new() };
+        let suspect =
+            Suspect { index, sanitizer: "address", kind: kind.into(), site, fatal: true, stack: Vec::new() };
         (!self.memory.get().muted.contains(site)).then_some(suspect)
     }
 
@@ -427,7 +433,11 @@ fn await_ready(process: &mut Process, executable: &Path, setting: &Setting) -> R
     let output = process.output();
     let quote =
         if output.is_empty() { "It printed nothing.".into() } else { format!("It printed:\n{output}") };
-    let sandbox = if setting.config.sandbox.is_off { "" } else { ", and at whether it needs --work-dir or --allow-write" };
+    let sandbox = if setting.config.sandbox.is_off {
+        ""
+    } else {
+        ", and at whether it needs --work-dir or --allow-write"
+    };
     bail!(
         "the program {fate}. Look at its constructors and LLVMFuzzerInitialize{sandbox}; to try it alone, run {}. {quote}",
         executable.display()

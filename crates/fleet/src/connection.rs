@@ -77,7 +77,8 @@ impl Connection {
 
     fn broken(&self, error: io::Error) -> anyhow::Error {
         let server = &self.server;
-        let hint = if server.has_tls { "without TLS, write redis://" } else { "if it has TLS, write rediss://" };
+        let hint =
+            if server.has_tls { "without TLS, write redis://" } else { "if it has TLS, write rediss://" };
         match error.kind() {
             ErrorKind::InvalidData if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
                 let advice = "for a certificate authority of your own, set SSL_CERT_FILE";
@@ -96,7 +97,9 @@ impl Connection {
             code @ ("LOADING" | "BUSY" | "OOM" | "MISCONF" | "READONLY" | "MASTERDOWN") => {
                 return anyhow!("{server} takes no commands at present ({code})");
             }
-            _ if text.starts_with("ERR max number of clients") => return anyhow!("{server} has too many clients"),
+            _ if text.starts_with("ERR max number of clients") => {
+                return anyhow!("{server} has too many clients");
+            }
             "NOAUTH" => "wants a password; set ASIAGO_FLEET_PASSWORD".into(),
             "WRONGPASS" => "refused the login: wrong password or user".into(),
             _ if command == "AUTH" => "refused the login; it may have no password set".into(),
@@ -128,13 +131,18 @@ fn secure(socket: TcpStream, server: &Server) -> Result<Box<dyn Stream>> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if roots.is_empty() {
-        let why = "there is no certificate to trust; install ca-certificates, or set SSL_CERT_FILE to a PEM file";
+        let why =
+            "there is no certificate to trust; install ca-certificates, or set SSL_CERT_FILE to a PEM file";
         return Err(Refusal(why.into()).into());
     }
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    // It has no post-quantum key exchange, but the provider that has takes minutes to compile.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
-    let name = ServerName::try_from(server.host.clone()).map_err(|error| Refusal(format!("{server}: {error}")))?;
+    let name =
+        ServerName::try_from(server.host.clone()).map_err(|error| Refusal(format!("{server}: {error}")))?;
     Ok(Box::new(StreamOwned::new(ClientConnection::new(Arc::new(config), name)?, socket)))
 }

@@ -92,7 +92,8 @@ impl<'a> Link<'a> {
             &[b"ZCARD", &keys.seats],
         ])?;
         let small = |value: Value| u32::try_from(value.number()?).ok();
-        let (seat, seats) = small(seat).zip(small(seats)).filter(|(seat, seats)| seat < seats).unwrap_or((0, 1));
+        let (seat, seats) =
+            small(seat).zip(small(seats)).filter(|(seat, seats)| seat < seats).unwrap_or((0, 1));
         let is_server_new = member.epoch != epoch;
         if is_server_new {
             (member.epoch, member.cursors) = (epoch, [b"0"; 3].map(Vec::from));
@@ -109,7 +110,9 @@ impl<'a> Link<'a> {
 
     fn show(&mut self, row: NodeRow) -> Result<()> {
         let row = NodeRow { id: self.member.id.clone(), build: self.member.build.clone(), ..row };
-        self.connection.ask(&[b"HSET", &self.keys.nodes, row.id.as_bytes(), &serde_json::to_vec(&row)?]).map(drop)
+        self.connection
+            .ask(&[b"HSET", &self.keys.nodes, row.id.as_bytes(), &serde_json::to_vec(&row)?])
+            .map(drop)
     }
 
     /// The places of the items that a set lacks.
@@ -128,10 +131,13 @@ impl<'a> Link<'a> {
             let inputs = indexes.iter().filter_map(|&index| Some((names[index], read(index)?)));
             let inputs: Vec<_> = inputs.filter(|(_, input)| input.len() <= LONGEST_INPUT).collect();
             let (keys, id) = (&self.keys, self.member.id.as_bytes());
-            let adds: Vec<[&[u8]; 7]> =
-                inputs.iter().map(|(_, input)| [b"XADD", &keys.inputs[..], b"*", b"from", id, b"input", input]).collect();
+            let adds: Vec<[&[u8]; 7]> = inputs
+                .iter()
+                .map(|(_, input)| [b"XADD", &keys.inputs[..], b"*", b"from", id, b"input", input])
+                .collect();
             self.connection.ask_many(&adds)?;
-            let marks: Vec<[&[u8]; 3]> = inputs.iter().map(|(name, _)| [b"SADD", &keys.known[..], name]).collect();
+            let marks: Vec<[&[u8]; 3]> =
+                inputs.iter().map(|(name, _)| [b"SADD", &keys.known[..], name]).collect();
             self.connection.ask_many(&marks)?;
         }
         Ok(())
@@ -157,7 +163,15 @@ impl<'a> Link<'a> {
         let Self { connection, keys, member } = self;
         let known = message::row::<BugRow>(&connection.ask(&[b"HGET", &keys.bugs, row.id.as_bytes()])?);
         if known.is_none() && input.len() <= LONGEST_INPUT {
-            connection.ask(&[b"XADD", &keys.findings, b"*", b"from", member.id.as_bytes(), b"finding", input])?;
+            connection.ask(&[
+                b"XADD",
+                &keys.findings,
+                b"*",
+                b"from",
+                member.id.as_bytes(),
+                b"finding",
+                input,
+            ])?;
         }
         let mut row = row.clone();
         row.place.truncate(row.place.floor_char_boundary(1024));
@@ -201,6 +215,7 @@ fn release(connection: &mut Connection, keys: &Keys, nodes: &[&[u8]]) -> Result<
 /// The server's clock is the only one, so the nodes' need not agree.
 pub(crate) fn now_ms(connection: &mut Connection) -> Result<u64> {
     let time = connection.ask(&[b"TIME"])?;
-    let part = |index: usize| time.list().get(index).and_then(Value::number).context("the server gave no time");
+    let part =
+        |index: usize| time.list().get(index).and_then(Value::number).context("the server gave no time");
     Ok(part(0)?.saturating_mul(1000).saturating_add(part(1)? / 1000))
 }

@@ -104,8 +104,11 @@ fn arrival(fields: &[Value], reader: &str) -> Option<Arrival> {
     if field("from") == Some(reader.as_bytes()) {
         return None;
     }
-    let call = |packed: &[u8; 8]| (u64::from_le_bytes(*packed) as u32, (u64::from_le_bytes(*packed) >> 32) as u32);
+    let call =
+        |packed: &[u8; 8]| (u64::from_le_bytes(*packed) as u32, (u64::from_le_bytes(*packed) >> 32) as u32);
     (field("input").map(|input| Arrival::Input(input.to_vec())))
         .or_else(|| field("finding").map(|input| Arrival::Finding(input.to_vec())))
-        .or_else(|| field("calls").map(|calls| Arrival::Calls(calls.as_chunks().0.iter().map(call).collect())))
+        .or_else(|| {
+            field("calls").map(|calls| Arrival::Calls(calls.as_chunks().0.iter().map(call).collect()))
+        })
 }

@@ -27,7 +27,13 @@ pub struct Overview {
 }
 
 impl Overview {
-    pub fn of(name: String, mut nodes: Vec<NodeRow>, mut bugs: Vec<BugRow>, inputs: u64, now_ms: u64) -> Self {
+    pub fn of(
+        name: String,
+        mut nodes: Vec<NodeRow>,
+        mut bugs: Vec<BugRow>,
+        inputs: u64,
+        now_ms: u64,
+    ) -> Self {
         nodes.iter_mut().for_each(|node| node.alive = node.lease_ends_ms > now_ms);
         let lesser: HashSet<_> = bugs.iter().flat_map(|bug| bug.also.clone()).collect();
         bugs.retain(|bug| !lesser.contains(&bug.id));
@@ -49,7 +55,8 @@ impl Overview {
 pub fn overview(server: &Server, name: Option<&str>) -> Result<Overview> {
     let mut connection = Connection::open(server)?;
     let names = connection.ask(&[b"SMEMBERS", CAMPAIGNS])?;
-    let mut names: Vec<_> = names.list().iter().filter_map(Value::bytes).map(String::from_utf8_lossy).collect();
+    let mut names: Vec<_> =
+        names.list().iter().filter_map(Value::bytes).map(String::from_utf8_lossy).collect();
     names.sort();
     let name = match (name, &names[..]) {
         (_, []) => bail!("no campaign has joined {server}"),

@@ -119,7 +119,9 @@ mod tests {
     #[test]
     fn claims_of_size_and_depth_are_not_believed() {
         let deep = "*1\r\n".repeat(100_000);
-        for wire in ["$9223372036854775807\r\n", "*9223372036854775807\r\n:1\r\n", "$-2\r\n", "$1\r\nab\r\n", &deep] {
+        for wire in
+            ["$9223372036854775807\r\n", "*9223372036854775807\r\n:1\r\n", "$-2\r\n", "$1\r\nab\r\n", &deep]
+        {
             assert!(read(&mut wire.as_bytes()).is_err(), "{:.30}", wire);
         }
     }

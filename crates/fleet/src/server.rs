@@ -38,7 +38,11 @@ impl Server {
             has_tls,
             host: host.into(),
             port: if port.is_empty() { 6379 } else { port.parse().ok().with_context(|| bad("port"))? },
-            database: if database.is_empty() { 0 } else { database.parse().ok().with_context(|| bad("database"))? },
+            database: if database.is_empty() {
+                0
+            } else {
+                database.parse().ok().with_context(|| bad("database"))?
+            },
             user: unescape(user)?,
             password: unescape(own_password)?.or(password.filter(|password| !password.is_empty())),
         };
@@ -55,7 +59,8 @@ fn unescape(text: &str) -> Result<Option<Vec<u8>>> {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        let escape = piece.split_at_checked(2).filter(|(hex, _)| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        let escape =
+            piece.split_at_checked(2).filter(|(hex, _)| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
         let (hex, rest) = escape.context("in --fleet, write a % of the user or the password as %25")?;
         bytes.push(u8::from_str_radix(hex, 16)?);
         bytes.extend(rest.bytes());
@@ -99,7 +104,14 @@ mod tests {
 
     #[test]
     fn an_error_quotes_nothing() {
-        for url in ["secret", "http://:secret@h", "redis://:secret", "redis://u:secret", "redis://secret@h", "redis://:secret%@h"] {
+        for url in [
+            "secret",
+            "http://:secret@h",
+            "redis://:secret",
+            "redis://u:secret",
+            "redis://secret@h",
+            "redis://:secret%@h",
+        ] {
             assert!(!format!("{:#}", Server::parse(url, None).unwrap_err()).contains("secret"), "{url}");
         }
     }

@@ -88,12 +88,19 @@ impl Captured {
     pub fn names_tmp(&self) -> bool {
         use object::{Object, ObjectSection};
         let bytes = fs::read(&self.path).unwrap_or_default();
-        let Ok(file) = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes) else { return false };
+        let Ok(file) = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes) else {
+            return false;
+        };
         let strings = |name| {
-            file.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default().split(|&byte| byte == 0)
+            file.section_by_name(name)
+                .and_then(|section| section.data().ok())
+                .unwrap_or_default()
+                .split(|&byte| byte == 0)
         };
         // Assertions hold the paths of sources, which may have been built there.
-        let is_source = |text: &[u8]| [".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"].iter().any(|end| text.ends_with(end.as_bytes()));
+        let is_source = |text: &[u8]| {
+            [".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"].iter().any(|end| text.ends_with(end.as_bytes()))
+        };
         strings(".dynstr").any(|name| name == b"tmpfile" || name == b"tmpfile64")
             || strings(".rodata").any(|text| text.starts_with(b"/tmp/") && !is_source(text))
     }

@@ -17,14 +17,23 @@ pub fn fleet_status(fleet: &Fleet, as_json: bool) -> Result<Exit> {
     let (all, gone) = (&whole.figures, whole.nodes.len() - whole.nodes_alive);
     let mut rows = vec![
         ("campaign", whole.name.clone()),
-        ("nodes", format!("{} alive with {}, {gone} gone", whole.nodes_alive, count(all.workers as usize, "worker"))),
+        (
+            "nodes",
+            format!(
+                "{} alive with {}, {gone} gone",
+                whole.nodes_alive,
+                count(all.workers as usize, "worker")
+            ),
+        ),
         ("runs", number(all.execs)),
         ("corpus", count(all.corpus as usize, "input")),
         ("edges", share(all.edges_covered as usize, all.edges_total as usize)),
         ("targets", share(all.targets_reached as usize, all.targets_total as usize)),
         ("findings", number(all.findings)),
     ];
-    rows.extend(whole.bugs.iter().map(|bug| ("finding", format!("{}: {} in {}", bug.id, bug.kind, bug.place))));
+    rows.extend(
+        whole.bugs.iter().map(|bug| ("finding", format!("{}: {} in {}", bug.id, bug.kind, bug.place))),
+    );
     for node in whole.nodes.iter().filter(|node| node.alive) {
         let own = &node.figures;
         let text = format!(

@@ -28,7 +28,10 @@ pub enum Post {
 pub enum Message {
     /// A worker's processes are up, after this long.
     Ready(Duration),
-    Figures { worker: usize, figures: Box<Figures> },
+    Figures {
+        worker: usize,
+        figures: Box<Figures>,
+    },
     Report(Box<Report>, Vec<u8>),
     Withdraw(String),
     Note(String),
@@ -124,7 +127,8 @@ impl Board {
     /// Grants as many of the runs as `--runs` has left.
     pub fn take_runs(&self, wanted: u64) -> u64 {
         let Some(left) = &self.runs_left else { return wanted };
-        let before = left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| Some(n.saturating_sub(wanted)));
+        let before =
+            left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| Some(n.saturating_sub(wanted)));
         before.unwrap_or(0).min(wanted)
     }
 
@@ -153,7 +157,9 @@ impl Board {
     }
 
     pub fn post_to_all(&self, but: Option<usize>, post: &Post) {
-        (0..self.workers()).filter(|&worker| Some(worker) != but).for_each(|worker| self.post(worker, post.clone()));
+        (0..self.workers())
+            .filter(|&worker| Some(worker) != but)
+            .for_each(|worker| self.post(worker, post.clone()));
     }
 
     pub fn tell(&self, message: Message) {

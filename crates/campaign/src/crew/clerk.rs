@@ -124,7 +124,12 @@ impl<'a> Clerk<'a> {
         Ok(())
     }
 
-    fn add(&mut self, worker: usize, Figures { status, corpus_growth, confirming }: Figures, ledger: &mut Ledger) {
+    fn add(
+        &mut self,
+        worker: usize,
+        Figures { status, corpus_growth, confirming }: Figures,
+        ledger: &mut Ledger,
+    ) {
         ledger.spent.confirming += confirming / self.board.workers() as u32;
         let all = &mut ledger.status;
         all.execs += status.execs;

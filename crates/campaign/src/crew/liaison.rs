@@ -128,7 +128,9 @@ impl Liaison<'_> {
                 link.offer_inputs(&names, |index| self.folder.corpus_input(&names[index]))?;
             } else if is_closed {
                 return link.leave(self.figures());
-            } else if self.board.ending().is_some() || self.board.from_fleet.load(Ordering::Relaxed) > MOST_WAITING {
+            } else if self.board.ending().is_some()
+                || self.board.from_fleet.load(Ordering::Relaxed) > MOST_WAITING
+            {
                 thread::sleep(TICK);
             } else {
                 link.receive()?.into_iter().for_each(|arrival| self.pass_on(arrival));

@@ -93,7 +93,8 @@ impl Mate {
     pub fn exchange(&mut self, status: &mut Status, spent: &mut Spent) -> Vec<Finding> {
         let figures = Box::new(Figures {
             status: status.clone(),
-            corpus_growth: status.corpus as isize - std::mem::replace(&mut self.corpus, status.corpus) as isize,
+            corpus_growth: status.corpus as isize
+                - std::mem::replace(&mut self.corpus, status.corpus) as isize,
             confirming: std::mem::take(&mut spent.confirming),
         });
         (status.execs, status.input_bytes, status.shared_runs, status.sharing_s) = (0, 0, 0, 0.0);

@@ -96,11 +96,15 @@ impl Shift<'_> {
         let start_up = started.elapsed();
         worker.ledger.mate = Some(mate);
         worker.tainter = plan.has_taint.then(|| Tainter::new(&launcher));
-        worker.trial = Trial::new(&launcher, &plan.model).filter(|_| plan.settings.sanitize == Sanitize::Auto);
+        worker.trial =
+            Trial::new(&launcher, &plan.model).filter(|_| plan.settings.sanitize == Sanitize::Auto);
 
         // Nobody knows which entries a dead worker had yet to solve from, so its successor takes on all.
-        let seeds =
-            if life == 0 { Share { seat: index as u32, seats: board.workers() as u32 } } else { Share::default() };
+        let seeds = if life == 0 {
+            Share { seat: index as u32, seats: board.workers() as u32 }
+        } else {
+            Share::default()
+        };
         let options = Options {
             seed: plan.options.seed ^ (life << 32 | index as u64).wrapping_mul(0xbf58_476d_1ce4_e5b9),
             team: Some(Team { claims: Arc::clone(&board.claims), seeds }),
@@ -129,7 +133,9 @@ impl Shift<'_> {
             None => folder.corpus_names()?.iter().filter_map(|name| folder.corpus_input(name)).collect(),
         };
         let is_first = self.index == 0 && self.known.is_some();
-        perform(worker, if is_first { Task::Load } else { Task::CatchUp }, |worker| engine.load(worker, known))?;
+        perform(worker, if is_first { Task::Load } else { Task::CatchUp }, |worker| {
+            engine.load(worker, known)
+        })?;
         self.known = None;
         self.board.is_loaded.fetch_or(is_first, Ordering::Release);
         // The seeds come first in `--runs`, and none may be shortened before it is stored.

@@ -96,7 +96,8 @@ impl Guide {
 
     /// The unreached targets in the lease's functions, or all of them once those have none.
     fn leased_targets(&self, reach: &Reach) -> impl Iterator<Item = BlockId> {
-        let is_leased = |block: BlockId| self.lease.holds(self.program.blocks[block.index()].function.index());
+        let is_leased =
+            |block: BlockId| self.lease.holds(self.program.blocks[block.index()].function.index());
         let has_any = reach.unreached_targets().any(is_leased);
         reach.unreached_targets().filter(move |&block| !has_any || is_leased(block))
     }

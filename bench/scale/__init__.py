@@ -1,0 +1,1 @@
+"""How campaigns scale: with cores, with machines, with time and with the corpus."""

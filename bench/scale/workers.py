@@ -1,0 +1,116 @@
+"""Two workers against one, and what sharing costs a worker and a fleet's server."""
+
+import shutil
+import socket
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bench.cache import scratch
+from bench.machine import cores
+from bench.process import BenchError, Process, note, run
+from bench.results import Raw
+from bench.scale.subject import Subject
+from bench.table import Table
+
+#: The first campaigns grow a corpus that the timed ones start from, so both sides run like inputs.
+WARM_UP_S = 5
+IDLE_S = 5
+
+
+def tables(name: str, seconds: int, rounds: int) -> list[Table]:
+    if len(cores()) < 2:
+        raise BenchError("this needs two cores")
+    with scratch() as temporary:
+        folder = Path(temporary)
+        subject = Subject.of(name, folder)
+        young = subject.fuzz(folder / "start", "-j2", f"--time={WARM_UP_S}", cores=cores()[:2])
+        return [_speed(subject, folder, seconds, rounds), _sharing(subject, folder, young)]
+
+
+def _speed(subject: Subject, folder: Path, seconds: int, rounds: int) -> Table:
+    header = ["Round", "One worker", "Two workers", "Ratio", "Two campaigns", "Ratio", "Sharing"]
+    out = Table("Inputs in the same time", header)
+
+    def fuzz(name: str, seed: int, on: list[int]) -> Raw:
+        out = folder / f"{name}-{seed}"
+        shutil.copytree(folder / "start/corpus", out.with_suffix(".seeds"))
+        options = [f"-j{len(on)}", f"--time={seconds}", f"--seed={seed}"]
+        return subject.fuzz(out, *options, f"--seeds={out.with_suffix('.seeds')}", cores=on)
+
+    ratios, ceilings = [], []
+    for seed in range(1, rounds + 1):
+        note(f"workers: round {seed}")
+        one, two = fuzz("one", seed, cores()[:1]), fuzz("two", seed, cores()[:2])
+        with ThreadPoolExecutor(2) as pool:
+            pair = [pool.submit(fuzz, f"apart{core}", seed, [core]) for core in cores()[:2]]
+            apart = sum(campaign.result()["execs"] for campaign in pair)
+        ratios.append(two["execs"] / one["execs"])
+        ceilings.append(apart / one["execs"])
+        out.add(
+            str(seed),
+            f"{one['execs']:,}",
+            f"{two['execs']:,}",
+            f"{ratios[-1]:.2f}x",
+            f"{apart:,}",
+            f"{ceilings[-1]:.2f}x",
+            f"{two['sharing_s'] / (2 * seconds):.2%}",
+        )
+    medians = [f"{statistics.median(each):.2f}x" for each in (ratios, ceilings)]
+    out.add("Median", "", "", medians[0], "", medians[1])
+    out.notes.append(
+        f"{seconds} s each, every worker pinned with its program to one core. Two campaigns that "
+        "share nothing show what the machine allows."
+    )
+    return out
+
+
+def _sharing(subject: Subject, folder: Path, young: Raw) -> Table:
+    out = Table("The cost of sharing", ["What", "Cost"])
+    shared = max(young["shared_runs"], 1)
+    out.add("Inputs that a young campaign shares, per worker", f"{shared / 2 / WARM_UP_S:,.0f}/s")
+    out.add("A worker's time for each", f"{1e6 * young['sharing_s'] / shared:.0f} µs")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
+    with Process(["redis-server", *options], cwd=folder):
+        fleet = f"--fleet=redis://127.0.0.1:{port}"
+        time.sleep(0.5)
+        empty = _server(port)
+        subject.fuzz(folder / "start", fleet, "--time=1", cores=cores()[:1])
+        filled = _server(port)
+        subject.fuzz(folder / "late", fleet, "--time=2", cores=cores()[:1])
+        joined = _server(port)
+        inputs = int(run(["redis-cli", "-p", port, "SCARD", _key(subject, "known")]).stdout)
+    stored = filled["used_memory"] - empty["used_memory"]
+    sent = joined["total_net_output_bytes"] - filled["total_net_output_bytes"]
+    out.add("The server's memory for each input", f"{stored / inputs:,.0f} bytes")
+    out.add("Its traffic to bring one to a node", f"{sent / inputs:,.0f} bytes")
+    out.add("Its time for that, at most", f"{1e6 * (joined['cpu'] - filled['cpu']) / inputs:.0f} µs")
+    out.add("Its time for a node with no news", f"{1e6 * _idle(folder, port):.0f} µs/s")
+    return out
+
+
+def _key(subject: Subject, name: str) -> str:
+    return f"asiago:{subject.program.name}:{name}"
+
+
+def _idle(folder: Path, port: str) -> float:
+    """The server's CPU seconds per second for a node that finds nothing, less those for none."""
+    subject = Subject.of(str(Path(__file__).parents[1] / "drivers/inert.c"), folder)
+    with Process(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""], cwd=folder):
+        time.sleep(0.5)
+        start = _server(port)["cpu"]
+        time.sleep(IDLE_S)
+        alone = _server(port)["cpu"]
+        fleet = f"--fleet=redis://127.0.0.1:{port}"
+        subject.fuzz(folder / "idle", fleet, f"--time={IDLE_S}", cores=cores()[:1])
+        return (_server(port)["cpu"] - alone - (alone - start)) / IDLE_S
+
+
+def _server(port: str) -> dict[str, float]:
+    lines = run(["redis-cli", "-p", port, "INFO"]).stdout.splitlines()
+    info = dict(line.split(":", 1) for line in lines if ":" in line)
+    figures = {name: float(info[name]) for name in ("used_memory", "total_net_output_bytes")}
+    return figures | {"cpu": float(info["used_cpu_sys"]) + float(info["used_cpu_user"])}
