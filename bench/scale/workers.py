@@ -14,7 +14,7 @@ from bench.results import Raw
 from bench.scale.subject import Subject
 from bench.table import Table
 
-#: The first campaigns grow a corpus that the timed ones start from, so both sides run like inputs.
+#: The first campaign grows a corpus that the timed ones start from, so both sides run like inputs.
 WARM_UP_S = 5
 IDLE_S = 5
 
@@ -77,23 +77,25 @@ def _sharing(subject: Subject, folder: Path, young: Raw) -> Table:
     with Process(["redis-server", *options], cwd=folder):
         fleet = f"--fleet=redis://127.0.0.1:{port}"
         time.sleep(0.5)
-        empty = _server(port)
         subject.fuzz(folder / "start", fleet, "--time=1", cores=cores()[:1])
         filled = _server(port)
         subject.fuzz(folder / "late", fleet, "--time=2", cores=cores()[:1])
         joined = _server(port)
-        inputs = int(run(["redis-cli", "-p", port, "SCARD", _key(subject, "known")]).stdout)
-    stored = filled["used_memory"] - empty["used_memory"]
-    sent = joined["total_net_output_bytes"] - filled["total_net_output_bytes"]
+        keys = [f"asiago:{subject.program.name}:{name}" for name in ("known", "inputs")]
+        inputs = int(_ask(port, "SCARD", keys[0]))
+        stored = sum(int(_ask(port, "MEMORY", "USAGE", key, "SAMPLES", "0")) for key in keys)
+    sent = joined["sent"] - filled["sent"]
     out.add("The server's memory for each input", f"{stored / inputs:,.0f} bytes")
     out.add("Its traffic to bring one to a node", f"{sent / inputs:,.0f} bytes")
-    out.add("Its time for that, at most", f"{1e6 * (joined['cpu'] - filled['cpu']) / inputs:.0f} µs")
+    out.add(
+        "Its time for that, at most", f"{1e6 * (joined['cpu'] - filled['cpu']) / inputs:.0f} µs"
+    )
     out.add("Its time for a node with no news", f"{1e6 * _idle(folder, port):.0f} µs/s")
     return out
 
 
-def _key(subject: Subject, name: str) -> str:
-    return f"asiago:{subject.program.name}:{name}"
+def _ask(port: str, *command: str) -> str:
+    return run(["redis-cli", "-h", "127.0.0.1", "-p", port, *command]).stdout
 
 
 def _idle(folder: Path, port: str) -> float:
@@ -110,7 +112,7 @@ def _idle(folder: Path, port: str) -> float:
 
 
 def _server(port: str) -> dict[str, float]:
-    lines = run(["redis-cli", "-p", port, "INFO"]).stdout.splitlines()
+    lines = _ask(port, "INFO").splitlines()
     info = dict(line.split(":", 1) for line in lines if ":" in line)
-    figures = {name: float(info[name]) for name in ("used_memory", "total_net_output_bytes")}
-    return figures | {"cpu": float(info["used_cpu_sys"]) + float(info["used_cpu_user"])}
+    cpu = float(info["used_cpu_sys"]) + float(info["used_cpu_user"])
+    return {"sent": float(info["total_net_output_bytes"]), "cpu": cpu}

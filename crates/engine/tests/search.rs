@@ -226,3 +226,36 @@ fn warm_up_and_cold_coverage() {
     engine.credit(&[(4, 1), (u32::MAX, 1)]);
     assert_eq!((engine.stats().edges_covered, engine.stats().targets_reached), (5, 3));
 }
+
+#[test]
+fn an_input_is_solved_from_by_one_engine_of_a_team() {
+    use asiago_engine::{Claims, Finder, Share, Team};
+
+    fn door(p: &mut Probe, input: &[u8]) -> bool {
+        p.branch(0, input.len() >= 16) && p.equal(1, big_endian(&input[..8]), 0x0123_4567_89ab_cdef)
+    }
+    let seed = || vec![b"a seed that is long enough".to_vec()];
+    // Whether it patches the seed, and whether it trims it.
+    let efforts = |team: Option<Team>, finder: Option<(Finder, Share)>| {
+        let (mut fake, mut engine) =
+            (Fake::new(door, 5000), Engine::new(fake::program(), Options { team, ..options() }));
+        engine.load(&mut fake, if finder.is_some() { Vec::new() } else { seed() }).unwrap();
+        if let Some((finder, lease)) = finder {
+            engine.set_lease(lease);
+            engine.adopt(&mut fake, seed(), finder).unwrap();
+        }
+        while fake.runs_left > 0 {
+            engine.step(&mut fake).unwrap();
+        }
+        [Stage::Compare, Stage::Trim].map(|which| stage(&engine, which).runs > 0)
+    };
+    let halves = [0, 1].map(|seat| Share { seat, seats: 2 });
+    let claims = std::sync::Arc::new(Claims::new(&fake::program()));
+    let mut of_seed = halves.map(|seeds| efforts(Some(Team { claims: claims.clone(), seeds }), None));
+    let mut of_fleet = halves.map(|lease| efforts(None, Some((Finder::OtherMachine, lease))));
+    of_seed.sort_unstable();
+    of_fleet.sort_unstable();
+    assert_eq!(of_seed, [[false, false], [true, true]]);
+    assert_eq!(of_fleet, [[false, false], [true, false]]);
+    assert_eq!(efforts(None, Some((Finder::Teammate, Share::default()))), [false, false]);
+}

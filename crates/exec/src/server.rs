@@ -1,5 +1,7 @@
 //! One executable as a server, started again whenever it has to be.
 
+mod repair;
+
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +16,7 @@ use asiago_abi::{self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MA
 use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
 use crate::sensors::Sensors;
-use crate::upkeep::{Home, Need, Upkeep};
+use crate::upkeep::{Home, Upkeep};
 use crate::watch::{Ending, Watch};
 use crate::{
     Batch, Choice, Config, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want, decode,
@@ -26,9 +28,6 @@ const START_UP: Duration = Duration::from_secs(120);
 const MAX_STALLS: u32 = 6;
 /// From this many on, it gets new memory, an empty folder and one input at a time.
 const ODD_STALLS: u32 = 3;
-/// A program that has started before gets this many tries to do so again, with ever longer waits.
-const RELAUNCHES: u32 = 4;
-const FIRST_WAIT: Duration = Duration::from_millis(100);
 /// No run does this much work, and sums of it stay in range.
 const MOST_WORK: u64 = 1 << 40;
 const NO_INPUT: u32 = u32::MAX;
@@ -168,43 +167,6 @@ impl Server {
         Ok(())
     }
 
-    /// A set-up can fail for a passing reason, such as a lack of memory. Returns false if told to stop.
-    fn relaunch(&mut self) -> Result<bool> {
-        let mut tries = 0;
-        loop {
-            if self.setting.home.is_cluttered() {
-                self.setting.home.clear();
-            }
-            tries += 1;
-            match self.launch() {
-                Ok(()) => return Ok(true),
-                Err(_) if self.setting.stopped() => return Ok(false),
-                Err(error) if tries == RELAUNCHES => return Err(error),
-                Err(_) => std::thread::sleep(FIRST_WAIT * (1 << tries)),
-            }
-        }
-    }
-
-    /// For when nothing in the shared memory can be relied on.
-    fn start_afresh(&mut self) -> Result<()> {
-        self.process = None;
-        (self.memory, self.knows_muted) = (Memory::new()?, 0);
-        Ok(())
-    }
-
-    fn tidy(&mut self) {
-        let Some(process) = &self.process else { return };
-        match self.upkeep.need(&self.setting.home, process, self.reset.value) {
-            Need::Nothing => {}
-            Need::Refresh => self.knows_seen = false,
-            Need::Restart => self.process = None,
-            Need::RestartAndClear => {
-                self.process = None;
-                self.setting.home.clear();
-            }
-        }
-    }
-
     /// The next batch starts a new process.
     pub fn end(&mut self) {
         self.process = None;
@@ -240,15 +202,6 @@ impl Server {
         shared.inputs[..bytes.len()].copy_from_slice(bytes);
         shared.ends.iter_mut().zip(ends).for_each(|(slot, end)| *slot = end as u32);
         Ok(shared.header.count as usize)
-    }
-
-    /// Whether results belong to the inputs that were uploaded. It looks only if some result is of note.
-    fn holds(&mut self, batch: &Batch, part: &std::ops::Range<usize>) -> bool {
-        let shared = self.memory.get();
-        let (bytes, ends) = batch.part(part.start, part.len(), MAX_BATCH_BYTES);
-        shared.header.committed_words == 0
-            || (shared.inputs.starts_with(bytes)
-                && ends.zip(&shared.ends).all(|(end, &slot)| end == slot as usize))
     }
 
     fn exchange(&mut self, command: Command, want: Want, work_limit: Option<u64>, first: usize) -> Ending {

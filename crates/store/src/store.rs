@@ -17,6 +17,7 @@ use crate::inputs::{entries, file_name, read_file};
 use crate::{Bug, Coverage, Damage, Finding, Folder, Sample, Status, sha1};
 
 const LOCK: &str = ".asiago-lock";
+const LOCK_TRIES: u32 = 15;
 /// Where files are written before they get their name.
 const STAGING: &str = ".asiago-staging";
 const DAMAGED: &str = "damaged";
@@ -314,6 +315,12 @@ fn refuse_foreign(root: &Path) -> Result<()> {
 fn lock(root: &Path) -> Result<File> {
     let path = root.join(LOCK);
     let file = File::create(&path).with_context(|| cannot_write(&path))?;
+    // A process that a killed campaign had just forked holds the lock for a moment more.
+    for _ in 0..LOCK_TRIES {
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+    }
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => bail!(

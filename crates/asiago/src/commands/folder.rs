@@ -29,6 +29,7 @@ pub fn status(args: &FolderArgs) -> Result<Exit> {
     for (name, value) in [
         ("program", status.program.clone()),
         ("time", clock(status.elapsed_s)),
+        ("workers", status.workers.max(1).to_string()),
         ("runs", format!("{} ({rate}/s, {mean_length} on average)", number(status.execs))),
         ("corpus", count(status.corpus, "input")),
         ("edges", share(status.edges_covered, status.edges_total)),

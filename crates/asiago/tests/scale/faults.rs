@@ -13,6 +13,7 @@ const NONE: [serde_json::Value; 0] = [];
 fn endure(mischief: &str, odds: &str, runs: u64, options: &str) -> Vec<serde_json::Value> {
     let space = harness(UNRULY);
     space.write("seeds/near", "RINX");
+    space.write("seeds/unruly", "aa");
     let args = format!("fuzz program -i seeds -o out --runs {runs} --seed 1 --no-net {options}");
     let run = space.asiago_with(&[("MISCHIEF", mischief), ("ODDS", odds)], &args);
     let run = run.exits(1).says("at the limit on runs");
@@ -47,7 +48,8 @@ fn an_input_that_eats_memory_is_a_finding() {
 
 #[test]
 fn a_hang_with_all_signals_blocked_is_ended() {
-    let others = endure("hang", "400", 1500, "--timeout 200ms --reset fork");
+    // At these odds, the seed "aa" is about the only input that hangs.
+    let others = endure("hang", "47125", 1500, "--timeout 200ms --reset fork");
     assert!(others.iter().all(|finding| finding["kind"] == "timeout"), "{others:#?}");
 }
 

@@ -193,10 +193,9 @@ fn stored_state() {
         });
         fs::write(out.join(file), sound).unwrap();
     }
-    let sound = fs::read(out.join("status.json")).unwrap();
+    let (sound, mut store) = (fs::read(out.join("status.json")).unwrap(), Store::open(&out).unwrap());
     mutate("resumed-status", 400, &[sound], |bytes| {
         fs::write(out.join("status.json"), bytes).unwrap();
-        let mut store = Store::open(&out).unwrap();
         let status = store.load_status().unwrap();
         assert!(status.starts.checked_add(1).is_some() && status.elapsed_s.is_finite());
         store.take_damage().iter().map(|damage| fs::remove_file(&damage.path).unwrap()).count() == 0

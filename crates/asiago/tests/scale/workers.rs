@@ -26,7 +26,10 @@ fn workers_share_their_corpus_and_report_each_bug_once() {
     assert_eq!(four["indirect_edges"], 3);
     // Workers that shared nothing would store four corpora.
     assert!(number(&four["corpus"]) < 5 * number(&one["corpus"]) / 2, "{one}\n{four}");
-    let replay = space.asiago("replay program four/corpus --timeout 20s --json").exits(0).json();
+    let replay = space
+        .asiago_with(&[("SHALLOW", "1")], "replay program four/corpus --timeout 20s --json")
+        .exits(0)
+        .json();
     assert_eq!(replay["edges_covered"], four["edges_covered"]);
 }
 

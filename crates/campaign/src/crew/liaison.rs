@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::thread;
@@ -73,7 +74,7 @@ pub fn run(fleet: &Fleet, plan: &Plan, board: &Board, folder: &Folder, news: &Re
     let (server, mut member) = (&fleet.server, fleet.member(plan.launcher.program));
     let note = |text: String| board.tell(Message::Note(text));
     let (mut wait, mut is_cut_off) = (TICK, false);
-    while !liaison.is_closed() {
+    loop {
         let began = Instant::now();
         let served = Link::open(server, &mut member).and_then(|link| {
             let again = if std::mem::take(&mut is_cut_off) { " again" } else { "" };
@@ -91,6 +92,9 @@ pub fn run(fleet: &Fleet, plan: &Plan, board: &Board, folder: &Folder, news: &Re
             // The inputs are on disk, from where the next link takes them.
             liaison.take_news();
             thread::sleep(TICK);
+        }
+        if liaison.is_closed() {
+            return;
         }
     }
 }
@@ -138,7 +142,7 @@ impl Liaison<'_> {
         }
     }
 
-    fn take_news(&mut self) -> (Vec<std::sync::Arc<[u8]>>, Vec<(u32, u32)>) {
+    fn take_news(&mut self) -> (Vec<Arc<[u8]>>, Vec<(u32, u32)>) {
         let (mut inputs, mut calls) = (Vec::new(), Vec::new());
         for news in self.news.try_iter() {
             match news {
