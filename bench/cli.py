@@ -82,7 +82,7 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--inputs", None, "use the first N inputs of each folder")
     sub.add_argument("--fixed", action="store_true", help="use the releases that fix the bugs")
 
-    one = "a library, or a harness in one C file (default: expat)"
+    one = "a library, or the path of a harness or of its one C file (default: expat)"
     sub = commands.add_parser("workers", help="two workers against one, and the cost of sharing")
     sub.add_argument("name", nargs="?", default="expat", metavar="NAME", help=one)
     count(sub, "--seconds", 6, "length of each campaign")

@@ -20,11 +20,13 @@ class Subject:
 
     @staticmethod
     def of(name: str, folder: Path) -> "Subject":
-        """A library, or a harness in one C file, which is compiled into `folder`."""
+        """A library, the path of a harness, or one in a C file, which is compiled into `folder`."""
         if name.endswith(".c"):
             program = folder / Path(name).stem
             run([ASIAGO.cc, *ASIAGO.flags, *ASIAGO.harness_link_flags, name, "-o", program])
             subject = Subject(program, Checks(leaks=True), folder / "no-seeds")
+        elif "/" in name:
+            subject = Subject(Path(name).resolve(), Checks(leaks=True), folder / "no-seeds")
         else:
             chosen = library.load(name)
             subject = Subject(build(chosen, ASIAGO), Checks.of(chosen), chosen.seed_folder)

@@ -17,6 +17,8 @@ from bench.table import Table
 #: The first campaign grows a corpus that the timed ones start from, so both sides run like inputs.
 WARM_UP_S = 5
 IDLE_S = 5
+#: The size that the costs are worked out for.
+CORPUS, NODES = 100_000, 1000
 
 
 def tables(name: str, seconds: int, rounds: int) -> list[Table]:
@@ -67,10 +69,11 @@ def _speed(subject: Subject, folder: Path, seconds: int, rounds: int) -> Table:
 
 
 def _sharing(subject: Subject, folder: Path, young: Raw) -> Table:
-    out = Table("The cost of sharing", ["What", "Cost"])
-    shared = max(young["shared_runs"], 1)
-    out.add("Inputs that a young campaign shares, per worker", f"{shared / 2 / WARM_UP_S:,.0f}/s")
-    out.add("A worker's time for each", f"{1e6 * young['sharing_s'] / shared:.0f} µs")
+    at_scale = f"For {CORPUS:,} inputs and {NODES:,} nodes"
+    out = Table("The cost of sharing", ["What", "Measured", at_scale])
+    each_s = young["sharing_s"] / max(young["shared_runs"], 1)
+    in_all = f"{CORPUS * each_s:.0f} s of each worker"
+    out.add("A worker's time for another's input", f"{1e6 * each_s:.0f} µs", in_all)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
@@ -84,13 +87,16 @@ def _sharing(subject: Subject, folder: Path, young: Raw) -> Table:
         keys = [f"asiago:{subject.program.name}:{name}" for name in ("known", "inputs")]
         inputs = int(_ask(port, "SCARD", keys[0]))
         stored = sum(int(_ask(port, "MEMORY", "USAGE", key, "SAMPLES", "0")) for key in keys)
-    sent = joined["sent"] - filled["sent"]
-    out.add("The server's memory for each input", f"{stored / inputs:,.0f} bytes")
-    out.add("Its traffic to bring one to a node", f"{sent / inputs:,.0f} bytes")
-    out.add(
-        "Its time for that, at most", f"{1e6 * (joined['cpu'] - filled['cpu']) / inputs:.0f} µs"
-    )
-    out.add("Its time for a node with no news", f"{1e6 * _idle(folder, port):.0f} µs/s")
+    memory, idle = stored / inputs, _idle(folder, port)
+    sent, cpu = ((joined[name] - filled[name]) / inputs for name in ("sent", "cpu"))
+    for what, measured, in_all in [
+        ("memory for an input", f"{memory:,.0f} bytes", f"{CORPUS * memory / 1e6:,.0f} MB"),
+        ("traffic for a delivery", f"{sent:,.0f} bytes", f"{CORPUS * NODES * sent / 1e9:,.0f} GB"),
+        ("time for a delivery", f"{1e6 * cpu:.1f} µs", f"{CORPUS * NODES * cpu:,.0f} s"),
+        ("time for a node with no news", f"{1e6 * idle:.0f} µs/s", f"{NODES * idle:.2f} cores"),
+    ]:
+        out.add(f"The server's {what}", measured, in_all)
+    out.notes.append(f"Measured on {young['shared_runs']:,} shared runs and {inputs:,} inputs.")
     return out
 
 

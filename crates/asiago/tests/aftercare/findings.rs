@@ -64,7 +64,7 @@ fn one_bug_that_two_sanitizers_see_is_one_finding() {
 #[test]
 fn a_flaky_finding_says_how_often_it_shows() {
     let space = with_seeds(&[b"!W."]);
-    run_seeds(&space, "").exits(1);
+    run_seeds(&space, "--work-dir . --allow-write .").exits(1);
     let analysis = finding_at(&space, "waver")["analysis"].clone();
     assert!(
         analysis["tried"] == 20 && (1..20).contains(&analysis["reproduced"].as_u64().unwrap()),
