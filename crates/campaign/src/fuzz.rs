@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use asiago_engine::{Dictionary, Engine, Options, Part};
+use asiago_engine::{Dictionary, Engine, Options, Part, Stage};
 use asiago_program::{Aim, Program, Sanitizer};
 use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
@@ -157,7 +157,7 @@ fn run<'a>(program: &Captured, settings: &'a FuzzSettings, events: &'a mut Event
     worker.aftercare.begin(some_seeds, &mut worker.ledger)?;
 
     let ending = with_stop_watch(settings, &launcher.stop, || {
-        engine.load(&mut worker, known)?;
+        worker.time(|worker| engine.load(worker, known).map(|()| Stage::Load))?;
         worker.note_stats(&engine);
         worker.state.recorder = recorder;
         loop {
@@ -228,7 +228,7 @@ pub(crate) fn start_worker<'a>(
             .transpose()?
             .map(Scout::new),
         trial: None,
-        nets: Net::memory(launcher, settings.sanitize)?
+        nets: Net::beside_main(launcher, settings.sanitize)?
             .into_iter()
             .chain(Net::stock(launcher).filter(|_| settings.net))
             .collect(),

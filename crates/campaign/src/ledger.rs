@@ -78,7 +78,7 @@ impl<'a> Ledger<'a> {
 
     pub fn save_status(&mut self) -> Result<()> {
         if let Some(mate) = &mut self.mate {
-            self.findings = mate.exchange(&mut self.status, &mut self.spent);
+            self.findings = mate.exchange(&mut self.status, self.spent);
             return Ok(());
         }
         let (now_s, elapsed) = (self.campaign_time(), self.elapsed());

@@ -12,6 +12,7 @@ use asiago_program::Program;
 use asiago_store::{Finding, Status};
 use asiago_triage::Report;
 
+use crate::advice::Spent;
 use crate::{Ending, FuzzSettings};
 
 /// To a worker.
@@ -39,11 +40,11 @@ pub enum Message {
     Left(Result<()>),
 }
 
-/// A worker's status, in which runs, bytes and sharing count from its last one.
+/// A worker's status, in which runs, bytes and times count from its last one.
 pub struct Figures {
     pub status: Status,
     pub corpus_growth: isize,
-    pub confirming: Duration,
+    pub spent: Spent,
 }
 
 /// To the fleet.

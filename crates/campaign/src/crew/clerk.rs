@@ -124,13 +124,8 @@ impl<'a> Clerk<'a> {
         Ok(())
     }
 
-    fn add(
-        &mut self,
-        worker: usize,
-        Figures { status, corpus_growth, confirming }: Figures,
-        ledger: &mut Ledger,
-    ) {
-        ledger.spent.confirming += confirming / self.board.workers() as u32;
+    fn add(&mut self, worker: usize, Figures { status, corpus_growth, spent }: Figures, ledger: &mut Ledger) {
+        ledger.spent.add_worker(&spent, self.board.workers() as u32);
         let all = &mut ledger.status;
         all.execs += status.execs;
         all.input_bytes += status.input_bytes;

@@ -32,13 +32,24 @@ pub(crate) struct Mate {
     stored: Vec<(Arc<[u8]>, bool)>,
     was_last_new: bool,
     pub(super) calls: HashSet<(u32, u32)>,
+    /// As the clerk last heard them.
     corpus: usize,
+    spent: Spent,
 }
 
 impl Mate {
     pub(super) fn new(board: &Arc<Board>, index: usize, corpus: usize) -> Self {
         let (board, task) = (Arc::clone(board), Task::Search);
-        Self { board, index, task, stored: Vec::new(), was_last_new: false, calls: HashSet::new(), corpus }
+        Self {
+            board,
+            index,
+            task,
+            stored: Vec::new(),
+            was_last_new: false,
+            calls: HashSet::new(),
+            corpus,
+            spent: Spent::default(),
+        }
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -90,12 +101,12 @@ impl Mate {
     }
 
     /// Hands the worker's figures to the clerk, and returns the campaign's findings.
-    pub fn exchange(&mut self, status: &mut Status, spent: &mut Spent) -> Vec<Finding> {
+    pub fn exchange(&mut self, status: &mut Status, spent: Spent) -> Vec<Finding> {
         let figures = Box::new(Figures {
             status: status.clone(),
             corpus_growth: status.corpus as isize
                 - std::mem::replace(&mut self.corpus, status.corpus) as isize,
-            confirming: std::mem::take(&mut spent.confirming),
+            spent: spent.since(&std::mem::replace(&mut self.spent, spent)),
         });
         (status.execs, status.input_bytes, status.shared_runs, status.sharing_s) = (0, 0, 0, 0.0);
         self.board.tell(Message::Figures { worker: self.index, figures });

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use asiago_engine::{Engine, Finder, Options, Share, Team};
+use asiago_engine::{Engine, Finder, Options, Share, Stage, Team};
 use asiago_store::{Status, Store};
 
 use super::board::{Board, Message, Post};
@@ -188,7 +188,7 @@ impl Shift<'_> {
 
 fn perform(worker: &mut Worker, task: Task, work: impl FnOnce(&mut Worker) -> Result<()>) -> Result<()> {
     worker.ledger.mate.iter_mut().for_each(|mate| mate.task = task);
-    let done = work(worker);
+    let done = worker.time(|worker| work(worker).map(|()| Stage::Load));
     if let Some(mate) = &mut worker.ledger.mate {
         mate.announce();
         mate.task = Task::Search;
