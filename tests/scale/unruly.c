@@ -75,6 +75,8 @@ static int obey(const char *order, unsigned seed) {
   } else if (!strcmp(word, "hang")) {
     sigset_t all;
     sigfillset(&all);
+    // Otherwise each try to confirm it would wait five seconds for a stack.
+    sigdelset(&all, SIGABRT);
     sigprocmask(SIG_BLOCK, &all, NULL);
     for (;;) sleep(1);
   } else if (!strcmp(word, "scribble")) {

@@ -47,7 +47,7 @@ fn an_input_that_eats_memory_is_a_finding() {
 }
 
 #[test]
-fn a_hang_with_all_signals_blocked_is_ended() {
+fn a_hang_that_blocks_our_signal_is_ended() {
     // At these odds, the seed "aa" is about the only input that hangs.
     let others = endure("hang", "47125", 1500, "--timeout 200ms --reset fork");
     assert!(others.iter().all(|finding| finding["kind"] == "timeout"), "{others:#?}");
