@@ -126,8 +126,13 @@ fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
     for _ in 0..SWEEPS {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        // SAFETY: the mark shows that the process descends from the owner.
-        if pids.filter(is_left).map(|pid| unsafe { libc::kill(pid, libc::SIGKILL) }).count() == 0 {
+        let mut has_found_any = false;
+        for pid in pids.filter(is_left) {
+            // SAFETY: the mark shows that the process descends from the owner.
+            unsafe { libc::kill(pid, libc::SIGKILL) };
+            has_found_any = true;
+        }
+        if !has_found_any {
             break;
         }
         thread::sleep(Duration::from_millis(2));

@@ -21,11 +21,11 @@ fn workers_share_their_corpus_and_report_each_bug_once() {
     };
     let (one, four) = (fuzz("one", 1), fuzz("four", 4));
     assert_eq!((number(&four["execs"]), number(&four["workers"])), (60_000, 4));
-    assert!(number(&four["shared_runs"]) > 3 * number(&four["corpus"]) / 2, "{four}");
+    // Each worker keeps the empty input. What else they have loaded, another has found.
+    assert_eq!(four["stages"][0]["name"], "load");
+    assert!(number(&four["stages"][0]["finds"]) > 4 && number(&four["shared_runs"]) > 6, "{four}");
     assert_eq!(four["edges_covered"], one["edges_covered"]);
     assert_eq!(four["indirect_edges"], 3);
-    // Workers that shared nothing would store four corpora.
-    assert!(number(&four["corpus"]) < 5 * number(&one["corpus"]) / 2, "{one}\n{four}");
     let replay = space
         .asiago_with(&[("SHALLOW", "1")], "replay program four/corpus --timeout 20s --json")
         .exits(0)
