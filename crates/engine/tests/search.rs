@@ -193,7 +193,7 @@ fn the_campaign_may_end_at_any_run() {
     for runs in (0..40).chain((40..4000).step_by(97)) {
         let (mut engine, mut fake) = fuzz(magic, options(), &[&[0; 100], b"seed"], runs);
         let corpus = fake.corpus.len();
-        (0..50).for_each(|_| engine.step(&mut fake).unwrap());
+        (0..50).for_each(|_| _ = engine.step(&mut fake).unwrap());
         engine.remeasure(&mut fake).unwrap();
         assert_eq!(fake.corpus.len(), corpus);
         assert_eq!(engine.stats().stages.iter().map(|stage| stage.runs).sum::<u64>(), runs as u64);

@@ -81,6 +81,12 @@ fn mutate(name: &str, runs: u64, seeds: &[impl AsRef<[u8]>], mut parse: impl FnM
     assert!(accepted > runs / 50, "only {accepted} of {runs} inputs got anywhere in {name}");
 }
 
+/// Writing over a file would wait for the disk.
+fn replace(path: &Path, bytes: &[u8]) {
+    let _ = fs::remove_file(path);
+    fs::write(path, bytes).unwrap();
+}
+
 static MODEL: LazyLock<Program> = LazyLock::new(|| {
     let space = harness("scale/rooms.c");
     let cache = Cache::at(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"), u64::MAX).unwrap();
@@ -181,7 +187,7 @@ fn stored_state() {
     for file in ["asiago.json", "status.json", "history.jsonl", "coverage.json", &finding] {
         let sound = fs::read(out.join(file)).unwrap();
         mutate(file.rsplit('/').next().unwrap(), 400, &[&sound], |bytes| {
-            fs::write(out.join(file), bytes).unwrap();
+            replace(&out.join(file), bytes);
             if let Ok(campaign) = asiago_report::Campaign::read(&out, Path::new("/")) {
                 drop((
                     asiago_report::html(&campaign),
@@ -195,7 +201,7 @@ fn stored_state() {
     }
     let (sound, mut store) = (fs::read(out.join("status.json")).unwrap(), Store::open(&out).unwrap());
     mutate("resumed-status", 400, &[sound], |bytes| {
-        fs::write(out.join("status.json"), bytes).unwrap();
+        replace(&out.join("status.json"), bytes);
         let status = store.load_status().unwrap();
         assert!(status.starts.checked_add(1).is_some() && status.elapsed_s.is_finite());
         store.take_damage().iter().map(|damage| fs::remove_file(&damage.path).unwrap()).count() == 0
@@ -206,7 +212,7 @@ fn stored_state() {
 fn accepted_findings() {
     let space = Workspace::new();
     mutate("accepted", 1000, &["# known\n0123456789ab\nmemory-leak src/a.c:12\nabort parse\n"], |text| {
-        space.write("accepted", text);
+        replace(&space.path("accepted"), text);
         Policy::read(Vec::new(), Some(&space.path("accepted"))).is_ok()
     });
 }

@@ -46,6 +46,9 @@ impl Fleet {
     }
 }
 
+/// An indirect call: the calling block, and the callee's.
+type Edge = (u32, u32);
+
 struct Liaison<'a> {
     board: &'a Board,
     folder: &'a Folder,
@@ -53,7 +56,7 @@ struct Liaison<'a> {
     blocks: usize,
     /// The campaign's runs and time before this call.
     earlier: (u64, f64),
-    calls: HashSet<(u32, u32)>,
+    calls: HashSet<Edge>,
     /// What the server has been told of each finding.
     told: HashMap<String, Option<BugRow>>,
     next_worker: usize,
@@ -142,7 +145,7 @@ impl Liaison<'_> {
         }
     }
 
-    fn take_news(&mut self) -> (Vec<Arc<[u8]>>, Vec<(u32, u32)>) {
+    fn take_news(&mut self) -> (Vec<Arc<[u8]>>, Vec<Edge>) {
         let (mut inputs, mut calls) = (Vec::new(), Vec::new());
         for news in self.news.try_iter() {
             match news {
