@@ -118,7 +118,8 @@ fn lazy_set_up_is_paid_for_once_unless_it_changes_a_verdict() {
     space.build("reset/lazy.c", "lazy", "-O2 -fsanitize=fuzzer");
     let log = space.path("log");
     let replay = |repeat: u32| {
-        let command = format!("replay lazy inputs --sanitizers address --timeout 1m --repeat {repeat}");
+        let command =
+            format!("replay lazy inputs --sanitizers address --timeout 1m --repeat {repeat} --allow-write .");
         space.asiago_with(&[("SET_UP_LOG", log.to_str().unwrap())], &command).exits(0);
     };
     write_inputs(&space, "inputs", (0..64).map(|index| [b'A' + index]));

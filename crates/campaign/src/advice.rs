@@ -39,6 +39,21 @@ impl Spent {
         [("confirm", confirming), ("minimize", studying), ("survey", surveying), ("recheck", rechecking)]
     }
 
+    /// What a worker has spent since then.
+    pub fn since(mut self, earlier: &Self) -> Self {
+        self.confirming -= earlier.confirming;
+        self.rechecking -= earlier.rechecking;
+        self.stages.iter_mut().zip(earlier.stages).for_each(|(time, earlier)| *time -= earlier);
+        self
+    }
+
+    /// Counts the time of one of so many workers.
+    pub fn add_worker(&mut self, spent: &Self, workers: u32) {
+        self.confirming += spent.confirming / workers;
+        self.rechecking += spent.rechecking / workers;
+        self.stages.iter_mut().zip(spent.stages).for_each(|(time, more)| *time += more / workers);
+    }
+
     pub fn total_beside_search(&self) -> Duration {
         self.beside_search().iter().map(|&(_, time)| time).sum()
     }
