@@ -6,10 +6,13 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 PYTHON = $(shell python3 -c 'import tomllib' 2>/dev/null && echo python3 || echo python3.11)
 LINTERS = target/linters
 
-.PHONY: build demo test bench lint setup setup-bench setup-lint setup-test
+.PHONY: build deb demo test bench lint setup setup-bench setup-lint setup-test
 
 build: setup
 	cargo build --release
+
+deb: build
+	scripts/deb.sh
 
 # Finds a known overflow in an old release of c-ares.
 demo: build

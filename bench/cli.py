@@ -10,7 +10,7 @@ from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, prepare
 from bench.process import BenchError, note
-from bench.programs import catalog, cost
+from bench.programs import catalog, cost, projects
 from bench.programs.catalog import Program
 from bench.results import Results
 from bench.table import Table
@@ -76,6 +76,10 @@ def parser() -> argparse.ArgumentParser:
     modes = [mode.name for mode in cost.MODES]
     sub.add_argument("--modes", nargs="+", choices=modes, default=modes, help="default: all")
 
+    does = "build real projects with only CC and CXX set, and fuzz each"
+    sub = command("projects", does, f"projects (default: {' '.join(projects.PROJECTS)})")
+    count(sub, "--seconds", projects.SECONDS, "length of each campaign")
+
     does = "list inputs that plain ASan reports and asiago does not"
     sub = command("parity", does, f"{both} (default: all)", kept=False)
     count(sub, "--inputs", None, "use the first N inputs of each folder")
@@ -134,6 +138,8 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)
             options = cost.Options(arguments.inputs, arguments.rounds, modes)
             yield from cost.tables(programs, options, results)
+        case "projects":
+            yield projects.table(arguments.names or [*projects.PROJECTS], arguments.seconds, results)
         case "threshold":
             yield threshold.table()
         case "parity":

@@ -9,8 +9,8 @@ set -eu
 LLVM=22
 RUST=1.95
 
-llvm_packages="clang-$LLVM lld-$LLVM llvm-$LLVM llvm-$LLVM-dev libclang-rt-$LLVM-dev libpolly-$LLVM-dev"
-packages="build-essential ca-certificates cmake curl libzstd-dev zlib1g-dev python3 python3-venv"
+llvm_packages="clang-$LLVM lld-$LLVM llvm-$LLVM libclang-rt-$LLVM-dev"
+packages="build-essential ca-certificates cmake curl python3 python3-venv"
 lint=false
 
 say() { echo "setup: $*" >&2; }
@@ -68,7 +68,7 @@ install_llvm() {
     set -- $llvm_packages
     [ -n "$(missing "$@")" ] || return 0
     update_once
-    apt-cache policy "llvm-$LLVM-dev" | grep -q ': [0-9]' || add_llvm_repository
+    apt-cache policy "clang-$LLVM" | grep -q ': [0-9]' || add_llvm_repository
     install "$@"
 }
 
@@ -100,7 +100,7 @@ install_rust() {
 for group; do
     case $group in
     bench)
-        packages="$packages bison bzip2 flex xz-utils"
+        packages="$packages bison bzip2 flex meson xz-utils zlib1g-dev"
         have npm || packages="$packages npm"
         ;;
     lint)
@@ -109,6 +109,8 @@ for group; do
         ;;
     test)
         packages="$packages gdb lcov python3-jsonschema tmux"
+        packages="$packages automake ccache libtool meson zip"
+        llvm_packages="$llvm_packages libc++-$LLVM-dev libc++abi-$LLVM-dev"
         # Ubuntu has Chromium only as a snap, under another package's name.
         have chromium || have chromium-browser || have google-chrome || packages="$packages $(browser_package)"
         ;;

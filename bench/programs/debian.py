@@ -10,9 +10,11 @@ from bench.process import BenchError, note, run
 PINNED = {
     "binutils": "2.40",
     "file": "5.44",
+    "fribidi": "1.0.8",
     "libpcap": "1.10.3",
     "libpng1.6": "1.6.39",
     "tcpdump": "4.99.3",
+    "wabt": "1.0.32",
     "zlib": "1.2.13.dfsg",
 }
 

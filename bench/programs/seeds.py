@@ -31,6 +31,12 @@ def _seeds(program: str) -> dict[str, bytes]:
         return {"object.o": _object(), "image.png": _png(), "script": b"#!/bin/sh\necho hello\n"}
     if program == "pngfix":
         return {"image.png": _png()}
+    if program == "fribidi":
+        return {"text": "abc \u05d0\u05d1 (12) \u0644\u0627\n".encode()}
+    if program == "wasm2wat":
+        # A module that exports one function, which adds its two arguments.
+        sections = "01070160027f7f017f 03020100 07050101660000 0a09010700200020016a0b"
+        return {"add.wasm": b"\0asm\1\0\0\0" + bytes.fromhex(sections)}
     if program == "tcpdump":
         return {"packets.pcap": _pcap()}
     return {"object.o": _object()}

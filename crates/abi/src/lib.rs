@@ -7,10 +7,12 @@
 #[macro_use]
 mod words;
 
+mod module;
 mod record;
 mod sensors;
 mod shared;
 
+pub use module::*;
 pub use record::*;
 pub use sensors::*;
 pub use shared::*;

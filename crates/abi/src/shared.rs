@@ -92,6 +92,10 @@ pub struct Header {
 
     /// For a program with `main`, the NUL-terminated path to write each input to.
     pub input_path: [u8; 256],
+
+    /// The NUL-terminated paths of the files that runs gave to the system's `dlopen`. The engine clears it.
+    pub loaded_len: u32,
+    pub loaded: [u8; 8192],
 }
 
 pub const OBSTACLE_NO_DISPATCH: u32 = 10_001;

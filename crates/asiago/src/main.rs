@@ -20,6 +20,7 @@ use crate::cli::{Cli, Command};
 use crate::commands::Exit;
 
 fn main() -> ExitCode {
+    asiago_alias::ensure();
     let result = match Cli::parse().command {
         Command::Fuzz(args) => commands::fuzz(*args),
         Command::Replay(args) => commands::replay(args),

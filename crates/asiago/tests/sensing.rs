@@ -39,6 +39,7 @@ impl Subject {
         let executable = self.captured.derive(&[variant], &mut |_| {}).unwrap().remove(0);
         let config = Config {
             executables: Arc::new(move |_| Ok(executable.clone())),
+            origin: Default::default(),
             args: args.iter().map(Into::into).collect(),
             env: Vec::new(),
             metadata: Some(asiago_exec::Metadata::MinShadow),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use asiago_program::{Aim, Change, Chooser, Frame, Place, Program};
 
+use crate::brought::read_text;
 use crate::{Event, Events};
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +51,6 @@ impl Chosen {
 }
 
 fn with_file(flag: &str, path: &Path, add: impl FnOnce(&[u8]) -> Result<(), String>) -> Result<()> {
-    let text = fs::read(path).with_context(|| format!("{flag}: cannot read {}", path.display()))?;
+    let text = read_text(path).context(flag.to_owned())?;
     add(&text).map_err(|why| anyhow!("{flag} {}: {why}", path.display()))
 }

@@ -1,6 +1,5 @@
 //! One call of `asiago fuzz`, from its settings to its summary.
 
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,14 +7,15 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use asiago_engine::{Dictionary, Engine, Options, Part};
+use anyhow::{Result, ensure};
+use asiago_engine::{Engine, Options, Part};
 use asiago_program::{Aim, Program, Sanitizer};
 use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
 use asiago_variant::{Captured, Variant};
 
 use crate::aftercare::Aftercare;
+use crate::brought::read_dictionaries;
 use crate::launch::Launcher;
 use crate::lazy::{Scout, Trial, first_checks};
 use crate::ledger::Ledger;
@@ -245,18 +245,4 @@ fn with_stop_watch(
         });
         search()
     })
-}
-
-fn read_dictionaries(paths: &[PathBuf], events: &mut Events) -> Result<Vec<Vec<u8>>> {
-    let mut tokens = Vec::new();
-    for path in paths {
-        let text =
-            fs::read(path).with_context(|| format!("cannot read the dictionary {}", path.display()))?;
-        let dictionary = Dictionary::parse(&text);
-        for warning in &dictionary.warnings {
-            events(Event::Note(&format!("{}: {warning}", path.display())));
-        }
-        tokens.extend(dictionary.tokens);
-    }
-    Ok(tokens)
 }

@@ -4,16 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use asiago_exec::Batch;
-use asiago_store::{Folder, Input, read_inputs};
+use asiago_store::{Folder, Input};
+
+use crate::seeds;
 
 const BATCH_INPUTS: usize = 4096;
 const BATCH_BYTES: usize = 64 << 20;
 
-/// Files, folders of files, and output folders, which stand for their corpus and their findings' inputs.
+/// What [`seeds::read`] takes, and output folders, which stand for their corpus and their findings' inputs.
 pub(crate) fn collect(paths: &[PathBuf]) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for path in paths {
-        inputs.extend(if Folder::is_ours(path) { Folder::open(path)?.inputs()? } else { read_inputs(path)? });
+        inputs.extend(if Folder::is_ours(path) { Folder::open(path)?.inputs()? } else { seeds::read(path)? });
     }
     Ok(inputs)
 }

@@ -24,6 +24,7 @@ impl Launcher<'_> {
                 Entry::Harness => asiago_triage::Entry::Harness,
                 Entry::Main => asiago_triage::Entry::Main,
             },
+            invoked_as: self.program.invoked_as().into(),
             args: self.settings.args.clone(),
             stock: path(self.sanitizers.stock())?,
             stock_memory: path(self.sanitizers.stock_memory())?,

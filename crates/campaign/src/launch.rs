@@ -12,7 +12,7 @@ use asiago_program::Sanitizer;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
 use crate::sanitizers::Sanitizers;
-use crate::{Event, Events, Wanted};
+use crate::{Event, Events, Wanted, plugins};
 
 /// How inputs are run, whichever command runs them.
 #[derive(Clone, Debug)]
@@ -124,6 +124,7 @@ impl<'a> Launcher<'a> {
         let is_stock = matches!(variant, Variant::Stock { .. } | Variant::StockMemory);
         Config {
             executables: Arc::new(move |_| executable(&program, variant)),
+            origin: plugins::origin(self.program),
             args: self.settings.args.clone(),
             env: Vec::new(),
             metadata: Some(if is_stock { Metadata::Stock } else { Metadata::MinShadow }),

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use asiago_variant::Captured;
 
 use crate::launch::Launcher;
-use crate::{Event, Events, RunSettings};
+use crate::{Event, Events, RunSettings, plugins};
 
 /// The command to run, once the variant that it needs is there.
 pub fn reproduce(
@@ -21,5 +21,6 @@ pub fn reproduce(
     let launcher = Launcher::new(program, run, events)?;
     ensure!(input.is_file(), "cannot read {}: name one input, which is a file", input.display());
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
+    plugins::try_out(&launcher, input)?;
     launcher.triage_config(Duration::ZERO)?.command_by_hand(input, under_gdb)
 }

@@ -7,6 +7,7 @@ mod elf;
 mod llvm;
 mod passes;
 mod process;
+mod relocatable;
 mod response;
 mod wrapper;
 
@@ -14,7 +15,6 @@ use std::env;
 use std::process::ExitCode;
 
 use asiago_variant::request::DERIVE_FLAG;
-use asiago_variant::tools;
 use wrapper::Driver;
 
 /// All that `asiago-cc` and `asiago-c++` do.
@@ -22,7 +22,6 @@ pub fn main() -> ExitCode {
     let mut args = env::args_os();
     let is_cxx = args.next().is_some_and(|name| name.to_string_lossy().ends_with("++"));
     let (driver, args) = (if is_cxx { Driver::Cxx } else { Driver::C }, args.collect::<Vec<_>>());
-    tools::link_cxx_name();
     let (result, prefix) = match args.as_slice() {
         [flag] if flag == DERIVE_FLAG => (derive::serve().map(|()| ExitCode::SUCCESS), ""),
         [flag, job] if flag == derive::JOB_FLAG => {

@@ -28,7 +28,7 @@ impl Dictionary {
     pub fn parse(text: &[u8]) -> Self {
         let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
         let mut dictionary = Self::default();
-        for (index, line) in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).enumerate() {
+        for (index, line) in text.split(|&byte| byte == b'\n').map(trim).enumerate() {
             if line.is_empty() || line.starts_with(b"#") {
                 continue;
             }
@@ -40,6 +40,23 @@ impl Dictionary {
         }
         dictionary
     }
+}
+
+/// Without the white space and the colour codes at its ends. Those inside the quotes belong to the token.
+fn trim(line: &[u8]) -> &[u8] {
+    let is_parameter = |byte: &&u8| byte.is_ascii_digit() || **byte == b';';
+    let mut line = line.trim_ascii();
+    while let Some(code) = line.strip_prefix(b"\x1b[")
+        && let [b'm' | b'K', rest @ ..] = &code[code.iter().take_while(is_parameter).count()..]
+    {
+        line = rest.trim_ascii();
+    }
+    while let [code @ .., b'm' | b'K'] = line
+        && let Some(rest) = code[..code.len() - code.iter().rev().take_while(is_parameter).count()].strip_suffix(b"\x1b[")
+    {
+        line = rest.trim_ascii();
+    }
+    line
 }
 
 fn parse_line(line: &[u8]) -> Result<Vec<u8>, &'static str> {

@@ -63,3 +63,18 @@ impl Tokens {
         rng.pick(&self.symbols).copied()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_short_operands_become_tokens() {
+        let (short, long, rng) = (vec![b's'; LONGEST_LEARNED], vec![b'l'; LONGEST_LEARNED + 1], &mut Rng::new(1));
+        let mut tokens = Tokens::new(Vec::new(), std::slice::from_ref(&long));
+        tokens.learn(&long, rng);
+        assert_eq!(tokens.token(rng), None);
+        tokens.learn(&short, rng);
+        assert_eq!(tokens.token(rng), Some(&short[..]));
+    }
+}

@@ -1,7 +1,7 @@
 //! How a program is to be run.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -29,9 +29,21 @@ pub enum Metadata {
 /// Gives the executable for a kind of metadata, deriving it if need be.
 pub type Executables = Arc<dyn Fn(Metadata) -> anyhow::Result<PathBuf> + Send + Sync>;
 
+/// Hears of each file that a run loads with `dlopen`. Its error is the batch's.
+pub type OnLoad = Arc<dyn Fn(&Path) -> anyhow::Result<()> + Send + Sync>;
+
+/// The program that the executables were derived from.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// Their `argv[0]`.
+    pub path: Option<PathBuf>,
+    pub on_load: Option<OnLoad>,
+}
+
 #[derive(Clone)]
 pub struct Config {
     pub executables: Executables,
+    pub origin: Origin,
     /// Each `@@` stands for the input file. A program with `main` and no `@@` reads standard input.
     pub args: Vec<OsString>,
     /// Added to the environment. Sanitizer options are read from `ASAN_OPTIONS` and its kin, as usual.

@@ -5,6 +5,7 @@ mod batch;
 mod config;
 mod decode;
 mod executor;
+mod loads;
 mod memory;
 mod obstacle;
 mod process;

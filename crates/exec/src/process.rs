@@ -101,6 +101,7 @@ impl Process {
         let output = anonymous_file()?;
         let mut command = process::Command::new(executable);
         command
+            .arg0(config.origin.path.as_deref().unwrap_or(executable))
             .args(config.args.iter().map(|arg| with_input_file(arg, input)))
             .envs(config.env.iter().cloned())
             .env(OsStr::from_bytes(SERVER_VARIABLE.to_bytes()), "1")

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use asiago_abi::{self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MAX_EDGES, Reply, Sample};
 use tempfile::TempDir;
 
+use crate::loads::Loads;
 use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
 use crate::sensors::Sensors;
@@ -75,6 +76,7 @@ pub struct Server {
     /// Whether the shared memory has the current `Knowledge::seen`, and how many of the muted sites.
     knows_seen: bool,
     knows_muted: usize,
+    loads: Loads,
 }
 
 impl Server {
@@ -98,6 +100,7 @@ impl Server {
             used: abi::Usage::default(),
             knows_seen: false,
             knows_muted: 0,
+            loads: Loads::default(),
         };
         server.launch()?;
         Ok(server)
@@ -237,6 +240,7 @@ impl Server {
                 }
                 _ => self.process.take().map(|mut process| process.end()).unwrap_or_default(),
             };
+            self.loads.report(&mut self.memory.get().header, &self.setting.config.origin)?;
             self.collect(&part, &mut outcome);
             if !matches!(ending, Ending::Reply(Reply::Done | Reply::Spent) | Ending::Stopped)
                 && outcome.runs.len() < part.end

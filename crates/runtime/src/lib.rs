@@ -25,6 +25,8 @@ mod kept;
 #[cfg(any(own, flavor = "stock"))]
 mod layout;
 #[cfg(any(own, flavor = "stock"))]
+mod modules;
+#[cfg(any(own, flavor = "stock"))]
 mod report;
 #[cfg(any(own, flavor = "stock"))]
 mod run;

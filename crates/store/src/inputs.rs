@@ -17,28 +17,32 @@ pub fn sha1(bytes: &[u8]) -> String {
     sha1_smol::Sha1::from(bytes).digest().to_string()
 }
 
-/// Reads a file, or every regular file under a folder in the order of their paths. Hidden folders such
-/// as `.git` are left out.
+/// Reads what [`list_inputs`] lists.
 pub fn read_inputs(path: &Path) -> Result<Vec<Input>> {
-    let mut inputs = Vec::new();
-    if path.is_dir() {
-        read_folder(path, &mut BTreeSet::new(), &mut inputs)?;
-    } else {
-        inputs.push(read_file(path.to_owned())?);
-    }
-    Ok(inputs)
+    list_inputs(path)?.into_iter().map(|(path, _)| read_file(path)).collect()
 }
 
-fn read_folder(folder: &Path, visited: &mut BTreeSet<PathBuf>, inputs: &mut Vec<Input>) -> Result<()> {
+/// A file, or every regular file under a folder in the order of their paths, each with its size. Hidden
+/// folders such as `.git` are left out.
+pub fn list_inputs(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    let mut files = Vec::new();
+    match fs::metadata(path).with_context(|| cannot_read(path))? {
+        folder if folder.is_dir() => list_folder(path, &mut BTreeSet::new(), &mut files)?,
+        file => files.push((path.to_owned(), file.len())),
+    }
+    Ok(files)
+}
+
+fn list_folder(folder: &Path, visited: &mut BTreeSet<PathBuf>, files: &mut Vec<(PathBuf, u64)>) -> Result<()> {
     // Symbolic links can form a loop.
     if !visited.insert(folder.canonicalize().with_context(|| cannot_read(folder))?) {
         return Ok(());
     }
     for path in entries(folder)? {
-        if path.is_file() {
-            inputs.push(read_file(path)?);
-        } else if path.is_dir() && !file_name(&path).starts_with('.') {
-            read_folder(&path, visited, inputs)?;
+        match fs::metadata(&path) {
+            Ok(file) if file.is_file() => files.push((path, file.len())),
+            Ok(other) if other.is_dir() && !file_name(&path).starts_with('.') => list_folder(&path, visited, files)?,
+            _ => {}
         }
     }
     Ok(())

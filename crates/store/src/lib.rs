@@ -21,7 +21,7 @@ pub use command::{Invocation, is_control, printable, shell_word};
 pub use coverage::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
 pub use finding::{Analysis, Bug, Finding, Frame, ID_DIGITS, Sighting, SourceLine, State, Witness};
 pub use folder::{Damage, Folder};
-pub use inputs::{Input, read_inputs, sha1};
+pub use inputs::{Input, list_inputs, read_inputs, sha1};
 pub use policy::{Class, Policy};
 pub use severity::Severity;
 pub use status::{Activity, Sample};

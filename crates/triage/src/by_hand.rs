@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -37,7 +38,7 @@ impl Config {
             command.args(["-q", "-ex", "set breakpoint pending on", "-ex", "break __ubsan_on_report"]);
             command.args(["-ex", &run.join(" ")]).arg(executable);
         } else {
-            command.args(args);
+            command.arg0(&self.invoked_as).args(args);
             if reads_stdin {
                 command.stdin(file);
             }

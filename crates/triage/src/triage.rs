@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -31,6 +32,8 @@ pub enum Entry {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub entry: Entry,
+    /// Every variant's `argv[0]`.
+    pub invoked_as: PathBuf,
     pub args: Vec<OsString>,
     /// The variant on clang's address, leak and undefined runtimes, if any of those was chosen.
     pub stock: Option<PathBuf>,
@@ -161,7 +164,7 @@ impl Triage {
         fs::write(file, input).with_context(|| format!("cannot write {}", file.display()))?;
         let args: Vec<_> = self.config.args.iter().map(|arg| with_file(arg, file)).collect();
         let mut command = Command::new(executable);
-        command.args(&args).stdin(Stdio::null());
+        command.arg0(&self.config.invoked_as).args(&args).stdin(Stdio::null());
         match self.config.entry {
             _ if args != self.config.args => &mut command,
             Entry::Harness => command.arg(file),

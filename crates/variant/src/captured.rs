@@ -10,9 +10,10 @@ use asiago_program::{Program, Sanitizer};
 use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache};
 
 use crate::cache::Cache;
+use crate::libraries::Loader;
 use crate::request::{self, Product, Progress};
-use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, LinkInput, Record};
-use crate::{Digest, Fact, Variant, facts};
+use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, Library, Module, Record};
+use crate::{Digest, Fact, Variant, facts, image, is_captured_library, plugins};
 
 /// How a program takes its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +27,10 @@ pub enum Entry {
 #[derive(Clone, Debug)]
 pub struct Captured {
     pub(crate) path: PathBuf,
+    pub(crate) invoked_as: PathBuf,
     pub(crate) name: String,
     id: Digest,
+    id_without_plugins: Digest,
     capture: Arc<Capture>,
     /// None for the user's.
     cache: Option<Cache>,
@@ -40,20 +43,53 @@ impl Captured {
     pub fn open(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let path = behind_libtool_script(path).unwrap_or_else(|| path.to_owned());
-        let mut capture = read_capture(&path)?;
+        let (capture, carried) = read_capture(&path)?;
+        let invoked_as = std::path::absolute(&path)?;
         let path = fs::canonicalize(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let units: Vec<_> = capture.units.iter().map(|unit| (unit.digest, unit.about.optimized)).collect();
-        let objects: Vec<_> = capture.objects.iter().map(|object| object.digest).collect();
-        let id = Digest::of(&(units, objects, &capture.link));
-
-        // A variant lives in the cache, but must load the libraries that lie beside the program.
-        let origin = path.parent().unwrap_or(&path).to_string_lossy();
-        for input in &mut capture.link.inputs {
-            if let LinkInput::RunPath(folder) = input {
-                *folder = folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
-            }
+        let mut loader = Loader::new(&path, capture, carried)?;
+        loader.load_needed()?;
+        let mut id = identify(&loader.join());
+        let id_without_plugins = id;
+        if loader.calls_dlopen() {
+            plugins::load(&mut loader, id)?;
+            id = identify(&loader.join());
         }
-        Ok(Self { path, name, id, capture: Arc::new(capture), cache: None })
+        loader.locate_others();
+        let capture = loader.join();
+        check_has_units(&capture, &path)?;
+        Ok(Self { path, invoked_as, name, id, id_without_plugins, capture: Arc::new(capture), cache: None })
+    }
+
+    /// What the program expects as `argv[0]`: its path, with any symbolic link left as it is.
+    pub fn invoked_as(&self) -> &Path {
+        &self.invoked_as
+    }
+
+    pub fn calls_dlopen(&self) -> bool {
+        self.capture.link.has_symbol("dlopen")
+    }
+
+    /// Takes note of a file that a variant loaded. True if `asiago-cc` built it and the variants lack it;
+    /// those of [`reopen`](Self::reopen) then have it.
+    pub fn note_plugin(&self, path: &Path) -> Result<bool> {
+        let is_it = |module: &Module| {
+            module.names.iter().any(|name| path.ends_with(name))
+                && path.canonicalize().is_ok_and(|file| file == module.path)
+        };
+        let is_new = is_captured_library(path) && !self.capture.modules.iter().any(is_it);
+        if is_new {
+            plugins::remember(self.id_without_plugins, path)?;
+        }
+        Ok(is_new)
+    }
+
+    pub fn has_more_plugins_than(&self, other: &Self) -> bool {
+        let names = |program: &Self| program.capture.modules.iter().map(|it| it.names.len()).sum::<usize>();
+        names(self) > names(other)
+    }
+
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self { name: self.name.clone(), cache: self.cache.clone(), ..Self::open(&self.invoked_as)? })
     }
 
     /// Keeps what is derived in another cache than the user's.
@@ -77,7 +113,7 @@ impl Captured {
     }
 
     pub fn entry(&self) -> Entry {
-        let units = || self.capture.units.iter().map(|unit| &unit.about);
+        let units = || self.capture.linked_units().iter().map(|unit| &unit.about);
         match units().any(|unit| unit.defines_harness) && !units().any(|unit| unit.defines_main) {
             true => Entry::Harness,
             false => Entry::Main,
@@ -132,7 +168,8 @@ fn executable(variant: Variant) -> Product {
     Product::Executable(variant.canonical())
 }
 
-fn read_capture(path: &Path) -> Result<Capture> {
+/// With the libraries that the executable carries.
+fn read_capture(path: &Path) -> Result<(Capture, Vec<Library>)> {
     let shown = path.display();
     let metadata = fs::metadata(path).with_context(|| format!("cannot read the program {shown}"))?;
     ensure!(metadata.is_file(), "{shown} is not a file; name an executable built with asiago-cc");
@@ -155,14 +192,12 @@ fn read_capture(path: &Path) -> Result<Capture> {
     let code = records(CODE_SECTION).with_context(unreadable)?;
     let linked = records(LINK_SECTION).with_context(unreadable)?;
 
+    ensure!(
+        !image::dynamic(path)?.is_library,
+        "{shown} is a shared library; name a program that uses it, or link one with a harness"
+    );
     if linked.is_empty() {
         ensure!(elf.kind() != ObjectKind::Relocatable, "{shown} is an object file; link it with asiago-cc");
-        ensure!(
-            elf.kind() == ObjectKind::Executable
-                || elf.section_by_name(".interp").is_some()
-                || code.is_empty(),
-            "{shown} is a shared library; link its objects and a harness into an executable with asiago-cc"
-        );
         ensure!(
             code.is_empty(),
             "{shown} was compiled with asiago-cc but not linked with it; link it with asiago-cc too"
@@ -174,7 +209,16 @@ fn read_capture(path: &Path) -> Result<Capture> {
         );
         bail!("{shown} was not built with asiago-cc; {REBUILD}");
     }
-    let capture = Capture::assemble(code, linked).with_context(unreadable)?;
+    let (carried, linked): (Vec<_>, _) = linked.into_iter().partition(|it| matches!(it, Record::Library(_)));
+    let carried = carried.into_iter().filter_map(|record| match record {
+        Record::Library(library) => Some(*library),
+        _ => None,
+    });
+    Ok((Capture::assemble(code, linked).with_context(unreadable)?, carried.collect()))
+}
+
+fn check_has_units(capture: &Capture, path: &Path) -> Result<()> {
+    let shown = path.display();
     if capture.units.is_empty() {
         let failed = capture.objects.iter().find_map(|object| object.about.capture_error.as_ref());
         match failed {
@@ -184,7 +228,13 @@ fn read_capture(path: &Path) -> Result<Capture> {
             ),
         }
     }
-    Ok(capture)
+    Ok(())
+}
+
+fn identify(capture: &Capture) -> Digest {
+    let units: Vec<_> = capture.units.iter().map(|unit| (unit.digest, unit.about.optimized)).collect();
+    let objects: Vec<_> = capture.objects.iter().map(|object| object.digest).collect();
+    Digest::of(&(units, objects, &capture.link))
 }
 
 /// Libtool leaves a script in the program's place, and names the real one in its first lines.

@@ -13,7 +13,7 @@ pub enum Fact {
     TestsMemorySanitizer { source: String },
     /// A library other than libc has no checks and no coverage. MSan cannot be trusted with it.
     UninstrumentedLibrary { name: String },
-    /// A shared library was built with `asiago-cc`, but is loaded as it is.
+    /// A shared library was compiled with `asiago-cc` but not linked with it, and is loaded as it is.
     SharedLibrary { name: String },
     /// Objects made from assembly or by another compiler are linked as they are.
     ForeignObjects { names: Vec<String> },
@@ -93,8 +93,8 @@ impl fmt::Display for Fact {
             }
             Self::SharedLibrary { name } => write!(
                 out,
-                "{name} is a shared library, so its code has no checks and no coverage; \
-                 link it statically to fuzz it"
+                "{name} was compiled with asiago-cc but not linked with it, so its code has no checks and \
+                 no coverage; link it with asiago-cc too"
             ),
             Self::ForeignObjects { names } => {
                 let shown = &names[..names.len().min(3)];

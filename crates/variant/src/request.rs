@@ -72,7 +72,7 @@ pub(crate) fn obtain(
     // objects have keys of their own, which outlast it.
     let stamp = fs::metadata(&compiler).map(|file| (file.len(), file.mtime(), file.mtime_nsec()))?;
     let name = |product: &Product| {
-        let key = Digest::of(&(id, &capture.link, stamp, product));
+        let key = Digest::of(&(id, &capture.link, &capture.modules, stamp, product));
         match product {
             Product::Executable(variant) => format!("{variant}-{key}"),
             Product::Description(_) => format!("program-{key}"),

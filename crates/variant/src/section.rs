@@ -11,6 +11,7 @@
 //! | 16 | digest of the record |
 //! | … | a [`Record`] in postcard's encoding, its code deflated |
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -20,7 +21,7 @@ use crate::Digest;
 
 /// Holds the frames of compiled files. It is not loaded at run time.
 pub const CODE_SECTION: &str = ".asiago";
-/// Added to an executable after the link. Its [`Link`] stands where the code section's frames belong.
+/// Added to an executable or a library after the link. Its [`Link`] stands where the code section's frames belong.
 pub const LINK_SECTION: &str = ".asiago.link";
 
 const MAGIC: &[u8; 6] = b"ASIAGO";
@@ -33,6 +34,8 @@ pub enum Record {
     Unit(Packed<Unit>),
     Object(Packed<Object>),
     Link(Link),
+    /// A shared library that an executable needs.
+    Library(Box<Library>),
 }
 
 /// Compressed code, with what can be known about it without unpacking.
@@ -82,6 +85,13 @@ pub struct Link {
     pub symbols: Vec<u32>,
 }
 
+impl Link {
+    /// Whether the linked file defines or uses it.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        self.symbols.binary_search(&symbol_hash(name.as_bytes())).is_ok()
+    }
+}
+
 pub fn symbol_hash(name: &[u8]) -> u32 {
     xxhash_rust::xxh3::xxh3_64(name) as u32
 }
@@ -104,6 +114,50 @@ pub struct Capture {
     pub units: Vec<Packed<Unit>>,
     pub objects: Vec<Packed<Object>>,
     pub link: Link,
+    /// The executable and then its libraries. Empty if it has none and does not call `dlopen`.
+    pub modules: Vec<Module>,
+}
+
+/// A shared library that `asiago-cc` linked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Library {
+    /// As its users ask for it.
+    pub name: String,
+    pub path: PathBuf,
+    pub dynamic: Dynamic,
+    pub capture: Capture,
+}
+
+/// What a linked file tells the dynamic loader.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dynamic {
+    pub is_library: bool,
+    pub soname: Option<String>,
+    pub needs: Vec<String>,
+    pub run_paths: Vec<String>,
+    /// Sorted.
+    pub exports: Vec<String>,
+}
+
+/// The part of a [`Capture`] that the user's build linked into one file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    /// The file and the names that `dlopen` knows it by.
+    pub path: PathBuf,
+    pub names: Vec<String>,
+    /// Whether it is there only once `dlopen` has asked for it.
+    pub is_plugin: bool,
+    /// Other modules, by index.
+    pub needs: Vec<usize>,
+    /// Sorted.
+    pub exports: Vec<String>,
+    /// The symbols that `--wrap` named.
+    pub wraps: Vec<String>,
+    /// Whether it uses its own definitions even where an earlier module has others.
+    pub keeps_functions: bool,
+    pub keeps_data: bool,
+    pub units: Range<usize>,
+    pub objects: Range<usize>,
 }
 
 impl<T> Packed<T> {
@@ -167,7 +221,7 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
 }
 
 impl Capture {
-    /// Joins the records of an executable's two sections.
+    /// Joins the records of a linked file's two sections, but for the libraries that it carries.
     pub fn assemble(mut code: Vec<Record>, linked: Vec<Record>) -> Result<Self> {
         let mut ordered = Vec::new();
         for record in linked {
@@ -182,10 +236,17 @@ impl Capture {
                 Record::Unit(unit) => units.push(unit),
                 Record::Object(object) => objects.push(object),
                 Record::Link(link) => links.push(link),
+                Record::Library(_) => {}
             }
         }
         let Ok([link]) = <[Link; 1]>::try_from(links) else { bail!("it does not record exactly one link") };
-        Ok(Self { units, objects, link })
+        Ok(Self { units, objects, link, modules: Vec::new() })
+    }
+
+    /// The units that are there from the start.
+    pub fn linked_units(&self) -> &[Packed<Unit>] {
+        let first_plugin = self.modules.iter().find(|module| module.is_plugin);
+        &self.units[..first_plugin.map_or(self.units.len(), |module| module.units.start)]
     }
 }
 

@@ -69,6 +69,7 @@ pub fn compile(files: &[PathBuf]) -> Result<Captured> {
     let name = format!("compiled-{}", Digest::of_bytes(&fs::read(&program)?));
     cache.store_pinned(&name, &program)?;
     captured.path = cache.path(&name);
+    captured.invoked_as = cache.path(&name);
     captured.name = first.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Ok(captured)
 }

@@ -40,16 +40,6 @@ pub fn compiler() -> Result<PathBuf> {
     )
 }
 
-/// Makes `asiago-c++`, a link to `asiago-cc`, beside the running executable if it is missing there.
-///
-/// Cargo cannot build or install an executable with a `+` in its name.
-pub fn link_cxx_name() {
-    if let Some(own) = env::current_exe().ok().filter(|own| own.with_file_name("asiago-cc").is_file()) {
-        // It fails if the link is there, or if the folder is not ours to change.
-        let _ = std::os::unix::fs::symlink("asiago-cc", own.with_file_name("asiago-c++"));
-    }
-}
-
 /// The advice for a missing part of LLVM, given its Debian package without the version.
 pub fn install_advice(package: &str) -> String {
     format!("install it with `sudo apt install {package}` (older releases need the apt.llvm.org repository)")
@@ -67,7 +57,11 @@ pub fn llvm_folder() -> Result<PathBuf> {
         );
         return Ok(folder);
     }
-    let folder_of = |clang: PathBuf| Some(fs::canonicalize(clang).ok()?.parent()?.parent()?.to_owned());
+    let folder_of = |clang: PathBuf| {
+        // ccache puts links to itself on the `PATH` under clang's names.
+        let real = fs::canonicalize(clang).ok().filter(|real| !real.ends_with("ccache"))?;
+        Some(real.parent()?.parent()?.to_owned())
+    };
     let versioned = format!("clang-{LLVM_VERSION}");
     let found = on_path(&versioned)
         .chain([PathBuf::from(format!("/usr/lib/llvm-{LLVM_VERSION}/bin/clang"))])

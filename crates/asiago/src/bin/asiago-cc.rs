@@ -2,5 +2,6 @@
 #![forbid(unsafe_code)]
 
 fn main() -> std::process::ExitCode {
+    asiago_alias::ensure();
     asiago_compiler::main()
 }

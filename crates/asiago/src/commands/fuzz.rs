@@ -47,7 +47,7 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         screen.show(event);
     };
     let program = open_program(&args.program, &mut events)?;
-    let summary = asiago_campaign::fuzz(&program, &settings, &mut events)?;
+    let summary = asiago_campaign::fuzz_with_plugins(&program, &settings, &mut events)?;
     summarize(&summary, &settings.out);
     Ok(if summary.status.findings_failing > 0 { Exit::Findings } else { Exit::Success })
 }

@@ -1,7 +1,7 @@
 //! `asiago replay`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, ReplaySettings, open_program};
+use asiago_campaign::{Event, ReplaySettings, open_program, with_plugins};
 use asiago_store::State;
 
 use super::Exit;
@@ -22,7 +22,8 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
     let replay = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        asiago_campaign::replay(&open_program(&[args.program], &mut events)?, &settings, &mut events)?
+        let program = open_program(&[args.program], &mut events)?;
+        with_plugins(&program, &mut events, |program, events| asiago_campaign::replay(program, &settings, events))?
     };
     let failed = replay.results.iter().filter(|result| result.fails).count();
     let tolerated = replay.results.iter().filter(|result| result.kind.is_some()).count() - failed;

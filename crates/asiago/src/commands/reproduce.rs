@@ -5,7 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use asiago_campaign::{Event, open_program};
+use asiago_campaign::{Event, open_program, with_plugins};
 
 use super::Exit;
 use crate::screen::Screen;
@@ -20,7 +20,7 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&args.files, &mut events)?;
-        asiago_campaign::reproduce(&program, &args.settings(), &input, args.gdb, &mut events)?
+        with_plugins(&program, &mut events, |program, events| asiago_campaign::reproduce(program, &args.settings(), &input, args.gdb, events))?
     };
     if args.gdb {
         return Err(command.exec()).context("cannot start gdb; install it");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use asiago_campaign::{Event, MergeSettings, Minimized, open_program};
+use asiago_campaign::{Event, MergeSettings, Minimized, open_program, with_plugins};
 
 use super::Exit;
 use crate::finding::headline;
@@ -24,7 +24,8 @@ pub fn minimize(args: MinimizeArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
-        asiago_campaign::minimize(&program, &args.run.into(), &args.input, args.time, &mut events)?
+        let run = args.run.into();
+        with_plugins(&program, &mut events, |program, events| asiago_campaign::minimize(program, &run, &args.input, args.time, events))?
     };
     fs::write(file, &input).with_context(|| format!("cannot write {name}"))?;
     out(&headline(&bug.id, &bug.kind, bug.frames.first()))?;
@@ -42,7 +43,8 @@ pub fn merge(args: MergeArgs) -> Result<Exit> {
     let merged = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        asiago_campaign::merge(&open_program(&[args.program], &mut events)?, &settings, &mut events)?
+        let program = open_program(&[args.program], &mut events)?;
+        with_plugins(&program, &mut events, |program, events| asiago_campaign::merge(program, &settings, events))?
     };
     if args.json {
         return out_json(&merged).map(|()| Exit::Success);

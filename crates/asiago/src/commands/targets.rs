@@ -1,7 +1,7 @@
 //! `asiago targets`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, RunSettings, TargetRow, open_program, sanitizer_name};
+use asiago_campaign::{Event, RunSettings, TargetRow, open_program, sanitizer_name, with_plugins};
 
 use super::Exit;
 use crate::cli::{DEFAULT_MEMORY_LIMIT, DEFAULT_TIMEOUT, TargetsArgs};
@@ -21,13 +21,8 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
     let list = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        asiago_campaign::targets(
-            &open_program(&args.program, &mut events)?,
-            &run,
-            &args.seeds,
-            &args.chosen.into(),
-            &mut events,
-        )?
+        let (program, chosen) = (open_program(&args.program, &mut events)?, args.chosen.into());
+        with_plugins(&program, &mut events, |program, events| asiago_campaign::targets(program, &run, &args.seeds, &chosen, events))?
     };
 
     if args.json {

@@ -44,10 +44,10 @@ fn foreign_code_is_carried_in_the_program() {
 }
 
 #[test]
-fn a_shared_library_is_loaded_as_it_is() {
+fn a_shared_library_of_another_linker_is_loaded_as_it_is() {
     let project = Project::new();
     project.shell(
-        "mkdir lib; $CC -fPIC -shared -Wl,-z,defs answer.c -o lib/libanswer.so
+        "mkdir lib; $CC -fPIC -c answer.c; ld -shared answer.o -o lib/libanswer.so
          $CC ask.c -Llib -lanswer '-Wl,-rpath,$ORIGIN/lib' -o program",
     );
     assert_eq!(project.open("program").facts(), [Fact::SharedLibrary { name: "libanswer.so".into() }]);
@@ -74,7 +74,7 @@ fn a_call_that_only_the_capture_makes_is_explained() {
 #[test]
 fn a_definition_that_was_lost_is_an_error_and_not_a_crash() {
     let project = Project::new();
-    project.shell("$CC -c ask.c; $CLANG -c answer.c; ld -r ask.o answer.o -o both.o; $CC both.o -o program");
+    project.shell("$CLANG -c answer.c; echo 'INPUT(answer.o)' > script; $CC ask.c -T script -fuse-ld=lld -o program");
     let error = project.open("program").derive(&[Variant::Fast], &mut |_| {}).unwrap_err();
     assert!(format!("{error:#}").contains("undefined symbol: answer"), "{error:#}");
 }

@@ -7,6 +7,9 @@ use anyhow::Result;
 use super::layout::Layout;
 use crate::passes::{Flavor, Group};
 
+/// A function that does nothing.
+pub const NOTHING: &str = "__asiago_nothing";
+
 /// The runtime maps shared memory over the counters, so they have pages of their own.
 const PAGE: u32 = 4096;
 
@@ -71,7 +74,7 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
     for symbol in interfaces.map(str::to_owned).chain(hooks) {
         writeln!(text, ".weak {symbol}\n.type {symbol}, @function\n{symbol}:")?;
     }
-    writeln!(text, "xorl %eax, %eax\nret")?;
+    writeln!(text, ".globl {NOTHING}\n{NOTHING}: xorl %eax, %eax\nret")?;
     // For this one, "nothing is poisoned" is -1.
     writeln!(text, ".weak __msan_test_shadow\n__msan_test_shadow: movq $-1, %rax\nret")?;
     let stack = "__sancov_lowest_stack";

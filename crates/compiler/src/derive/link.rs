@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_variant::section::{Capture, LinkInput, symbol_hash};
+use asiago_variant::section::{Capture, LinkInput};
 use asiago_variant::tools::{self, LLVM_VERSION};
 use asiago_variant::{Checks, Variant};
 
-use super::glue;
+use super::{fold, glue};
 use crate::passes::{self, Flavor};
 use crate::process;
 use crate::response;
@@ -53,15 +53,21 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     }
     // The runtime comes first, so that its weak definitions are the ones chosen.
     args.add([write("runtime.o", runtime(variant))?]);
-    args.add(objects);
+    let mut units: Vec<_> = objects.iter().map(PathBuf::from).collect();
+    let mut foreign = Vec::new();
     for (index, object) in capture.objects.iter().enumerate() {
-        let path = write(&format!("{index}.o"), &object.unpack()?)?;
+        foreign.push(write(&format!("{index}.o"), &object.unpack()?)?);
+    }
+    let for_modules = fold::fold(&capture.modules, &mut units, &mut foreign, &folder)?;
+    args.add(units);
+    for (object, path) in capture.objects.iter().zip(foreign) {
         match object.about.lazy {
             true => args.add([Path::new("-Wl,--start-lib"), &path, Path::new("-Wl,--end-lib")]),
             false => args.add([path]),
         }
     }
     args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
+    args.add(for_modules);
     for input in &capture.link.inputs {
         match input {
             LinkInput::Named(name) => args.add([format!("-l{name}")]),
@@ -92,13 +98,13 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
             .with_context(|| format!("cannot run {}", clang.display()))?;
         Ok((!result.status.success()).then(|| String::from_utf8_lossy(&result.stderr).into_owned()))
     };
-    let Some(errors) = run(&args)? else { return Ok(()) };
+    let Some(errors) = run(&args)? else { return fold::restore_names(&capture.modules, output) };
 
     let dead = dead_references(&errors, capture);
     if !dead.is_empty() {
         args.add([write("dead.s", glue::stand_ins(&dead)?.as_bytes())?]);
         if run(&args)?.is_none() {
-            return Ok(());
+            return fold::restore_names(&capture.modules, output);
         }
     }
     bail!("\n{}", errors.lines().take(30).collect::<Vec<_>>().join("\n"))
@@ -138,8 +144,7 @@ fn dead_references<'a>(errors: &'a str, capture: &Capture) -> Vec<&'a str> {
     let ours =
         ["__asiago", "__asan", "__lsan", "__msan", "__ubsan", "__sanitizer", "__wrap_main", "LLVMFuzzer"];
     let is_ours = |name: &str| ours.iter().any(|prefix| name.starts_with(prefix));
-    let is_live = |name: &str| capture.link.symbols.binary_search(&symbol_hash(name.as_bytes())).is_ok();
-    names.map(|(_, name)| name).filter(|name| !is_ours(name) && !is_live(name)).collect()
+    names.map(|(_, name)| name).filter(|name| !is_ours(name) && !capture.link.has_symbol(name)).collect()
 }
 
 #[derive(Default)]

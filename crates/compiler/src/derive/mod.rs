@@ -1,9 +1,12 @@
 //! Serves a request for variants and descriptions: the units' jobs first, then the links.
 
+mod binding;
+mod fold;
 mod glue;
 mod jobs;
 mod layout;
 mod link;
+mod module_table;
 mod program;
 
 use std::fs;
@@ -12,6 +15,7 @@ use std::io::{self, Read};
 use anyhow::{Context, Result};
 use asiago_variant::request::{Product, Request};
 use asiago_variant::tools;
+pub use glue::NOTHING;
 pub use jobs::{JOB_FLAG, work};
 use jobs::{Job, Steps, Task};
 
@@ -52,7 +56,7 @@ pub fn serve() -> Result<()> {
         match product {
             Product::Executable(variant) => link::link(&capture, *variant, &parts, &output)
                 .with_context(|| format!("cannot link the {variant} variant")),
-            Product::Description(_) => Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts)?)?)?),
+            Product::Description(_) => Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts, &capture.modules)?)?)?),
         }
     })
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use asiago_program::{Block, BlockId, EdgeId, FileId, Function, FunctionId, Location, Program, Target};
+use asiago_variant::section::Module;
 
 use super::layout::Layout;
 use crate::passes::{Callee, Description};
 
-pub fn join(files: &[&Path]) -> Result<Program> {
+pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
     let units: Vec<Description> =
         files.iter().map(|file| Ok(postcard::from_bytes(&fs::read(file)?)?)).collect::<Result<_>>()?;
 
@@ -33,12 +34,15 @@ pub fn join(files: &[&Path]) -> Result<Program> {
         ids.push(unit_ids);
     }
 
-    // As the linker has it: the first strong definition, or else the first weak one.
+    // The first strong definition, or else the first weak one: in the caller's module, or else in any.
+    let module_of = |unit: usize| modules.iter().position(|module| module.units.contains(&unit));
     let mut symbols = HashMap::new();
     for is_weak in [false, true] {
-        for (unit, ids) in units.iter().zip(&ids) {
+        for (index, (unit, ids)) in units.iter().zip(&ids).enumerate() {
             for export in unit.exports.iter().filter(|export| export.is_weak == is_weak) {
-                symbols.entry(&export.symbol).or_insert(ids[export.function]);
+                for scope in [module_of(index), None] {
+                    symbols.entry((scope, &export.symbol)).or_insert(ids[export.function]);
+                }
             }
         }
     }
@@ -60,7 +64,7 @@ pub fn join(files: &[&Path]) -> Result<Program> {
         };
         let resolve = |callee: &Callee| match callee {
             Callee::Local(index) => Some(ids[unit][*index]),
-            Callee::Symbol(symbol) => symbols.get(symbol).copied(),
+            Callee::Symbol(symbol) => symbols.get(&(module_of(unit), symbol)).or(symbols.get(&(None, symbol))).copied(),
         };
         program.functions.push(Function { name: function.name.clone(), entry: block_id(0) });
         program.blocks.extend(function.blocks.iter().map(|block| Block {

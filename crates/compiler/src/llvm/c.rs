@@ -83,6 +83,7 @@ functions! {
     fn LLVMWriteBitcodeToFile(module: ModuleRef, path: Text) -> c_int;
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
+    fn LLVMGetModuleInlineAsm(module: ModuleRef, length: *mut usize) -> Text;
     fn LLVMGetModuleDataLayout(module: ModuleRef) -> DataLayout;
     fn LLVMABISizeOfType(layout: DataLayout, kind: Type) -> u64;
     fn LLVMStoreSizeOfType(layout: DataLayout, kind: Type) -> u64;
@@ -162,6 +163,7 @@ functions! {
     fn LLVMCreateEnumAttribute(context: Context, kind: u32, value: u64) -> Attribute;
     fn LLVMCreateStringAttribute(context: Context, key: *const u8, key_length: u32, value: *const u8, length: u32) -> Attribute;
     fn LLVMGetEnumAttributeAtIndex(function: Value, index: u32, kind: u32) -> Option<Attribute>;
+    fn LLVMGetStringAttributeAtIndex(function: Value, index: u32, key: *const u8, length: u32) -> Option<Attribute>;
     fn LLVMAddAttributeAtIndex(function: Value, index: u32, attribute: Attribute);
     fn LLVMRemoveEnumAttributeAtIndex(function: Value, index: u32, kind: u32);
     fn LLVMRemoveCallSiteEnumAttribute(call: Value, index: u32, kind: u32);

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::c::*;
 use super::value::{FUNCTION, attribute_kind};
-use super::{Cursor, c_string, terminated};
+use super::{Cursor, c_string, counted, terminated};
 
 pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -92,6 +92,13 @@ impl Module {
 
     pub fn aliases(&self) -> Vec<Value> {
         successors(LLVMGetFirstGlobalAlias(self.module), |&alias| LLVMGetNextGlobalAlias(alias)).collect()
+    }
+
+    /// What `asm` statements outside functions hold.
+    pub fn assembly(&self) -> String {
+        let mut length = 0;
+        let text = LLVMGetModuleInlineAsm(self.module, &mut length);
+        String::from_utf8_lossy(&counted(text, length)).into_owned()
     }
 
     /// The direct calls to all functions whose names start so.

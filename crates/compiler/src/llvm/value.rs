@@ -336,6 +336,10 @@ impl Value {
         LLVMGetEnumAttributeAtIndex(self, FUNCTION, attribute_kind(name)).is_some()
     }
 
+    pub fn has_string_attribute(self, key: &str) -> bool {
+        LLVMGetStringAttributeAtIndex(self, FUNCTION, key.as_ptr(), key.len() as u32).is_some()
+    }
+
     pub fn remove_attribute(self, name: &str) {
         LLVMRemoveEnumAttributeAtIndex(self, FUNCTION, attribute_kind(name));
     }

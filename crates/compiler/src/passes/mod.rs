@@ -24,4 +24,4 @@ mod unoptimized;
 
 pub use describe::{Callee, Description, describe};
 pub use numbering::Group;
-pub use object::{Flavor, compile, read_groups};
+pub use object::{Flavor, NO_SCOPE_CHECKS, compile, read_groups};

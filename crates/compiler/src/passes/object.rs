@@ -19,6 +19,9 @@ use crate::process;
 /// Where an object lists its groups for the link.
 const GROUPS_SECTION: &str = ".asiago.groups";
 
+/// An attribute of the functions of a unit that was built with `-fno-sanitize-address-use-after-scope`.
+pub const NO_SCOPE_CHECKS: &str = "asiago-no-scope-checks";
+
 /// With these, no access to shadow memory is inline.
 pub const OUTLINE_ADDRESS: [&str; 2] =
     ["-asan-instrumentation-with-call-threshold=0", "-asan-max-inline-poisoning-size=0"];
@@ -113,7 +116,11 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
         accesses::hook(&module, &numbering, checks);
         indirect::hook(&module, &numbering);
     }
-    module.run(&pipeline(flavor, unit.about.optimized))?;
+    let mut passes = pipeline(flavor, unit.about.optimized);
+    if module.definitions().into_iter().any(|function| function.has_string_attribute(NO_SCOPE_CHECKS)) {
+        passes = passes.replace("<use-after-scope>", "");
+    }
+    module.run(&passes)?;
     match flavor {
         Flavor::Trace => objects::list(&module),
         Flavor::Taint => taint::instrument(&module)?,

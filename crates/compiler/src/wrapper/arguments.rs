@@ -179,6 +179,18 @@ impl Invocation {
             && self.flags().any(|flag| flag.word == "-flto" || flag.text().starts_with("-flto="))
     }
 
+    /// What undoes the options that clang accepts only with LTO.
+    pub fn without_lto(&self) -> impl Iterator<Item = &'static str> {
+        let checks_calls = self.flags().any(|flag| flag.text().starts_with("-fsanitize=") && flag.text().contains("cfi"));
+        [
+            (self.has("-fwhole-program-vtables"), "-fno-whole-program-vtables"),
+            (self.has("-fvirtual-function-elimination"), "-fno-virtual-function-elimination"),
+            (checks_calls, "-fno-sanitize=cfi"),
+        ]
+        .into_iter()
+        .filter_map(|(is_given, undo)| is_given.then_some(undo))
+    }
+
     pub fn is_optimized(&self) -> bool {
         self.flags().rev().find_map(|flag| flag.value_of("-O")).is_some_and(|level| level != "0")
     }

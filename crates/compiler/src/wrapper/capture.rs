@@ -12,6 +12,7 @@ use memchr::memmem;
 
 use super::arguments::{Flag, Invocation, Language, Source, is_among};
 use crate::llvm::{Linkage, Module};
+use crate::passes::NO_SCOPE_CHECKS;
 use crate::response;
 
 /// Options that write other files, print, or belong to the user's own instrumentation.
@@ -20,7 +21,7 @@ const LEFT_OUT: &str = "-c --compile -v -H -pg -p --coverage -coverage -include-
     -fvirtual-function-elimination -ffat-lto-objects -fomit-frame-pointer -momit-leaf-frame-pointer -ftrapv -pedantic-errors";
 const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs-profile- -fsave-optimization-record
     -foptimization-record -ftime- -save-temps --save-temps -save-stats -finstrument-function -fdiagnostics-color
-    -fcolor-diagnostics -fsanitize -fno-sanitize- -Werror";
+    -fmodule-output -fcolor-diagnostics -fsanitize -fno-sanitize- -Werror";
 
 /// The driver refuses ASan and MSan together, but the compiler behind it marks functions for both.
 const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsanitize-memory-use-after-dtor"];
@@ -67,20 +68,23 @@ impl Capturer<'_> {
         }
 
         let listing = [words(&["-MD", "-MF"]), vec![dependencies.clone().into()]].concat();
-        let direct = self.run(&[&flags, &to_bitcode, &listing], source, &bitcode);
+        // A precompiled header fits only the flags that it was made with, but the preprocessor can read its source.
+        let precompiled: Vec<_> =
+            self.invocation.flags().filter(|flag| flag.word == "-include-pch").flat_map(Flag::words).collect();
+        let direct = precompiled.is_empty() && self.run(&[&flags, &to_bitcode, &listing], source, &bitcode).is_ok();
         let mut files = read_dependencies(&dependencies);
         files.extend(source.is_stdin().then(|| self.stdin.to_owned()));
         let tests_memory_sanitizer = files.iter().any(|file| mentions_memory_sanitizer(file));
         // Code that sees two sanitizers at once may refuse to compile, or call both runtimes. So let
         // the preprocessor see ASan alone. That is not the rule since it blurs columns in reports.
-        if direct.is_err() || tests_memory_sanitizer {
+        if !direct || tests_memory_sanitizer {
             let extension = if self.is_cxx(source) { "ii" } else { "i" };
             let text = Source {
                 path: self.scratch.join("unit").with_extension(extension),
                 language: Language::C,
                 forced: None,
             };
-            self.run(&[&flags, &words(&["-E"])], source, &text.path)?;
+            self.run(&[&flags, &precompiled, &words(&["-E"])], source, &text.path)?;
             self.run(&[&without_includes(&flags), &to_bitcode], &text, &bitcode)?;
         }
 
@@ -156,6 +160,10 @@ impl Capturer<'_> {
         }
         flags.extend(self.switched_off().into_iter().map(|name| format!("-fno-sanitize={name}").into()));
         flags.extend(words(&FOR_REPORTS));
+        let about_scopes = |flag: &&Flag| flag.text().ends_with("sanitize-address-use-after-scope");
+        if self.invocation.flags().rfind(about_scopes).is_some_and(|flag| flag.text().starts_with("-fno-")) {
+            flags.extend(words(&["-Xclang", "-default-function-attr", "-Xclang", NO_SCOPE_CHECKS]));
+        }
         if !self.invocation.is_optimized() {
             flags.extend(words(&AS_UNOPTIMIZED));
         }

@@ -8,18 +8,18 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use asiago_variant::Digest;
-use asiago_variant::section::{CODE_SECTION, Link, LinkInput, Object, Packed, Record, symbol_hash};
+use asiago_variant::section::{CODE_SECTION, LINK_SECTION, Link, LinkInput, Object, Packed, Record, symbol_hash};
 use object::read::archive::ArchiveFile;
-use object::{Object as _, ObjectKind, ObjectSymbol, ReadCache, ReadRef};
+use object::{Object as _, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 
 use super::arguments::{Argument, Invocation, is_among};
-use super::{Driver, absolute};
+use super::{Driver, absolute, partial};
 use crate::response;
 
 /// Options of the linker that change what the program means. The others are about its form, which is
 /// ours to choose in a variant.
 const KEPT: &str = "--allow-multiple-definition --allow-shlib-undefined --as-needed --no-as-needed -E
-    --export-dynamic -export-dynamic --disable-new-dtags --enable-new-dtags";
+    --export-dynamic -export-dynamic --disable-new-dtags --enable-new-dtags -Bsymbolic -Bsymbolic-functions";
 const KEPT_WITH_VALUE: &str = "wrap defsym u undefined unresolved-symbols export-dynamic-symbol";
 const KEPT_KEYWORDS: &str = "muldefs execstack";
 /// The other options of the linker whose value may be the next word.
@@ -195,13 +195,14 @@ impl Recorder {
         }
         match object::File::parse(&data) {
             Ok(file) if file.kind() == ObjectKind::Dynamic => {
-                self.link.inputs.push(reference(file.section_by_name(CODE_SECTION).is_some()));
+                let captured = [CODE_SECTION, LINK_SECTION].iter().any(|name| file.section_by_name(name).is_some());
+                self.link.inputs.push(reference(captured));
                 if let Some(folder) = path.parent().filter(|_| !is_in_system(path)) {
                     self.run_path(folder);
                 }
             }
-            Ok(_) if has_capture(&data) => {}
-            Ok(_) => self.carry(&name, false, &fs::read(path).with_context(unreadable)?),
+            Ok(_) if is_as_compiled(&data) => {}
+            Ok(_) => self.carry(&name, false, fs::read(path).with_context(unreadable)?)?,
             Err(_) => self.link.inputs.push(reference(false)),
         }
         Ok(())
@@ -221,19 +222,21 @@ impl Recorder {
             let (start, size) = member.file_range();
             let code = if member.is_thin() {
                 fs::read(path.parent().unwrap_or(path).join(&*String::from_utf8_lossy(member.name())))?
-            } else if has_capture(data.range(start, size)) {
+            } else if is_as_compiled(data.range(start, size)) {
                 continue;
             } else {
                 member.data(data)?.to_vec()
             };
-            if (code.starts_with(b"\x7fELF") || code.starts_with(b"BC\xc0\xde")) && !has_capture(&*code) {
-                self.carry(&name, !self.is_whole_archive, &code);
+            if (code.starts_with(b"\x7fELF") || code.starts_with(b"BC\xc0\xde")) && !is_as_compiled(&*code) {
+                self.carry(&name, !self.is_whole_archive, code)?;
             }
         }
         Ok(())
     }
 
-    fn carry(&mut self, name: &str, lazy: bool, code: &[u8]) {
+    fn carry(&mut self, name: &str, lazy: bool, code: Vec<u8>) -> Result<()> {
+        let rest = partial::without_captured(code).with_context(|| format!("cannot read the code in {name}"))?;
+        let Some(code) = &rest else { return Ok(()) };
         // An archive is often named twice, for the sake of a cycle.
         if self.carried.insert(Digest::of_bytes(code)) || !lazy {
             self.objects.push(Record::Object(Packed::new(
@@ -241,11 +244,15 @@ impl Recorder {
                 code,
             )));
         }
+        Ok(())
     }
 }
 
-fn has_capture<'a>(data: impl ReadRef<'a>) -> bool {
-    object::File::parse(data).is_ok_and(|file| file.section_by_name(CODE_SECTION).is_some())
+/// Whether an object is as `asiago-cc` left it, with a capture of all its code. Other tools put the
+/// symbol table last.
+fn is_as_compiled<'a>(data: impl ReadRef<'a>) -> bool {
+    object::File::parse(data)
+        .is_ok_and(|file| file.sections().last().is_some_and(|last| last.name() == Ok(CODE_SECTION)))
 }
 
 /// Whether the system's packages installed it, so that it will still be there.

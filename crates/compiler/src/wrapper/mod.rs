@@ -5,6 +5,7 @@
 mod arguments;
 mod capture;
 mod link;
+mod partial;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -17,7 +18,7 @@ use std::thread;
 use anyhow::{Context, Result};
 use arguments::{Invocation, Language, Mode, Source};
 use asiago_variant::section::{self, CODE_SECTION, LINK_SECTION, Record};
-use asiago_variant::tools;
+use asiago_variant::{libraries, tools};
 use capture::Capturer;
 use object::elf::ET_REL;
 
@@ -51,7 +52,7 @@ pub fn run(driver: Driver, args: Vec<OsString>) -> Result<ExitCode> {
     }
     // Objects of bitcode cannot hold a section. The program behaves the same without LTO.
     if invocation.uses_lto() {
-        native.arg("-fno-lto");
+        native.arg("-fno-lto").args(invocation.without_lto());
     }
 
     let capturer =
@@ -121,13 +122,13 @@ fn linked_records(
     output: &Path,
     mut records: Vec<Record>,
 ) -> Result<(&'static str, Vec<Record>)> {
-    if invocation.has("-shared") {
-        return Ok((CODE_SECTION, records));
-    }
     let (link, mut foreign) = link::record(invocation, driver, output)?;
     if elf::file_type(output) == Some(ET_REL) {
         records.append(&mut foreign);
         return Ok((CODE_SECTION, records));
+    }
+    if !invocation.has("-shared") && !invocation.has("--shared") {
+        foreign.extend(libraries::to_carry(output, &link)?);
     }
     records.insert(invocation.sources_before_objects().min(records.len()), Record::Link(link));
     records.append(&mut foreign);

@@ -1,0 +1,96 @@
+//! Decides which definition each module's symbols mean, as the dynamic loader would.
+//!
+//! In a variant all modules share one name space. A definition keeps its name if it is the executable's,
+//! or the one that the whole program sees. Any other gets the suffix of its module.
+
+use std::collections::{HashMap, HashSet};
+
+use asiago_variant::section::Module;
+
+/// It starts a suffix.
+pub const MARK: &str = ".asiago.";
+
+/// The names that the runtimes know. All modules share them.
+const SHARED_PREFIXES: &str = "__asiago __asan ___asan __lsan __msan __ubsan __sanitizer __sancov";
+
+/// The functions that the runtime stands in for.
+const REPLACED: [&str; 4] = ["dlopen", "dlclose", "dlvsym", "dlinfo"];
+
+#[derive(Clone, Copy, Default)]
+pub struct Definition {
+    pub is_function: bool,
+    pub is_thread_local: bool,
+    /// Whether its visibility keeps other modules from replacing it.
+    pub is_bound: bool,
+}
+
+pub struct Binding<'a> {
+    pub modules: &'a [Module],
+    /// For each module.
+    pub definitions: Vec<HashMap<String, Definition>>,
+}
+
+pub fn suffixed(name: &str, module: usize) -> String {
+    format!("{}{MARK}{module}", name.replace('@', "."))
+}
+
+pub fn is_shared(name: &str) -> bool {
+    SHARED_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
+}
+
+impl Binding<'_> {
+    pub fn exports(&self, module: usize, name: &str) -> bool {
+        self.definitions[module].contains_key(name)
+            && self.modules[module].exports.binary_search_by(|export| export.as_str().cmp(name)).is_ok()
+            // Stock ASan would report two of these before `main`, and no input is to blame.
+            && !name.starts_with("__odr_asan")
+    }
+
+    /// The module whose definition the whole program sees.
+    pub fn global_owner(&self, name: &str) -> Option<usize> {
+        (0..self.modules.len()).find(|&module| !self.modules[module].is_plugin && self.exports(module, name))
+    }
+
+    /// The module whose definition `user` gets. None for a symbol of the system.
+    pub fn owner(&self, user: usize, name: &str) -> Option<usize> {
+        let module = &self.modules[user];
+        if let Some(own) = self.definitions[user].get(name) {
+            let keeps = own.is_bound || if own.is_function { module.keeps_functions } else { module.keeps_data };
+            let is_replaceable = !keeps && self.exports(user, name);
+            return self.global_owner(name).filter(|_| is_replaceable).or(Some(user));
+        }
+        self.global_owner(name).or_else(|| self.plugin_scope(user).into_iter().find(|&other| self.exports(other, name)))
+    }
+
+    /// What a plugin needs, the nearest first, and then the others, which may be loaded for all to see.
+    fn plugin_scope(&self, plugin: usize) -> Vec<usize> {
+        if !self.modules[plugin].is_plugin {
+            return Vec::new();
+        }
+        let (mut scope, mut seen, mut next) = (vec![plugin], HashSet::from([plugin]), 0);
+        while let Some(&module) = scope.get(next) {
+            scope.extend(self.modules[module].needs.iter().filter(|&&needed| seen.insert(needed)));
+            next += 1;
+        }
+        scope.extend((0..self.modules.len()).filter(|module| !seen.contains(module)));
+        scope
+    }
+
+    /// What the variant calls a module's definition.
+    pub fn definition_name(&self, module: usize, name: &str) -> String {
+        let is_global = || self.global_owner(name) == Some(module) && !self.definitions[0].contains_key(name);
+        if module == 0 || is_shared(name) || is_global() { name.into() } else { suffixed(name, module) }
+    }
+
+    /// What the variant calls the symbol that `user` means by this name.
+    pub fn reference_name(&self, user: usize, name: &str) -> String {
+        match self.owner(user, name) {
+            Some(owner) => self.definition_name(owner, name),
+            None if REPLACED.contains(&name) => format!("__asiago_{name}"),
+            // The module table defines these for each module.
+            None if name == "dlsym" => suffixed(name, user),
+            None if self.modules[user].is_plugin && ["__dso_handle", "atexit"].contains(&name) => suffixed(name, user),
+            None => name.into(),
+        }
+    }
+}

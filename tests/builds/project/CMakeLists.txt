@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.16)
+project(tool C)
+
+add_executable(generate generate.c)
+add_custom_command(OUTPUT magic.h COMMAND generate magic.h)
+add_library(parse SHARED parse.c magic.h)
+target_include_directories(parse PRIVATE ${CMAKE_BINARY_DIR})
+target_precompile_headers(parse PRIVATE parse.h)
+set_target_properties(parse PROPERTIES VERSION 1.2 SOVERSION 1)
+add_library(front SHARED front.c)
+target_link_libraries(front PRIVATE parse)
+add_executable(tool tool.c)
+target_link_libraries(tool front)

@@ -1,0 +1,7 @@
+/* A second library, which needs the first. */
+#include "parse.h"
+
+int parse_stream(FILE *stream) {
+  char text[8];
+  return parse(text, fread(text, 1, sizeof text, stream));
+}
