@@ -7,7 +7,9 @@ use std::{env, fs};
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
     // It is PROFILE/build/PACKAGE/out.
-    if let Some(profile) = out.ancestors().nth(2).filter(|folder| folder.ends_with("build")).and_then(Path::parent) {
+    if let Some(profile) =
+        out.ancestors().nth(2).filter(|folder| folder.ends_with("build")).and_then(Path::parent)
+    {
         link_in(profile);
     }
     let root = install_root();

@@ -36,7 +36,9 @@ pub(crate) fn read_text(path: &Path) -> Result<Vec<u8>> {
     Ok(match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => decode(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => decode(rest, u16::from_be_bytes),
-        _ => bytes,
+        _ if bytes.contains(&b'\n') => bytes,
+        // Its lines end in carriage returns alone.
+        _ => bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
     })
 }
 

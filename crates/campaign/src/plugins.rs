@@ -34,7 +34,8 @@ pub fn with_plugins<T>(
             Err(error) if program.calls_dlopen() => error,
             result => return result,
         };
-        let Some(larger) = program.reopen().ok().filter(|larger| larger.has_more_plugins_than(&program)) else {
+        let Some(larger) = program.reopen().ok().filter(|larger| larger.has_more_plugins_than(&program))
+        else {
             return Err(error);
         };
         events(Event::Note(&format!("{}; going on with checks and coverage in it", error.root_cause())));
@@ -43,7 +44,11 @@ pub fn with_plugins<T>(
 }
 
 /// The same for a campaign, which is resumed for what is left of its limits.
-pub fn fuzz_with_plugins(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Result<Summary> {
+pub fn fuzz_with_plugins(
+    program: &Captured,
+    settings: &FuzzSettings,
+    events: &mut Events,
+) -> Result<Summary> {
     let (mut settings, mut spent) = (settings.clone(), None::<(Duration, u64)>);
     with_plugins(program, events, |program, events| {
         if let Some((time, runs_before)) = spent.take() {

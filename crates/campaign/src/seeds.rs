@@ -29,7 +29,8 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Input>> {
     };
     check_sizes(path, &files)?;
     let read = |(path, _): (PathBuf, u64)| {
-        let bytes = read_up_to(&path, LARGEST_INPUT).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes =
+            read_up_to(&path, LARGEST_INPUT).with_context(|| format!("cannot read {}", path.display()))?;
         Ok(Input { bytes: bytes.with_context(|| too_large(&path))?, path })
     };
     files.into_iter().map(read).collect()
@@ -60,7 +61,8 @@ fn read_zip(path: &Path) -> Result<Vec<Input>> {
     while let Some(member) = members.next_entry()? {
         let name = String::from_utf8_lossy(member.file_path().as_ref()).into_owned();
         // As in a folder; the other is where macOS puts each file's attributes.
-        let is_hidden = |folder: &str| (folder.starts_with('.') && !folder.ends_with('.')) || folder == "__MACOSX";
+        let is_hidden =
+            |folder: &str| (folder.starts_with('.') && !folder.ends_with('.')) || folder == "__MACOSX";
         if !member.is_dir() && !name.rsplit('/').skip(1).any(is_hidden) {
             files.push((path.join(name.trim_start_matches('/')), member.uncompressed_size_hint()));
             places.push((member.wayfinder(), member.compression_method()));
@@ -88,9 +90,11 @@ fn read_zip(path: &Path) -> Result<Vec<Input>> {
 /// The folder itself if one `afl-fuzz` wrote it, or else those in it that several did.
 fn afl_instances(folder: &Path) -> Vec<PathBuf> {
     let is_instance = |folder: &PathBuf| {
-        folder.join("queue").is_dir() && ["fuzzer_stats", "plot_data"].iter().any(|file| folder.join(file).is_file())
+        folder.join("queue").is_dir()
+            && ["fuzzer_stats", "plot_data"].iter().any(|file| folder.join(file).is_file())
     };
-    let mut inside: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut inside: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     inside.sort();
     match is_instance(&folder.to_owned()) {
         true => vec![folder.to_owned()],
@@ -105,7 +109,8 @@ fn afl_inputs(instances: &[PathBuf]) -> Result<Vec<(PathBuf, u64)>> {
         let holds_inputs = |path: &Path| {
             let inside = path.strip_prefix(instance).unwrap_or(path).to_string_lossy();
             inside.split_once('/').is_some_and(|(folder, name)| {
-                ["queue", "crashes", "hangs"].iter().any(|start| folder.starts_with(start)) && name != "README.txt"
+                ["queue", "crashes", "hangs"].iter().any(|start| folder.starts_with(start))
+                    && name != "README.txt"
             })
         };
         files.extend(list_inputs(instance)?.into_iter().filter(|(path, _)| holds_inputs(path)));

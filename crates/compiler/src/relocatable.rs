@@ -27,7 +27,8 @@ impl Relocatable {
         let header = FileHeader64::<LE>::parse(&*bytes)?;
         let mut sections = header.section_headers(LE, &*bytes)?.to_vec();
         let of_type = |kind| sections.iter().position(|section| section.sh_type(LE) == kind);
-        let data = |index: usize| anyhow::Ok(sections.get(index).context("it is damaged")?.data(LE, &*bytes)?);
+        let data =
+            |index: usize| anyhow::Ok(sections.get(index).context("it is damaged")?.data(LE, &*bytes)?);
         let table = of_type(SHT_SYMTAB).context("it has no symbols")?;
         let tables = [table, sections[table].sh_link(LE) as usize, header.shstrndx(LE, &*bytes)? as usize];
         let symbols = array(data(table)?);
@@ -154,7 +155,8 @@ impl Relocatable {
         self.set_data(strings, &names);
         let Section { sh_offset, sh_size, .. } = self.sections[strings];
         self.sections[section_strings] = Section { sh_offset, sh_size, ..self.sections[section_strings] };
-        if let Some(index) = self.sections.iter().position(|section| section.sh_type(LE) == SHT_SYMTAB_SHNDX) {
+        if let Some(index) = self.sections.iter().position(|section| section.sh_type(LE) == SHT_SYMTAB_SHNDX)
+        {
             let indices = std::mem::take(&mut self.large_indices);
             self.set_data(index, pod::bytes_of_slice(&indices));
         }

@@ -52,7 +52,8 @@ fn trim(line: &[u8]) -> &[u8] {
         line = rest.trim_ascii();
     }
     while let [code @ .., b'm' | b'K'] = line
-        && let Some(rest) = code[..code.len() - code.iter().rev().take_while(is_parameter).count()].strip_suffix(b"\x1b[")
+        && let Some(rest) =
+            code[..code.len() - code.iter().rev().take_while(is_parameter).count()].strip_suffix(b"\x1b[")
     {
         line = rest.trim_ascii();
     }

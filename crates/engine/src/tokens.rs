@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn only_short_operands_become_tokens() {
-        let (short, long, rng) = (vec![b's'; LONGEST_LEARNED], vec![b'l'; LONGEST_LEARNED + 1], &mut Rng::new(1));
+        let (short, long, rng) =
+            (vec![b's'; LONGEST_LEARNED], vec![b'l'; LONGEST_LEARNED + 1], &mut Rng::new(1));
         let mut tokens = Tokens::new(Vec::new(), std::slice::from_ref(&long));
         tokens.learn(&long, rng);
         assert_eq!(tokens.token(rng), None);

@@ -33,7 +33,11 @@ pub fn list_inputs(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
     Ok(files)
 }
 
-fn list_folder(folder: &Path, visited: &mut BTreeSet<PathBuf>, files: &mut Vec<(PathBuf, u64)>) -> Result<()> {
+fn list_folder(
+    folder: &Path,
+    visited: &mut BTreeSet<PathBuf>,
+    files: &mut Vec<(PathBuf, u64)>,
+) -> Result<()> {
     // Symbolic links can form a loop.
     if !visited.insert(folder.canonicalize().with_context(|| cannot_read(folder))?) {
         return Ok(());
@@ -41,7 +45,9 @@ fn list_folder(folder: &Path, visited: &mut BTreeSet<PathBuf>, files: &mut Vec<(
     for path in entries(folder)? {
         match fs::metadata(&path) {
             Ok(file) if file.is_file() => files.push((path, file.len())),
-            Ok(other) if other.is_dir() && !file_name(&path).starts_with('.') => list_folder(&path, visited, files)?,
+            Ok(other) if other.is_dir() && !file_name(&path).starts_with('.') => {
+                list_folder(&path, visited, files)?
+            }
             _ => {}
         }
     }

@@ -55,11 +55,17 @@ fn dynamic_of(elf: &Elf) -> Result<Dynamic> {
     let mut dynamic = Dynamic { is_library, ..Dynamic::default() };
     let sections = elf.elf_section_table();
     let Some((entries, strings)) = sections.dynamic(LE, elf.data())? else { return Ok(dynamic) };
-    let strings = StringTable::new(sections.section(strings)?.data(LE, elf.data())?, 0, sections.section(strings)?.sh_size(LE));
+    let strings = StringTable::new(
+        sections.section(strings)?.data(LE, elf.data())?,
+        0,
+        sections.section(strings)?.sh_size(LE),
+    );
     for entry in entries {
         let text = || {
             let bytes = entry.val32(LE).and_then(|offset| strings.get(offset).ok());
-            bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()).context("its dynamic section is damaged")
+            bytes
+                .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+                .context("its dynamic section is damaged")
         };
         match entry.tag32(LE) {
             Some(DT_NEEDED) => dynamic.needs.push(text()?),

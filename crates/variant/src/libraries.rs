@@ -49,7 +49,12 @@ impl Loader {
             }
             let Library { name, dynamic, .. } = &self.loaded[user];
             let names = [name].into_iter().chain(&dynamic.soname).filter(|name| !name.is_empty());
-            self.modules.push(Module { names: names.cloned().collect(), needs, is_plugin, ..Module::default() });
+            self.modules.push(Module {
+                names: names.cloned().collect(),
+                needs,
+                is_plugin,
+                ..Module::default()
+            });
         }
         Ok(())
     }
@@ -61,7 +66,9 @@ impl Loader {
         if let Some(path) = self.find(user, name) {
             return self.load_file(&path, name).map(Some);
         }
-        let Some(index) = self.carried.iter().position(|library| library.name == name) else { return Ok(None) };
+        let Some(index) = self.carried.iter().position(|library| library.name == name) else {
+            return Ok(None);
+        };
         self.loaded.push(self.carried.swap_remove(index));
         Ok(Some(self.loaded.len() - 1))
     }
@@ -126,13 +133,18 @@ impl Loader {
     /// A variant lives in the cache, but must load the other libraries that lie beside the program.
     pub fn locate_others(&mut self) {
         for index in 0..self.loaded.len() {
-            let (own, mut inputs) = (&self.loaded[index].path, self.loaded[index].capture.link.inputs.clone());
+            let (own, mut inputs) =
+                (&self.loaded[index].path, self.loaded[index].capture.link.inputs.clone());
             for input in &mut inputs {
                 match input {
                     LinkInput::RunPath(folder) => *folder = with_origin(folder, own),
                     LinkInput::File { path, captured: false } if !path.exists() => {
                         let moved = self.loader_paths(index, &file_name(path)).into_iter();
-                        *path = moved.filter(|path| path.is_file()).chain([path.clone()]).next().unwrap_or_default();
+                        *path = moved
+                            .filter(|path| path.is_file())
+                            .chain([path.clone()])
+                            .next()
+                            .unwrap_or_default();
                     }
                     _ => {}
                 }

@@ -1,12 +1,12 @@
 //! Which libraries a program may load with `dlopen`: those that the user names, those that the program
 //! names, and those that it was seen to load.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::env;
 
 use anyhow::{Context, Result, ensure};
 

@@ -23,7 +23,9 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
-        with_plugins(&program, &mut events, |program, events| asiago_campaign::replay(program, &settings, events))?
+        with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::replay(program, &settings, events)
+        })?
     };
     let failed = replay.results.iter().filter(|result| result.fails).count();
     let tolerated = replay.results.iter().filter(|result| result.kind.is_some()).count() - failed;

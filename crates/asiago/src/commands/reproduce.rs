@@ -20,7 +20,9 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&args.files, &mut events)?;
-        with_plugins(&program, &mut events, |program, events| asiago_campaign::reproduce(program, &args.settings(), &input, args.gdb, events))?
+        with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::reproduce(program, &args.settings(), &input, args.gdb, events)
+        })?
     };
     if args.gdb {
         return Err(command.exec()).context("cannot start gdb; install it");

@@ -25,7 +25,9 @@ pub fn minimize(args: MinimizeArgs) -> Result<Exit> {
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
         let run = args.run.into();
-        with_plugins(&program, &mut events, |program, events| asiago_campaign::minimize(program, &run, &args.input, args.time, events))?
+        with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::minimize(program, &run, &args.input, args.time, events)
+        })?
     };
     fs::write(file, &input).with_context(|| format!("cannot write {name}"))?;
     out(&headline(&bug.id, &bug.kind, bug.frames.first()))?;
@@ -44,7 +46,9 @@ pub fn merge(args: MergeArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
-        with_plugins(&program, &mut events, |program, events| asiago_campaign::merge(program, &settings, events))?
+        with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::merge(program, &settings, events)
+        })?
     };
     if args.json {
         return out_json(&merged).map(|()| Exit::Success);

@@ -22,7 +22,9 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let (program, chosen) = (open_program(&args.program, &mut events)?, args.chosen.into());
-        with_plugins(&program, &mut events, |program, events| asiago_campaign::targets(program, &run, &args.seeds, &chosen, events))?
+        with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::targets(program, &run, &args.seeds, &chosen, events)
+        })?
     };
 
     if args.json {

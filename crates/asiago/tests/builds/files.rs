@@ -32,9 +32,20 @@ fn seeds_in_nested_folders_and_in_a_zip() {
 #[test]
 fn an_afl_output_folder_gives_its_inputs_only() {
     let space = harness();
-    let inputs = ["afl/main/crashes/id:000000,sig:06", "afl/main/queue/id:000000", "afl/other/queue/id:000000"];
-    let rest = ["main/fuzzer_stats", "main/fuzz_bitmap", "main/crashes/README.txt", "main/queue/.state/x", "other/plot_data"];
-    inputs.map(String::from).into_iter().chain(rest.map(|name| format!("afl/{name}"))).for_each(|name| space.write(&name, "a"));
+    let inputs =
+        ["afl/main/crashes/id:000000,sig:06", "afl/main/queue/id:000000", "afl/other/queue/id:000000"];
+    let rest = [
+        "main/fuzzer_stats",
+        "main/fuzz_bitmap",
+        "main/crashes/README.txt",
+        "main/queue/.state/x",
+        "other/plot_data",
+    ];
+    inputs
+        .map(String::from)
+        .into_iter()
+        .chain(rest.map(|name| format!("afl/{name}")))
+        .for_each(|name| space.write(&name, "a"));
     assert_eq!(names(&space, "afl"), inputs);
     assert_eq!(names(&space, "afl/main"), inputs[..2]);
 }
@@ -61,10 +72,16 @@ fn what_is_too_large_is_refused_unread() {
 #[test]
 fn text_from_windows_and_from_terminals_means_the_same() {
     let space = harness();
-    let forms = |text: &str| -> [Vec<u8>; 4] {
+    let forms = |text: &str| -> [Vec<u8>; 5] {
         let windows = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
         let logged: String = text.lines().map(|line| format!("12:00:01 \x1b[1;32m{line}\x1b[0m\n")).collect();
-        [text.into(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect(), windows.into(), logged.into()]
+        [
+            text.into(),
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            windows.into(),
+            logged.into(),
+            text.replace('\n', "\r").into(),
+        ]
     };
     for (flag, text) in [
         ("--targets-file", "pure.c:7\n"),
@@ -73,13 +90,19 @@ fn text_from_windows_and_from_terminals_means_the_same() {
     ] {
         for form in forms(text) {
             space.write("file", &form);
-            let list = space.asiago(&format!("targets program --sanitizers address --json {flag} file")).exits(0).json();
+            let list = space
+                .asiago(&format!("targets program --sanitizers address --json {flag} file"))
+                .exits(0)
+                .json();
             assert_eq!(list["targets"][0]["function"], "second", "{flag} {form:?}");
         }
     }
     for form in forms("name=\"token\"\nbad\n") {
         space.write("file", &form);
-        let run = space.asiago(&format!("fuzz program {ADDRESS} --runs 1 --dict file")).exits(0).says("line 2 is skipped");
+        let run = space
+            .asiago(&format!("fuzz program {ADDRESS} --runs 1 --dict file"))
+            .exits(0)
+            .says("line 2 is skipped");
         assert!(!run.stderr.contains("line 1"), "{}", run.transcript());
     }
 }

@@ -75,7 +75,9 @@ fn cxx20_modules() {
 #[test]
 fn scope_checks_can_be_switched_off() {
     let space = Workspace::with(&["running"]);
-    for (flags, kind) in [("", "stack-use-after-scope"), ("-fsanitize=address -fno-sanitize-address-use-after-scope", "")] {
+    for (flags, kind) in
+        [("", "stack-use-after-scope"), ("-fsanitize=address -fno-sanitize-address-use-after-scope", "")]
+    {
         space.shell(&format!("$CC {flags} scope.c -o program"));
         assert_eq!(space.kinds("program", &["any"]), [kind]);
     }
@@ -87,7 +89,9 @@ fn configure_probes_get_clangs_answers() {
     for (function, exists) in [("strdup", true), ("no_such_function", false), ("__asan_init", false)] {
         space.write("probe.c", format!("char {function}(); int main(void) {{ return {function}(); }}"));
         for flags in ["", "-fsanitize=fuzzer-no-link"] {
-            let answers = space.shell(&format!("for cc in $CC $CLANG; do $cc -w {flags} probe.c && echo yes || echo no; done"));
+            let answers = space.shell(&format!(
+                "for cc in $CC $CLANG; do $cc -w {flags} probe.c && echo yes || echo no; done"
+            ));
             assert_eq!(answers.stdout, if exists { "yes\nyes\n" } else { "no\nno\n" }, "{function} {flags}");
         }
     }

@@ -10,6 +10,14 @@ use crate::{ADDRESS, OVERFLOW};
 const PLUGIN: &str = r#"echo '#define MAGIC "BUG!"' > magic.h; mkdir plugins
     $CC -O2 -fPIC -shared parse.c -o plugins/parse.so; $CC -O2 -fsanitize=fuzzer late.c -o program"#;
 
+/// At the exit, nothing says when a plugin's destructors run, but they must.
+fn comparable(output: &str) -> (&str, Vec<&str>) {
+    let (before, after) = output.split_once("late executable\n").unwrap();
+    let mut lines: Vec<_> = after.lines().collect();
+    lines.sort_by_key(|line| ["one", "two", "foreign"].iter().position(|name| line.ends_with(name)));
+    (before, lines)
+}
+
 #[test]
 fn variants_print_what_the_program_prints() {
     let space = Workspace::with(&["modules"]);
@@ -28,7 +36,7 @@ fn variants_print_what_the_program_prints() {
     let stock = Variant::Stock { address: true, leak: true, undefined: false };
     for variant in space.derive("program", &[Variant::Trace, checked, stock]) {
         let printed = run(space.command(&variant).arg0(space.path("program"))).exits(0);
-        assert_eq!(printed.stdout, expected.stdout, "{variant:?}");
+        assert_eq!(comparable(&printed.stdout), comparable(&expected.stdout), "{variant:?}");
     }
 }
 
@@ -76,7 +84,12 @@ fn a_campaign_takes_in_a_plugin_that_is_loaded_late() {
     space.shell("mkdir a b; cp -r plugins a; cp -r plugins b; printf 'loadBUG!' > input");
     for (folder, command) in [("a", "replay"), ("b", "reproduce")] {
         let mut asiago = space.command(crate::common::ASIAGO);
-        asiago.current_dir(space.path(folder)).args([command, "../program", "../input", "--sanitizers=address"]);
+        asiago.current_dir(space.path(folder)).args([
+            command,
+            "../program",
+            "../input",
+            "--sanitizers=address",
+        ]);
         run(&mut asiago).exits(1).says("loads the plugin");
     }
 }

@@ -24,7 +24,8 @@ impl Workspace {
     fn with(folders: &[&str]) -> Self {
         let space = Self::new();
         for folder in folders {
-            run(space.command("cp").args(["-r", &format!("{}/.", source(&format!("builds/{folder}"))), "."])).exits(0);
+            run(space.command("cp").args(["-r", &format!("{}/.", source(&format!("builds/{folder}"))), "."]))
+                .exits(0);
         }
         space
     }

@@ -7,7 +7,11 @@ use crate::{ADDRESS, column};
 
 fn built(name: &str) -> Workspace {
     let space = Workspace::new();
-    space.build(&format!("builds/running/{name}"), "program", if name == "pure.c" { "-fsanitize=fuzzer" } else { "" });
+    space.build(
+        &format!("builds/running/{name}"),
+        "program",
+        if name == "pure.c" { "-fsanitize=fuzzer" } else { "" },
+    );
     space
 }
 
@@ -47,14 +51,20 @@ fn start_up_works_at_any_address_and_names_an_occupied_range() {
     }
     let space = Workspace::with(&["running"]);
     space.shell("gcc -shared -fPIC occupy.c -o liboccupy.so; $CC called.c -L. -loccupy -o program");
-    space.asiago(&format!("replay program called.c {ADDRESS}")).exits(2).says("cannot reserve the address range");
+    space
+        .asiago(&format!("replay program called.c {ADDRESS}"))
+        .exits(2)
+        .says("cannot reserve the address range");
 }
 
 #[test]
 fn standard_input_starts_afresh() {
     let space = built("streams.cc");
     for options in ["--reset snapshot", "--reset fork", "--reset snapshot -- stdio"] {
-        assert_eq!(space.kinds(&format!("program {options}"), &["a??", "b??", "a??", "?"]), ["", "", "", "abort"]);
+        assert_eq!(
+            space.kinds(&format!("program {options}"), &["a??", "b??", "a??", "?"]),
+            ["", "", "", "abort"]
+        );
     }
 }
 

@@ -21,7 +21,9 @@ fn make_through_ccache() {
 #[test]
 fn cmake_with_a_precompiled_header_and_the_build_tree_deleted() {
     let space = Workspace::with(&["project"]);
-    space.shell("CFLAGS=-fsanitize=fuzzer-no-link cmake -B build; make -C build; mv build/tool .; rm -r build");
+    space.shell(
+        "CFLAGS=-fsanitize=fuzzer-no-link cmake -B build; make -C build; mv build/tool .; rm -r build",
+    );
     assert_checked(&space, "tool");
 }
 
@@ -35,7 +37,8 @@ fn meson_with_lto_a_precompiled_header_and_a_thin_archive() {
 #[test]
 fn libtool_static_shared_and_installed() {
     let space = Workspace::with(&["project"]);
-    let log = space.shell(r#"autoreconf -i; ./configure --prefix="$PWD/prefix"; make install all 2>&1; head -c 2 tool"#);
+    let log = space
+        .shell(r#"autoreconf -i; ./configure --prefix="$PWD/prefix"; make install all 2>&1; head -c 2 tool"#);
     assert!(log.stdout.contains("relinking") && log.stdout.ends_with("#!"), "{}", log.stdout);
     for program in ["tool", "tool-static", "prefix/bin/tool"] {
         assert_checked(&space, program);

@@ -55,11 +55,13 @@ impl Binding<'_> {
     pub fn owner(&self, user: usize, name: &str) -> Option<usize> {
         let module = &self.modules[user];
         if let Some(own) = self.definitions[user].get(name) {
-            let keeps = own.is_bound || if own.is_function { module.keeps_functions } else { module.keeps_data };
+            let keeps =
+                own.is_bound || if own.is_function { module.keeps_functions } else { module.keeps_data };
             let is_replaceable = !keeps && self.exports(user, name);
             return self.global_owner(name).filter(|_| is_replaceable).or(Some(user));
         }
-        self.global_owner(name).or_else(|| self.plugin_scope(user).into_iter().find(|&other| self.exports(other, name)))
+        self.global_owner(name)
+            .or_else(|| self.plugin_scope(user).into_iter().find(|&other| self.exports(other, name)))
     }
 
     /// What a plugin needs, the nearest first, and then the others, which may be loaded for all to see.
@@ -89,7 +91,7 @@ impl Binding<'_> {
             None if REPLACED.contains(&name) => format!("__asiago_{name}"),
             // The module table defines these for each module.
             None if name == "dlsym" => suffixed(name, user),
-            None if self.modules[user].is_plugin && ["__dso_handle", "atexit"].contains(&name) => suffixed(name, user),
+            None if user > 0 && ["__dso_handle", "atexit"].contains(&name) => suffixed(name, user),
             None => name.into(),
         }
     }

@@ -42,7 +42,12 @@ pub fn variable_sections(module: usize) -> [String; 2] {
 }
 
 /// Replaces the paths with those of edited objects in `folder`, and returns more arguments for the link.
-pub fn fold(modules: &[Module], units: &mut [PathBuf], foreign: &mut [PathBuf], folder: &Path) -> Result<Vec<OsString>> {
+pub fn fold(
+    modules: &[Module],
+    units: &mut [PathBuf],
+    foreign: &mut [PathBuf],
+    folder: &Path,
+) -> Result<Vec<OsString>> {
     if modules.is_empty() {
         return Ok(Vec::new());
     }
@@ -63,13 +68,10 @@ pub fn fold(modules: &[Module], units: &mut [PathBuf], foreign: &mut [PathBuf], 
         let paths = units[module.units.clone()].iter_mut().chain(&mut foreign[module.objects.clone()]);
         for (number, path) in paths.enumerate() {
             let Some(mut object) = read(path)? else { continue };
-            if index > 0 {
-                separate_sections(&mut object, index, module.is_plugin, &mut sections[index]);
-            }
-            if bind_symbols(&mut object, index, &binding, &sections[index]) || index > 0 {
-                *path = folder.join(format!("module-{index}-{number}.o"));
-                fs::write(&path, object.finish()).with_context(|| format!("cannot write {}", path.display()))?;
-            }
+            separate_sections(&mut object, index, module.is_plugin, &mut sections[index]);
+            bind_symbols(&mut object, index, &binding, &sections[index]);
+            *path = folder.join(format!("module-{index}-{number}.o"));
+            fs::write(&path, object.finish()).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
     let (table, list) = (folder.join("modules.s"), folder.join("exports"));
@@ -108,8 +110,9 @@ fn separate_sections(object: &mut Relocatable, module: usize, is_plugin: bool, s
         let (name, section) = (object.section_name(index), object.sections[index]);
         let (kind, flags) = (section.sh_type.get(LE), section.sh_flags.get(LE));
         sections.has_thread_locals |= flags & u64::from(SHF_TLS) != 0;
-        let is_variables = (name.starts_with(".data") && !name.starts_with(".data.rel.ro")) || name.starts_with(".bss");
-        if kind == SHT_INIT_ARRAY || kind == SHT_FINI_ARRAY {
+        let is_variables =
+            (name.starts_with(".data") && !name.starts_with(".data.rel.ro")) || name.starts_with(".bss");
+        if (kind == SHT_INIT_ARRAY && module > 0) || kind == SHT_FINI_ARRAY {
             let priority = name.rsplit('.').next().and_then(|number| number.parse().ok()).unwrap_or(1 << 16);
             let (word, priorities) = match kind {
                 SHT_INIT_ARRAY => ("init", &mut sections.constructors),
@@ -120,7 +123,7 @@ fn separate_sections(object: &mut Relocatable, module: usize, is_plugin: bool, s
                 object.rename_section(index, &array_section(word, module, priority));
                 object.sections[index].sh_type.set(LE, SHT_PROGBITS);
             }
-        } else if kind == SHT_GROUP {
+        } else if kind == SHT_GROUP && module > 0 {
             // The linker keeps one group of a name, and each module needs its own.
             let signature = section.sh_info.get(LE) as usize;
             let name = match object.symbols.get(signature).map(|symbol| symbol.st_type()) {
@@ -140,10 +143,8 @@ fn separate_sections(object: &mut Relocatable, module: usize, is_plugin: bool, s
     }
 }
 
-/// Returns whether anything changed.
-fn bind_symbols(object: &mut Relocatable, module: usize, binding: &Binding, sections: &Sections) -> bool {
+fn bind_symbols(object: &mut Relocatable, module: usize, binding: &Binding, sections: &Sections) {
     let wraps = |name: &str| binding.modules[module].wraps.iter().any(|wrapped| wrapped == name);
-    let mut has_changed = false;
     for index in object.globals() {
         let old = object.symbol_name(index);
         let name = unversioned(&old);
@@ -165,14 +166,15 @@ fn bind_symbols(object: &mut Relocatable, module: usize, binding: &Binding, sect
         } else if wraps(name) {
             binding.reference_name(module, &format!("__wrap_{name}"))
         } else {
-            binding.reference_name(module, name.strip_prefix("__real_").filter(|real| wraps(real)).unwrap_or(name))
+            binding.reference_name(
+                module,
+                name.strip_prefix("__real_").filter(|real| wraps(real)).unwrap_or(name),
+            )
         };
         if new != old {
             object.rename_symbol(index, &new);
-            has_changed = true;
         }
     }
-    has_changed
 }
 
 /// Takes the suffixes off the symbols of a linked variant, lest they show in reports.

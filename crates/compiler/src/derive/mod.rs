@@ -56,7 +56,9 @@ pub fn serve() -> Result<()> {
         match product {
             Product::Executable(variant) => link::link(&capture, *variant, &parts, &output)
                 .with_context(|| format!("cannot link the {variant} variant")),
-            Product::Description(_) => Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts, &capture.modules)?)?)?),
+            Product::Description(_) => {
+                Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts, &capture.modules)?)?)?)
+            }
         }
     })
 }

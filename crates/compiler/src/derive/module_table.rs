@@ -52,7 +52,11 @@ pub fn assembly(binding: &Binding, sections: &[Sections]) -> Result<String> {
         ];
         let [handle, dlsym, atexit] = ["__dso_handle", "dlsym", "atexit"].map(|name| suffixed(name, index));
         let rest = size_of::<asiago_abi::Module>() - 8 * GIVEN_FIELDS;
-        writeln!(entries, ".weak {handle}\n{handle}:\n.Lmodule{index}: .quad {}\n.zero {rest}", fields.join(", "))?;
+        writeln!(
+            entries,
+            ".weak {handle}\n{handle}:\n.Lmodule{index}: .quad {}\n.zero {rest}",
+            fields.join(", ")
+        )?;
         writeln!(table.text, ".text\n.weak {dlsym}\n{dlsym}: movl ${index}, %edx\njmp __asiago_dlsym")?;
         writeln!(
             table.text,
@@ -62,10 +66,8 @@ pub fn assembly(binding: &Binding, sections: &[Sections]) -> Result<String> {
     let mut text = table.text;
     writeln!(text, ".data\n.balign 8\n.globl __asiago_modules, __asiago_modules_end")?;
     writeln!(text, "__asiago_modules:\n{entries}__asiago_modules_end:")?;
-    for (array, function) in [("init", "load"), ("fini", "destroy")] {
-        writeln!(text, ".section .{array}_array.{LAST_RESERVED_PRIORITY}, \"aw\", @{array}_array")?;
-        writeln!(text, ".balign 8\n.quad __asiago_{function}_modules")?;
-    }
+    writeln!(text, ".section .init_array.{LAST_RESERVED_PRIORITY}, \"aw\", @init_array")?;
+    writeln!(text, ".balign 8\n.quad __asiago_load_modules")?;
     writeln!(text, ".section .note.GNU-stack, \"\", @progbits")?;
     Ok(text)
 }

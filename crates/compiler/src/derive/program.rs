@@ -64,7 +64,9 @@ pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
         };
         let resolve = |callee: &Callee| match callee {
             Callee::Local(index) => Some(ids[unit][*index]),
-            Callee::Symbol(symbol) => symbols.get(&(module_of(unit), symbol)).or(symbols.get(&(None, symbol))).copied(),
+            Callee::Symbol(symbol) => {
+                symbols.get(&(module_of(unit), symbol)).or(symbols.get(&(None, symbol))).copied()
+            }
         };
         program.functions.push(Function { name: function.name.clone(), entry: block_id(0) });
         program.blocks.extend(function.blocks.iter().map(|block| Block {

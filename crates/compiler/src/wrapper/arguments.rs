@@ -181,7 +181,8 @@ impl Invocation {
 
     /// What undoes the options that clang accepts only with LTO.
     pub fn without_lto(&self) -> impl Iterator<Item = &'static str> {
-        let checks_calls = self.flags().any(|flag| flag.text().starts_with("-fsanitize=") && flag.text().contains("cfi"));
+        let checks_calls =
+            self.flags().any(|flag| flag.text().starts_with("-fsanitize=") && flag.text().contains("cfi"));
         [
             (self.has("-fwhole-program-vtables"), "-fno-whole-program-vtables"),
             (self.has("-fvirtual-function-elimination"), "-fno-virtual-function-elimination"),

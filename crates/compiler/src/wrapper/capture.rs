@@ -69,9 +69,14 @@ impl Capturer<'_> {
 
         let listing = [words(&["-MD", "-MF"]), vec![dependencies.clone().into()]].concat();
         // A precompiled header fits only the flags that it was made with, but the preprocessor can read its source.
-        let precompiled: Vec<_> =
-            self.invocation.flags().filter(|flag| flag.word == "-include-pch").flat_map(Flag::words).collect();
-        let direct = precompiled.is_empty() && self.run(&[&flags, &to_bitcode, &listing], source, &bitcode).is_ok();
+        let precompiled: Vec<_> = self
+            .invocation
+            .flags()
+            .filter(|flag| flag.word == "-include-pch")
+            .flat_map(Flag::words)
+            .collect();
+        let direct =
+            precompiled.is_empty() && self.run(&[&flags, &to_bitcode, &listing], source, &bitcode).is_ok();
         let mut files = read_dependencies(&dependencies);
         files.extend(source.is_stdin().then(|| self.stdin.to_owned()));
         let tests_memory_sanitizer = files.iter().any(|file| mentions_memory_sanitizer(file));

@@ -8,7 +8,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use asiago_variant::Digest;
-use asiago_variant::section::{CODE_SECTION, LINK_SECTION, Link, LinkInput, Object, Packed, Record, symbol_hash};
+use asiago_variant::section::{
+    CODE_SECTION, LINK_SECTION, Link, LinkInput, Object, Packed, Record, symbol_hash,
+};
 use object::read::archive::ArchiveFile;
 use object::{Object as _, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 
@@ -195,7 +197,8 @@ impl Recorder {
         }
         match object::File::parse(&data) {
             Ok(file) if file.kind() == ObjectKind::Dynamic => {
-                let captured = [CODE_SECTION, LINK_SECTION].iter().any(|name| file.section_by_name(name).is_some());
+                let captured =
+                    [CODE_SECTION, LINK_SECTION].iter().any(|name| file.section_by_name(name).is_some());
                 self.link.inputs.push(reference(captured));
                 if let Some(folder) = path.parent().filter(|_| !is_in_system(path)) {
                     self.run_path(folder);
@@ -235,7 +238,8 @@ impl Recorder {
     }
 
     fn carry(&mut self, name: &str, lazy: bool, code: Vec<u8>) -> Result<()> {
-        let rest = partial::without_captured(code).with_context(|| format!("cannot read the code in {name}"))?;
+        let rest =
+            partial::without_captured(code).with_context(|| format!("cannot read the code in {name}"))?;
         let Some(code) = &rest else { return Ok(()) };
         // An archive is often named twice, for the sake of a cycle.
         if self.carried.insert(Digest::of_bytes(code)) || !lazy {

@@ -43,7 +43,8 @@ pub fn without_captured(code: Vec<u8>) -> Result<Option<Vec<u8>>> {
     }
 
     let mut has_foreign = silence_constructors(&mut object, &captured)?;
-    for symbol in object.globals().into_iter().filter(|&symbol| object.is_defined(symbol)).collect::<Vec<_>>() {
+    for symbol in object.globals().into_iter().filter(|&symbol| object.is_defined(symbol)).collect::<Vec<_>>()
+    {
         let name = object.symbol_name(symbol);
         if captured.strong.contains(&name) {
             object.undefine(symbol);
@@ -63,7 +64,8 @@ impl Captured {
             Record::Unit(unit) => {
                 self.files.insert(base_name(&unit.about.source));
                 let module = Module::parse_symbols(&unit.unpack()?)?;
-                let globals = module.functions().into_iter().chain(module.aliases()).chain(module.variables());
+                let globals =
+                    module.functions().into_iter().chain(module.aliases()).chain(module.variables());
                 for global in globals.filter(|global| !global.is_declaration()) {
                     let name = global.name().trim_start_matches('\u{1}').to_owned();
                     match global.linkage() {

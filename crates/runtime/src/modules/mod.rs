@@ -19,7 +19,8 @@ struct Handle(usize);
 
 fn all() -> impl Iterator<Item = Handle> {
     let address = |symbol: Option<NonZeroUsize>| symbol.map_or(0, NonZeroUsize::get);
-    let (first, end) = (optional!(__asiago_modules: NonZeroUsize), optional!(__asiago_modules_end: NonZeroUsize));
+    let (first, end) =
+        (optional!(__asiago_modules: NonZeroUsize), optional!(__asiago_modules_end: NonZeroUsize));
     (address(first)..address(end)).step_by(size_of::<Module>()).map(Handle)
 }
 
@@ -30,8 +31,11 @@ fn list<const N: usize>(start: usize) -> impl DoubleEndedIterator<Item = [usize;
     (0..(0..).take_while(|&index| entry(index)[0] != 0).count()).map(entry)
 }
 
-fn functions(arrays: usize) -> impl DoubleEndedIterator<Item = extern "C" fn(i32, *mut *mut c_char, *mut *mut c_char)> {
-    let slots = list(arrays).flat_map(|[start, end]| (0..(end - start) / 8).map(move |index| start + 8 * index));
+fn functions(
+    arrays: usize,
+) -> impl DoubleEndedIterator<Item = extern "C" fn(i32, *mut *mut c_char, *mut *mut c_char)> {
+    let slots =
+        list(arrays).flat_map(|[start, end]| (0..(end - start) / 8).map(move |index| start + 8 * index));
     // SAFETY: the slots are those of `.init_array` or `.fini_array` sections.
     slots.map(|slot| unsafe { (slot as *const extern "C" fn(_, _, _)).read() })
 }
@@ -39,7 +43,9 @@ fn functions(arrays: usize) -> impl DoubleEndedIterator<Item = extern "C" fn(i32
 /// Variables lie between redzones, which `memcpy` would report.
 fn copy(to: usize, from: usize, len: usize) {
     // SAFETY: the callers pass a module's variables and the room that the link made for their copy.
-    unsafe { core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") len => _) };
+    unsafe {
+        core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") len => _)
+    };
     mark_initialized(to, len);
 }
 
@@ -69,7 +75,8 @@ impl Handle {
         // SAFETY: as for `get`.
         unsafe { (self.get().previous, LAST) = (LAST, self.0) };
         let arguments = kept::get().arguments;
-        functions(self.get().constructors).for_each(|run| run(arguments.count, arguments.values, arguments.environment));
+        functions(self.get().constructors)
+            .for_each(|run| run(arguments.count, arguments.values, arguments.environment));
     }
 
     fn unload(self) {
@@ -96,9 +103,20 @@ impl Handle {
             }
             *link = self.get().previous;
         }
-        functions(self.get().destructors).rev().for_each(|run| run(0, core::ptr::null_mut(), core::ptr::null_mut()));
+        functions(self.get().destructors)
+            .rev()
+            .for_each(|run| run(0, core::ptr::null_mut(), core::ptr::null_mut()));
         // SAFETY: it runs what was registered with this handle.
         unsafe { __cxa_finalize(self.0) };
+    }
+}
+
+extern "C" fn destroy_all() {
+    all().for_each(|module| module.get().stays = 1);
+    all().take(1).for_each(Handle::destroy);
+    // SAFETY: as for `Handle::get`.
+    while let last @ 1.. = unsafe { LAST } {
+        Handle(last).destroy();
     }
 }
 
@@ -106,13 +124,7 @@ export! {
     /// Runs before the executable's own constructors.
     fn __asiago_load_modules() {
         all().take(1).for_each(Handle::load);
-    }
-
-    /// Runs after the executable's own destructors.
-    fn __asiago_destroy_modules() {
-        all().for_each(|module| module.get().stays = 1);
-        while LAST != 0 {
-            Handle(LAST).destroy();
-        }
+        // As the loader's handler does, it comes after the executable's static objects and before the libraries'.
+        libc::atexit(destroy_all);
     }
 }
