@@ -27,7 +27,7 @@ _FRIBIDI = Package(
     "fribidi",
     (
         # Clang leaves a sanitizer's symbols in a library undefined.
-        "meson setup build -Ddocs=false -Dtests=false ${SANITIZED:+-Db_lundef=false}",
+        "meson setup build -Ddocs=false ${SANITIZED:+-Db_lundef=false}",
         "ninja -C build -j1",
     ),
 )

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use asiago_exec::{Batch, Origin, Want};
 use asiago_store::Folder;
 use asiago_variant::Captured;
@@ -34,10 +34,10 @@ pub fn with_plugins<T>(
             Err(error) if program.calls_dlopen() => error,
             result => return result,
         };
-        let Some(larger) = program.reopen().ok().filter(|larger| larger.has_more_plugins_than(&program))
-        else {
+        let larger = program.reopen().with_context(|| format!("{error:#}"))?;
+        if !larger.has_more_plugins_than(&program) {
             return Err(error);
-        };
+        }
         events(Event::Note(&format!("{}; going on with checks and coverage in it", error.root_cause())));
         program = larger;
     }
