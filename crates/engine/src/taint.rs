@@ -17,6 +17,9 @@ use crate::{Runner, Stage};
 /// The share of all work that taint and the graph's upkeep may take together.
 const SHARE: f64 = 0.045;
 
+/// Where the user has chosen targets, the entries that come closest wait for no turn until taint has had this much.
+const HEAD_START: u64 = 64 * PROCESS_WORK;
+
 /// A taint run is charged as a process, a multiple of the entry's work, and the handling of its records.
 const PROCESS_WORK: u64 = 150_000;
 const SLOWDOWN: u64 = 10;
@@ -74,6 +77,11 @@ impl Tainting {
             search.ledger.work_of(Stage::Taint) + search.ledger.work_of(Stage::Graph) + self.last_work;
         !search.untainted.is_empty()
             && (!self.has_taint || spent as f64 <= SHARE * search.ledger.now() as f64)
+    }
+
+    /// Whether it goes before all other stages.
+    pub fn is_urgent(&self, search: &Search) -> bool {
+        search.untainted.has_close() && search.ledger.work_of(Stage::Taint) < HEAD_START
     }
 
     pub fn step(

@@ -56,6 +56,7 @@ pub struct Lean {
     edge_worths: Vec<f32>,
     standings: BTreeMap<EntryId, Standing>,
     most_marks: usize,
+    least_distance: f32,
     scratch: Reach,
 }
 
@@ -73,6 +74,7 @@ impl Lean {
             edge_worths: vec![1.0; program.edges as usize],
             standings: BTreeMap::new(),
             most_marks: 1,
+            least_distance: f32::MAX,
             scratch: Reach::new(&program),
             marks,
             program,
@@ -107,6 +109,24 @@ impl Lean {
         targets.flat_map(|mark| mark.blocks.iter().copied())
     }
 
+    /// Counters of which a run hits one just if it passes a target.
+    pub fn gate(&self) -> Vec<u32> {
+        let (program, mut reach) = (&self.program, Reach::new(&self.program));
+        let is_target = |block: &BlockId| {
+            let mut marks = self.marks_in_block.get(block).into_iter().flatten();
+            marks.any(|&mark| self.marks[mark as usize].role != Role::Frame)
+        };
+        // One that is hit only after another of them adds nothing.
+        let is_first = |&edge: &u32| {
+            let blocks = reach.cover(program, EdgeId(edge)).to_vec();
+            reach.clear();
+            let mut on_the_way = blocks.iter().take(blocks.iter().position(is_target).map_or(0, |at| at + 1));
+            on_the_way.next().is_some()
+                && on_the_way.all(|block| program.blocks[block.index()].counter.is_none())
+        };
+        (0..program.edges).filter(is_first).collect()
+    }
+
     /// Takes note of a new entry. Returns whether it is among the closest so far.
     pub fn add(&mut self, id: EntryId, entry: &Entry) -> bool {
         let mut marks: Vec<u32> = Vec::new();
@@ -120,8 +140,11 @@ impl Lean {
         marks.iter().for_each(|&mark| self.passes[mark as usize] += 1);
         self.most_marks = self.most_marks.max(marks.len());
         let is_rare = |&mark: &u32| self.passes[mark as usize] as usize <= 1 + self.standings.len() / 16;
-        let is_close = marks.len() == self.most_marks || marks.iter().any(is_rare);
-        self.standings.insert(id, Standing { marks, distance: nearest(&self.edge_distances, entry) });
+        let distance = nearest(&self.edge_distances, entry);
+        self.least_distance = self.least_distance.min(distance);
+        let is_close =
+            marks.len() == self.most_marks || marks.iter().any(is_rare) || distance == self.least_distance;
+        self.standings.insert(id, Standing { marks, distance });
         is_close
     }
 
@@ -149,8 +172,10 @@ impl Lean {
             }
         }
         let mut work = 10 * blocks.len();
+        self.least_distance = f32::MAX;
         for (&id, standing) in &mut self.standings {
             standing.distance = nearest(&self.edge_distances, &corpus[id]);
+            self.least_distance = self.least_distance.min(standing.distance);
             work += corpus[id].features.len() / 2;
         }
         work as u64
