@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs asiago in each way into a temporary folder, and has each installation find a bug outside the
 # checkout. The git URL gives the last commit. It takes two release builds, so CI leaves it out.
+# Arguments, such as --debug, go to cargo install.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -39,7 +40,7 @@ check() (
 )
 
 cd "$work"
-cargo install --quiet --locked --path "$root/crates/asiago" --root path
+cargo install --quiet --locked "$@" --path "$root/crates/asiago" --root path
 check path "$work/path/bin"
 
 package=$("$root/scripts/deb.sh" "$work/path/bin" "$work")
@@ -47,5 +48,5 @@ apt-get install --simulate "$package" >/dev/null || fail "apt cannot satisfy the
 dpkg-deb --extract "$package" deb
 check deb "$work/deb/usr/bin"
 
-cargo install --quiet --locked --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" --root git asiago
+cargo install --quiet --locked "$@" --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" --root git asiago
 check git "$work/git/bin"

@@ -11,7 +11,7 @@ use asiago_variant::section::Module;
 pub const MARK: &str = ".asiago.";
 
 /// The names that the runtimes know. All modules share them.
-const SHARED_PREFIXES: &str = "__asiago __asan ___asan __lsan __msan __ubsan __sanitizer __sancov";
+const SHARED_PREFIXES: &str = "__asiago __asan ___asan __lsan __msan __tysan __ubsan __sanitizer __sancov";
 
 /// The functions that the runtime stands in for.
 const REPLACED: [&str; 4] = ["dlopen", "dlclose", "dlvsym", "dlinfo"];
