@@ -10,7 +10,7 @@ from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, prepare
 from bench.process import BenchError, note
-from bench.programs import catalog, cost
+from bench.programs import catalog, cost, projects
 from bench.programs.catalog import Program
 from bench.results import Results
 from bench.scale import resume, soak, workers
@@ -92,6 +92,10 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--rounds", cost.Options.rounds, "measurements of each mode")
     modes = [mode.name for mode in cost.MODES]
     sub.add_argument("--modes", nargs="+", choices=modes, default=modes, help="default: all")
+
+    does = "build real projects with only CC and CXX set, and fuzz each"
+    sub = command("projects", does, f"projects (default: {' '.join(projects.PROJECTS)})")
+    count(sub, "--seconds", projects.SECONDS, "length of each campaign")
 
     does = "list inputs that plain ASan reports and asiago does not"
     sub = command("parity", does, f"{both} (default: all)", kept=False)
@@ -186,6 +190,8 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             yield soak.table(arguments.name, arguments.minutes, arguments.jobs, arguments.duty)
         case "resume":
             yield resume.table(arguments.inputs)
+        case "projects":
+            yield projects.table(arguments.names or [*projects.PROJECTS], arguments.seconds, results)
         case "threshold":
             yield threshold.table()
         case "parity":

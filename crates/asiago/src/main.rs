@@ -23,6 +23,7 @@ use crate::cli::{Cli, Command};
 use crate::commands::Exit;
 
 fn main() -> ExitCode {
+    asiago_alias::ensure();
     let exit = run(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);
         Exit::Failure

@@ -12,7 +12,7 @@ use asiago_program::Sanitizer;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
 use crate::sanitizers::Sanitizers;
-use crate::{Event, Events, Wanted, confinement};
+use crate::{Event, Events, Wanted, confinement, plugins};
 
 /// How inputs are run, whichever command runs them.
 #[derive(Clone, Debug)]
@@ -125,6 +125,7 @@ impl<'a> Launcher<'a> {
         let program = self.program.clone();
         Config {
             executables: Arc::new(move |_| executable(&program, variant)),
+            origin: plugins::origin(self.program),
             args: self.settings.args.clone(),
             env: Vec::new(),
             metadata: Some(if variant.is_stock() { Metadata::Stock } else { Metadata::MinShadow }),

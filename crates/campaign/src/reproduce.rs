@@ -9,7 +9,7 @@ use asiago_exec::Scratch;
 use asiago_variant::Captured;
 
 use crate::launch::Launcher;
-use crate::{Event, Events, RunSettings};
+use crate::{Event, Events, RunSettings, plugins};
 
 /// The command to run, once the variant that it needs is there, and the folder that must last while it runs.
 /// gdb is the user's own tool, and gets no sandbox.
@@ -23,6 +23,7 @@ pub fn reproduce(
     let launcher = Launcher::new(program, run, events)?;
     ensure!(input.is_file(), "cannot read {}: name one input, which is a file", input.display());
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
+    plugins::try_out(&launcher, input)?;
     let mut command = launcher.triage_config(Duration::ZERO)?.command_by_hand(input, under_gdb)?;
     let scratch = (!under_gdb).then(|| Scratch::new(&run.sandbox, &run.args)).transpose()?;
     match (&scratch, &run.sandbox.work_dir) {

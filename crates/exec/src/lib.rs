@@ -6,6 +6,7 @@ mod config;
 mod decode;
 mod executor;
 mod keeper;
+mod loads;
 mod memory;
 mod obstacle;
 mod process;

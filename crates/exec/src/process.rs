@@ -108,6 +108,7 @@ impl Process {
             (process::Command::new(std::path::absolute(executable)?), &scratch.input_file());
         scratch.confine(&mut command)?;
         command
+            .arg0(config.origin.path.as_deref().unwrap_or(executable))
             .args(config.args.iter().map(|arg| with_input_file(arg, input)))
             .envs(config.env.iter().cloned())
             .env(OsStr::from_bytes(SERVER_VARIABLE.to_bytes()), "1")
