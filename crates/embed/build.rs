@@ -10,9 +10,8 @@ fn main() {
     let runtime =
         PathBuf::from(env::var_os("DEP_ASIAGO_RUNTIME_ROOT").expect("asiago-runtime names its folder"));
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    for source in
-        [runtime.join("src"), runtime.join("Cargo.toml"), runtime.join("../abi/src"), "runtime.ld".into()]
-    {
+    let sources = ["src", "Cargo.toml", "../abi/src", "../mutate/src"].map(|source| runtime.join(source));
+    for source in sources.into_iter().chain(["runtime.ld".into()]) {
         if source.exists() {
             println!("cargo::rerun-if-changed={}", source.display());
         }

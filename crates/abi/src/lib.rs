@@ -7,10 +7,12 @@
 #[macro_use]
 mod words;
 
+mod peers;
 mod record;
 mod sensors;
 mod shared;
 
+pub use peers::*;
 pub use record::*;
 pub use sensors::*;
 pub use shared::*;

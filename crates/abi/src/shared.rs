@@ -51,6 +51,8 @@ pub struct Header {
     pub edges: u32,
     pub is_harness: u32,
     pub has_threads: u32,
+    /// The `CUSTOM_` bits of the mutators that the program defines.
+    pub custom: u32,
 
     // Written by the engine for each batch.
     pub count: u32,

@@ -94,6 +94,13 @@ Exits with 1 if the sanitizer reports something, 0 if not, 2 if it could not do 
     #[command(after_help = "Example:\n  asiago merge ./harness asiago-out old-corpus -o corpus")]
     Merge(MergeArgs),
 
+    /// Write a folder that runs without LLVM, as a libFuzzer program or under afl-fuzz
+    #[command(after_help = "\
+Examples:
+  asiago bundle ./harness -o out && out/harness corpus -max_total_time=60
+  asiago bundle ./tool -o out --afl && afl-fuzz -i seeds -o sync -- out/tool @@")]
+    Bundle(crate::bundle::BundleArgs),
+
     /// Print a script that completes commands and options
     #[command(after_help = "\
 Examples:
@@ -151,6 +158,9 @@ pub struct FuzzArgs {
     /// Do not run new corpus entries under the stock sanitizer as well
     #[arg(long, help_heading = "Search")]
     pub no_net: bool,
+    /// Exchange inputs with the afl-fuzz instances that have this output folder
+    #[arg(long, help_heading = "Search", value_name = "DIR")]
+    pub afl_sync: Option<PathBuf>,
     /// Save an evenly spread sample of the mutated inputs in a new folder
     #[arg(long, help_heading = "Search", value_name = "DIR")]
     pub record: Option<PathBuf>,

@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod cli;
 mod commands;
 mod finding;
+mod libfuzzer;
 mod live;
 mod screen;
 mod steering;
@@ -20,6 +22,9 @@ use crate::cli::{Cli, Command};
 use crate::commands::Exit;
 
 fn main() -> ExitCode {
+    if let Some(code) = bundle::run_if_bundled() {
+        return code;
+    }
     let result = match Cli::parse().command {
         Command::Fuzz(args) => commands::fuzz(*args),
         Command::Replay(args) => commands::replay(args),
@@ -30,6 +35,7 @@ fn main() -> ExitCode {
         Command::Reproduce(args) => commands::reproduce(args),
         Command::Minimize(args) => commands::minimize(args),
         Command::Merge(args) => commands::merge(args),
+        Command::Bundle(args) => bundle::write(args),
         Command::Completions { shell } => commands::completions(shell),
     };
     let exit = result.unwrap_or_else(|error| {

@@ -57,6 +57,7 @@ impl Screen {
             Event::Deriving(progress) => self.deriving(progress.done as u64, progress.total as u64),
             Event::Note(text) => format!("note: {text}").lines().for_each(tell),
             Event::Started { status, seeds } => self.started(status, seeds),
+            Event::Loaded(_) => {}
             Event::Status(status) => self.status(status),
             // It is on disk, so a failure to print it must not end the campaign.
             Event::Finding(finding) => drop(print_briefly(finding)),

@@ -15,6 +15,8 @@ pub enum Event<'a> {
     Note(&'a str),
     /// The first input is about to run.
     Started { status: &'a Status, seeds: usize },
+    /// The seeds and the stored corpus have run.
+    Loaded(&'a Status),
     /// Sent about once a second.
     Status(&'a Status),
     /// A new finding, or an old one that is now confirmed or has come back.

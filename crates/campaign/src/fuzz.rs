@@ -15,6 +15,7 @@ use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
 use asiago_variant::{Captured, Variant};
 
+use crate::afl_sync::AflSync;
 use crate::aftercare::Aftercare;
 use crate::launch::Launcher;
 use crate::lazy::{Scout, Trial, first_checks};
@@ -51,6 +52,10 @@ pub struct FuzzSettings {
     /// Whether new corpus entries also run under the stock sanitizer.
     pub net: bool,
     pub recording: Option<Recording>,
+    /// The output folder of a running `afl-fuzz`, to exchange inputs with.
+    pub afl_sync: Option<PathBuf>,
+    /// Whether findings are studied and coverage is surveyed, for whoever reads the output folder.
+    pub aftercare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +100,7 @@ pub fn fuzz<'a>(
         settings.chosen.resolve(&model, events)?
     };
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
+    let mut afl = settings.afl_sync.as_ref().map(|folder| AflSync::open(folder, &settings.out)).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
     let (earlier, findings, mut known) = (store.load_status()?, store.load_findings()?, store.load_corpus()?);
@@ -141,8 +147,13 @@ pub fn fuzz<'a>(
     let ending = with_stop_watch(settings, &launcher.stop, || {
         engine.load(&mut worker, known)?;
         worker.note_stats(&engine);
+        (worker.ledger.events)(Event::Loaded(&worker.ledger.status));
         worker.state.recorder = recorder;
         loop {
+            if let Some(afl) = afl.as_mut().filter(|afl| afl.is_due()) {
+                let inputs = afl.exchange(worker.ledger.store.folder())?;
+                engine.load(&mut worker, inputs)?;
+            }
             match worker.ending() {
                 Some(ending) => return Ok(ending),
                 None => worker.step(&mut engine)?,
@@ -151,7 +162,10 @@ pub fn fuzz<'a>(
     });
     let ending = ending.inspect_err(|_| drop(worker.ledger.save_status()))?;
     worker.finish(ending)?;
-    worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
+    afl.map(|mut afl| afl.export(worker.ledger.store.folder())).transpose()?;
+    if settings.aftercare {
+        worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
+    }
     Ok(Summary { ending, status: worker.ledger.status })
 }
 

@@ -6,12 +6,15 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod afl_sync;
 mod aftercare;
 mod backlog;
+mod bundle;
 mod checking;
 mod choice;
 mod cold;
 mod event;
+mod examine;
 mod fuzz;
 mod gate;
 mod inputs;
@@ -37,8 +40,10 @@ mod terms;
 mod worker;
 
 pub use asiago_engine::Part;
+pub use bundle::{Peer, fill_bundle, run_alone, serve_afl};
 pub use choice::Chosen;
 pub use event::{Event, Events};
+pub use examine::Examiner;
 pub use fuzz::{Ending, FuzzSettings, Summary, fuzz};
 pub use gate::ReplayedFinding;
 pub use launch::{RunSettings, open_program};

@@ -33,6 +33,9 @@ pub struct Merged {
     pub present: usize,
     pub added: usize,
     pub edges_covered: usize,
+    /// What the added inputs cover beyond those that were present. A feature is an edge with a hit count.
+    pub edges_added: usize,
+    pub features_added: usize,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -74,7 +77,12 @@ pub fn merge(program: &Captured, settings: &MergeSettings, events: &mut Events) 
             }
         }
     }
-    merged.edges_covered = features.iter().flatten().map(|feature| feature / 8).collect::<HashSet<_>>().len();
+    let distinct = |sets: &[Vec<u32>], per: u32| {
+        sets.iter().flatten().map(|feature| feature / per).collect::<HashSet<_>>().len()
+    };
+    merged.edges_covered = distinct(&features, 8);
+    merged.edges_added = merged.edges_covered - distinct(&features[..present.len()], 8);
+    merged.features_added = distinct(&features, 1) - distinct(&features[..present.len()], 1);
 
     fs::create_dir_all(out).with_context(|| format!("cannot write {name}"))?;
     for index in cover(&features, present.len()) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use asiago_engine::{Engine, Runner, Sensor};
-use asiago_exec::{Batch, Executor, Outcome, Reset, Taint, Want};
+use asiago_exec::{Batch, Custom, Executor, Outcome, Reset, Taint, Want};
 
 use crate::aftercare::Aftercare;
 use crate::backlog::Lane;
@@ -53,6 +53,7 @@ pub(crate) struct State {
     /// The latest offer, for an executor that starts late.
     pub warm_up: Batch,
     cold: ColdRuns,
+    mutator_failed: bool,
     /// Of this call.
     runs: u64,
     status_due: Duration,
@@ -190,7 +191,7 @@ impl Worker<'_> {
             net.follow(batch, &outcome, is_exploit, &mut self.suspects, &mut self.ledger)?;
         }
         while self.ending() != Some(Ending::Finding) && self.suspects.examine_next(&mut self.ledger)? {}
-        if self.ending().is_none() {
+        if self.ending().is_none() && self.settings.aftercare {
             self.aftercare.follow(&mut self.ledger)?;
         }
 
@@ -229,6 +230,23 @@ impl Runner for Worker<'_> {
         } else {
             self.tracer.run(batch, Want::Comparisons)
         }
+    }
+
+    fn custom(&self) -> Custom {
+        self.main.custom()
+    }
+
+    fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
+        let outcome = self.main.mutate(orders)?;
+        if let Some(fault) = outcome.suspects.iter().find(|suspect| suspect.fatal)
+            && !std::mem::replace(&mut self.state.mutator_failed, true)
+        {
+            self.ledger.note(&format!(
+                "the harness's custom mutator failed ({}), and starts afresh whenever it does",
+                fault.kind
+            ));
+        }
+        Ok(outcome)
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {

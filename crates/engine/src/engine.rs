@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Status, Want};
+use asiago_exec::{Batch, Custom, Status, Want};
 use asiago_program::{Aim, Program};
 
 use crate::compare::Compare;
@@ -15,7 +15,7 @@ use crate::search::Search;
 use crate::solve::Solve;
 use crate::taint::Tainting;
 use crate::trim::Trim;
-use crate::{Runner, Stage, Stats, cost};
+use crate::{Runner, Stage, Stats, cost, custom};
 
 /// Inputs of unknown cost are run in batches of at most so many, and so many bytes unless one is longer.
 const LOAD_INPUTS: usize = 64;
@@ -130,7 +130,12 @@ impl Engine {
         let lean = search.guide.as_ref().and_then(|guide| guide.lean.as_ref());
         search.schedule.refresh(&search.corpus, &search.coverage, lean, search.ledger.now());
         search.limits.grow_if_stalled(search.ledger.runs());
+        // Such a harness may rely on getting only what its mutator makes.
+        if runner.custom() == Custom::Mutator {
+            return custom::step(search, runner, true);
+        }
         let ready = [
+            (Stage::Custom, runner.custom() == Custom::CrossOver),
             (Stage::Compare, self.compare.is_ready(search)),
             (Stage::Trim, self.trim.is_ready(search)),
             (Stage::Havoc, true),
@@ -148,6 +153,7 @@ impl Engine {
             Stage::Taint => self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut()),
             Stage::Solve => self.solve.step(search, runner),
             Stage::Exploit => self.exploit.as_mut().map_or(Ok(()), |exploit| exploit.step(search, runner)),
+            Stage::Custom => custom::step(search, runner, false),
             stage => self.havoc.step(search, runner, stage),
         }
     }

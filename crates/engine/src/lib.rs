@@ -6,6 +6,7 @@ mod compare;
 mod corpus;
 mod cost;
 mod coverage;
+mod custom;
 mod dictionary;
 mod engine;
 mod exploit;

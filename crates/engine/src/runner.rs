@@ -1,7 +1,7 @@
 //! What the engine asks of the world outside it.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Outcome, Probe, Taint, Want};
+use asiago_exec::{Batch, Custom, Outcome, Probe, Taint, Want};
 
 /// What is measured while a batch runs.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,16 @@ pub trait Runner {
 
     /// Where the bytes of an input that has run clean go. `None` once taint is lost for good.
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>>;
+
+    /// Which mutators of its own the harness has.
+    fn custom(&self) -> Custom {
+        Custom::None
+    }
+
+    /// Has those serve a batch of orders, for [`Outcome::mutants`].
+    fn mutate(&mut self, _orders: &Batch) -> Result<Outcome> {
+        Ok(Outcome::default())
+    }
 
     /// Later runs over this much work are to end with the status `Slow`. Called often.
     fn set_work_limit(&mut self, limit: Option<u64>);

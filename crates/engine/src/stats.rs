@@ -27,10 +27,12 @@ pub enum Stage {
     Solve,
     /// Descent and havoc on the margins of reached targets.
     Exploit,
+    /// The harness's own mutators.
+    Custom,
 }
 
 impl Stage {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Load,
         Self::Measure,
         Self::Graph,
@@ -44,6 +46,7 @@ impl Stage {
         Self::Guided,
         Self::Solve,
         Self::Exploit,
+        Self::Custom,
     ];
 
     pub fn name(self) -> &'static str {
@@ -61,6 +64,7 @@ impl Stage {
             Self::Guided => "guided",
             Self::Solve => "solve",
             Self::Exploit => "exploit",
+            Self::Custom => "custom",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What goes into an executor and what comes out: plain data.
 
-pub use asiago_abi::{Predicate, Status, Want, bucket};
+pub use asiago_abi::{Order, Predicate, Status, Want, bucket, to_ascii};
 
 use crate::{Call, Margin, Reading, Taint};
 
@@ -99,6 +99,8 @@ pub struct Outcome {
     pub margins: Vec<Margin>,
     /// From the taint variant, with `Want::Comparisons`. A run in which nothing was tainted has none.
     pub taints: Vec<Taint>,
+    /// From [`Executor::mutate`](crate::Executor::mutate), each with the index of its order.
+    pub mutants: Vec<(usize, Vec<u8>)>,
 }
 
 impl Outcome {

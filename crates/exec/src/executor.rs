@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::audit::Audit;
+use crate::custom::{Custom, Mutator};
 use crate::sensors::Sensors;
 use crate::server::{Knowledge, Server, Setting};
 use crate::{
@@ -23,6 +24,7 @@ pub struct Executor {
     rival: Option<Server>,
     /// The same with no warm-up, once that has been needed.
     cold: Option<Server>,
+    mutator: Option<Mutator>,
     metadata_why: String,
     audit: Audit,
     switching: switching::Schedule,
@@ -59,6 +61,7 @@ impl Executor {
             server,
             rival: None,
             cold: None,
+            mutator: None,
             metadata_why: metadata_why.into(),
             audit: Audit::default(),
             switching: switching::Schedule::default(),
@@ -111,6 +114,19 @@ impl Executor {
         let outcome = self.run(batch, want);
         self.knowledge.sensors = Sensors::Off;
         outcome
+    }
+
+    pub fn custom(&self) -> Custom {
+        self.server.custom
+    }
+
+    /// Has the harness's own mutators serve a batch of [`Order`](crate::Order)s, for `Outcome::mutants`.
+    pub fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
+        match &mut self.mutator {
+            Some(mutator) => mutator,
+            none => none.insert(Mutator::start(&self.setting, self.server.metadata)?),
+        }
+        .serve(orders)
     }
 
     /// Runs one input in a process that has seen no other, warm-up included.

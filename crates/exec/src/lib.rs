@@ -1,8 +1,10 @@
 //! Runs batches of inputs in a variant of the program. Does not know why an input is run.
 
+pub mod afl;
 mod audit;
 mod batch;
 mod config;
+mod custom;
 mod decode;
 mod executor;
 mod memory;
@@ -18,6 +20,7 @@ mod watch;
 
 pub use batch::*;
 pub use config::*;
+pub use custom::Custom;
 pub use executor::Executor;
 pub use sensing::*;
 pub use tether::tether;

@@ -67,6 +67,7 @@ pub struct Server {
     pub warm_up: Batch,
     pub edges: u32,
     pub is_harness: bool,
+    pub custom: crate::Custom,
     pub usage: Usage,
     memory: Memory,
     process: Option<Process>,
@@ -92,6 +93,7 @@ impl Server {
             warm_up,
             edges: 0,
             is_harness: false,
+            custom: crate::Custom::None,
             usage: Usage::default(),
             memory: Memory::new()?,
             process: None,
@@ -127,6 +129,7 @@ impl Server {
         self.process = Some(process);
         let header = self.memory.header();
         (self.edges, self.is_harness) = (header.edges.min(MAX_EDGES as u32), header.is_harness != 0);
+        self.custom = crate::Custom::from_wire(header.custom);
         self.knows_seen = false;
         if !self.warm_up.is_empty() {
             let warm_up = self.warm_up.clone();

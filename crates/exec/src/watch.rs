@@ -74,7 +74,7 @@ impl Watch<'_> {
     fn overrun(&self, spent: Duration, process: &Process) -> Option<Interrupt> {
         if self.work_limit.is_some_and(|limit| self.memory.work_so_far(self.edges) > limit) {
             Some(Interrupt::Slow)
-        } else if spent > self.config.timeout {
+        } else if spent > self.config.timeout || crate::afl::is_overdue() {
             Some(Interrupt::Timeout)
         } else if spent > LONGEST_TICK {
             let runner = self.memory.header().runner.load(Ordering::Relaxed);

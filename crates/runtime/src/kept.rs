@@ -38,6 +38,10 @@ pub struct Kept {
     /// Where `run::leave` goes back to.
     pub resume: usize,
     pub stack_bottom: usize,
+    /// Where the stack of a run starts: below the frames of a `main` that is paused.
+    pub stack_top: usize,
+    pub deferred: crate::deferred::State,
+    pub only_ascii: bool,
     /// The lowest frame of a run that did not return, or 0.
     pub abandoned_at: usize,
     pub arguments: crate::target::Arguments,

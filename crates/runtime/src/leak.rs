@@ -113,6 +113,7 @@ fn search(frame: Option<usize>) {
         #[cfg(any(flavor = "shadow", flavor = "tree"))]
         crate::asan::fake_stack::each_live_frame(&mut scan);
     }
+    crate::deferred::each_root(&mut scan);
     EXTRA_ROOTS.get().iter().cloned().for_each(&mut scan);
     match kept::get().mode {
         // Only memory that this run changed can point to its blocks.

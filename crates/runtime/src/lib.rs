@@ -21,6 +21,12 @@ mod export;
 #[cfg(any(own, flavor = "stock"))]
 mod coverage;
 #[cfg(any(own, flavor = "stock"))]
+mod custom;
+#[cfg(any(own, flavor = "stock"))]
+mod deferred;
+#[cfg(any(own, flavor = "stock"))]
+mod flags;
+#[cfg(any(own, flavor = "stock"))]
 mod kept;
 #[cfg(any(own, flavor = "stock"))]
 mod layout;

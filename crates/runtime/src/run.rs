@@ -1,14 +1,14 @@
 //! One run of one input, from its start to whichever way it ends.
 
-use asiago_abi::{Sanitizer, Status};
+use asiago_abi::{Sanitizer, Status, Want};
 
 use crate::kept::{self, Mode};
-use crate::{layout, report, sys, target};
+use crate::{report, sys, target};
 
 /// Calls `function(input, len)` on the stack that ends at `top`, or on this one if that is 0. `*resume` lets
 /// [`leave`] come back from any depth.
 #[unsafe(naked)]
-unsafe extern "C" fn enter(
+pub unsafe extern "C" fn enter(
     input: usize,
     len: usize,
     function: extern "C" fn(usize, usize),
@@ -37,7 +37,7 @@ unsafe extern "C" fn enter(
 
 /// Returns from [`enter`], with the floating-point modes as they were.
 #[unsafe(naked)]
-unsafe extern "C" fn leave(resume: usize) -> ! {
+pub unsafe extern "C" fn leave(resume: usize) -> ! {
     core::arch::naked_asm!(
         "mov rsp, rdi",
         "ldmxcsr [rsp]",
@@ -59,25 +59,41 @@ pub fn input(input: &[u8]) {
     let kept = kept::get();
     kept.work = 0;
     kept.running = true;
-    // A stock sanitizer must find the program on the stack that it knows.
-    let top = if cfg!(own) { layout::STACK_TOP } else { 0 };
     // SAFETY: the stack is mapped at start-up, and nothing else is running on it.
-    unsafe { enter(input.as_ptr() as usize, input.len(), call_program, top, &raw mut kept.resume) };
+    unsafe { enter(input.as_ptr() as usize, input.len(), call_program, stack(), &raw mut kept.resume) };
     kept::get().running = false;
+}
+
+/// The `top` for [`enter`]. A stock sanitizer must find the program on the stack that it knows.
+#[inline(always)]
+pub fn stack() -> usize {
+    if cfg!(own) { kept::get().stack_top } else { 0 }
+}
+
+#[inline(always)]
+pub fn call_main() -> ! {
+    let (arguments, main) = (kept::get().arguments, target::main());
+    // SAFETY: this is what libc does with `main`.
+    unsafe {
+        libc::exit(main.map_or(0, |main| main(arguments.count, arguments.values, arguments.environment)))
+    }
 }
 
 extern "C" fn call_program(input: usize, len: usize) {
     #[cfg(flavor = "taint")]
     crate::taint::begin_run(len);
     let Some(harness) = target::harness() else {
-        let (arguments, main) = (kept::get().arguments, target::main());
-        // SAFETY: this is what libc does with `main`.
-        unsafe {
-            libc::exit(main.map_or(0, |main| main(arguments.count, arguments.values, arguments.environment)))
-        }
+        crate::deferred::resume(input, len);
+        call_main()
     };
     // SAFETY: `input` passed a slice.
-    let copy = Copy::of(unsafe { core::slice::from_raw_parts(input as *const u8, len) });
+    let input = unsafe { core::slice::from_raw_parts(input as *const u8, len) };
+    if kept::get().mode == Mode::Loop && kept::header().want == Want::Mutants as u32 {
+        crate::custom::serve(input);
+        return finish(Status::Clean);
+    }
+    let copy = Copy::of(input);
+    crate::flags::apply(copy.0, len);
     #[cfg(flavor = "taint")]
     crate::taint::label_arguments(harness as usize, copy.0, len);
     // SAFETY: the copy has this length.
@@ -141,6 +157,22 @@ fn check_leaks(frame: Option<usize>) {
     }
 }
 
+/// For a program that has not returned.
+#[inline(always)]
+pub fn check_leaks_from_here() {
+        // A pointer that a caller keeps in a register is no leak.
+        let mut registers = [0usize; 6];
+        // SAFETY: stores five registers into the array.
+        unsafe {
+            core::arch::asm!(
+                "mov [rdi], rbx", "mov [rdi + 8], r12", "mov [rdi + 16], r13", "mov [rdi + 24], r14", "mov [rdi + 32], r15",
+                in("rdi") registers.as_mut_ptr(),
+            );
+        }
+        check_leaks(Some(registers.as_ptr() as usize));
+        core::hint::black_box(&registers);
+}
+
 #[inline(always)]
 fn finish(status: Status) {
     kept::get().running = false;
@@ -202,21 +234,14 @@ export! {
 /// Registered first, so it runs after all the program's exit handlers and destructors.
 pub extern "C" fn at_exit() {
     let kept = kept::get();
+    if kept.mode == Mode::Idle {
+        crate::deferred::explain_early_exit();
+    }
     if matches!(kept.mode, Mode::Idle | Mode::Stray) || (kept.mode == Mode::Alone && !cfg!(own)) {
         return;
     }
     if kept.mode == Mode::Alone || target::harness().is_none() {
-        // A pointer that a caller keeps in a register is no leak.
-        let mut registers = [0usize; 6];
-        // SAFETY: stores five registers into the array.
-        unsafe {
-            core::arch::asm!(
-                "mov [rdi], rbx", "mov [rdi + 8], r12", "mov [rdi + 16], r13", "mov [rdi + 24], r14", "mov [rdi + 32], r15",
-                in("rdi") registers.as_mut_ptr(),
-            );
-        }
-        check_leaks(Some(registers.as_ptr() as usize));
-        core::hint::black_box(&registers);
+        check_leaks_from_here();
     }
     if kept.mode == Mode::Alone && kept::get().printed == 0 {
         return;

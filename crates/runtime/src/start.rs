@@ -6,7 +6,7 @@ use asiago_abi::{MEMORY_FD, SERVER_VARIABLE, Shared};
 
 use crate::kept::{self, Mode};
 use crate::target::{self, Arguments};
-use crate::{layout, run, serve, sys};
+use crate::{deferred, layout, run, serve, sys};
 
 type Strings = *mut *mut c_char;
 
@@ -33,7 +33,7 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     sys::reserve(layout::KEPT.start..layout::TABLES_END, sys::READ_WRITE);
     let kept = kept::get();
     kept.arguments = Arguments { count, values, environment, start: values as usize };
-    kept.stack_bottom = layout::STACK_TOP;
+    (kept.stack_bottom, kept.stack_top) = (layout::STACK_TOP, layout::STACK_TOP);
     if variable(environment, SERVER_VARIABLE).is_some() {
         let (size, flags) = (size_of::<Shared>(), libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
         let arguments =
@@ -135,16 +135,27 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
         // SAFETY: the name is a C string. A program that this one starts is not to be a server too.
         unsafe { libc::unsetenv(SERVER_VARIABLE.as_ptr()) };
     }
+    if deferred::is_wanted() {
+        deferred::set_up();
+    }
     if target::harness().is_some() {
         let mut arguments = kept.arguments;
         target::initialize_harness(&mut arguments);
         kept::get().arguments = arguments;
+        crate::flags::read();
     } else if target::main().is_none() {
         sys::die("the program has neither main nor LLVMFuzzerTestOneInput");
     }
     if kept.is_server {
         serve::serve();
     }
+    run_files();
+    0
+}
+
+/// With no engine, a harness runs the files among its arguments.
+pub fn run_files() {
+    let kept = kept::get();
     #[cfg(own)]
     crate::heap::next_epoch();
     if target::harness().is_none() {
@@ -164,5 +175,4 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
             run::input(&buffer[..len]);
         }
     }
-    0
 }

@@ -26,6 +26,7 @@ impl Arguments {
 unsafe extern "C" {
     static mut __asiago_counters: u32;
     safe static __asiago_edges: u32;
+    safe static __asiago_hooks: u32;
     #[cfg(own)]
     safe static __asiago_variant: u32;
 }
@@ -44,14 +45,20 @@ pub fn has_address_checks() -> bool {
     __asiago_variant & 1 != 0
 }
 
+/// Whether the program calls any of these hooks.
+#[inline(always)]
+pub fn calls(hooks: u32) -> bool {
+    __asiago_hooks & hooks != 0
+}
+
 pub fn main() -> Option<Main> {
     optional!(__real_main: Main)
 }
 
-/// A program with a `main` of its own is no harness, whatever else it defines.
+/// A program with a `main` of its own is no harness, unless that has called `LLVMFuzzerRunDriver`.
 #[inline(always)]
 pub fn harness() -> Option<Harness> {
-    optional!(LLVMFuzzerTestOneInput: Harness).filter(|_| main().is_none())
+    if main().is_none() { optional!(LLVMFuzzerTestOneInput: Harness) } else { crate::kept::get().deferred.callback }
 }
 
 pub fn initialize_harness(arguments: &mut Arguments) {

@@ -9,6 +9,7 @@
 mod by_hand;
 mod confirm;
 mod details;
+mod dwarf;
 mod frames;
 mod group;
 mod hang;

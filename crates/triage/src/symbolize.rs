@@ -12,6 +12,8 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use crate::dwarf::Modules;
+
 /// libc's separate debug information, where it is installed, is slow to load and of no use to us.
 pub(crate) const QUICK_OPTIONS: [&str; 2] = ["--debug-file-directory=/dev/null", "--no-debuginfod"];
 
@@ -32,22 +34,20 @@ struct Answer {
 }
 
 pub(crate) struct Symbolizer {
-    path: PathBuf,
-    process: Process,
+    /// `None` where it is not installed. Then `modules` stands in.
+    llvm: Option<(PathBuf, Process)>,
+    modules: Modules,
     known: HashMap<(PathBuf, u64), Vec<Symbol>>,
 }
 
 impl Symbolizer {
     pub fn start() -> Result<Self> {
-        let path = locate().context(
-            "cannot find llvm-symbolizer, which turns addresses into source lines; \
-             install the package llvm-22, or set ASAN_SYMBOLIZER_PATH",
-        )?;
-        Ok(Self { process: Process::start(&path)?, path, known: HashMap::new() })
+        let llvm = locate().map(|path| Process::start(&path).map(|process| (path, process))).transpose()?;
+        Ok(Self { llvm, modules: Modules::default(), known: HashMap::new() })
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    pub fn path(&self) -> Option<&Path> {
+        self.llvm.as_ref().map(|(path, _)| path.as_path())
     }
 
     /// Innermost first, and never empty: an unknown address has one symbol without a name.
@@ -56,10 +56,15 @@ impl Symbolizer {
         if let Some(symbols) = self.known.get(&key) {
             return Ok(symbols.clone());
         }
-        let mut symbols = self.process.ask(module, offset).unwrap_or_default();
-        if symbols.is_empty() && !matches!(self.process.child.try_wait(), Ok(None)) {
-            self.process = Process::start(&self.path)?;
-            symbols = self.process.ask(module, offset).unwrap_or_default();
+        let mut symbols = match &mut self.llvm {
+            Some((_, process)) => process.ask(module, offset).unwrap_or_default(),
+            None => self.modules.symbols(module, offset),
+        };
+        if let Some((path, process)) = self.llvm.as_mut().filter(|_| symbols.is_empty())
+            && !matches!(process.child.try_wait(), Ok(None))
+        {
+            *process = Process::start(path)?;
+            symbols = process.ask(module, offset).unwrap_or_default();
         }
         symbols.resize(symbols.len().max(1), Symbol::default());
         self.known.insert(key, symbols.clone());
@@ -71,6 +76,10 @@ pub(crate) fn locate() -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_default();
     let on_path = |name: &'static str| env::split_paths(&folders).map(move |folder| folder.join(name));
     let chosen = env::var_os("ASAN_SYMBOLIZER_PATH").map(PathBuf::from);
+    // To the sanitizers, an empty path means none.
+    if chosen.as_ref().is_some_and(|path| path.as_os_str().is_empty()) {
+        return None;
+    }
     (chosen.into_iter())
         .chain(on_path("llvm-symbolizer-22"))
         .chain([PathBuf::from("/usr/lib/llvm-22/bin/llvm-symbolizer")])

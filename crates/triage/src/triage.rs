@@ -141,7 +141,7 @@ impl Triage {
             let setting = Setting {
                 log: &folder.path().join("log"),
                 memory_limit: self.config.memory_limit,
-                symbolizer: symbolize.then_some(self.symbolizer.path()),
+                symbolizer: self.symbolizer.path().filter(|_| symbolize),
             };
             command.envs(options.environment(&setting)).env("LLVM_SYMBOLIZER_OPTS", QUICK_OPTIONS.join(" "));
         }

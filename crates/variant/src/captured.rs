@@ -17,7 +17,7 @@ use crate::{Digest, Fact, Variant, facts};
 /// How a program takes its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// It defines `LLVMFuzzerTestOneInput`, and no `main`.
+    /// It defines `LLVMFuzzerTestOneInput`, and no `main`; or its `main` calls `LLVMFuzzerRunDriver`.
     Harness,
     Main,
 }
@@ -31,6 +31,8 @@ pub struct Captured {
     capture: Arc<Capture>,
     /// None for the user's.
     cache: Option<Cache>,
+    /// If it is in a bundle, which has all that can be derived.
+    pub(crate) bundle: Option<crate::Bundle>,
 }
 
 const REBUILD: &str = "build it with CC=asiago-cc and CXX=asiago-c++";
@@ -53,7 +55,7 @@ impl Captured {
                 *folder = folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
             }
         }
-        Ok(Self { path, name, id, capture: Arc::new(capture), cache: None })
+        Ok(Self { path, name, id, capture: Arc::new(capture), cache: None, bundle: None })
     }
 
     /// Keeps what is derived in another cache than the user's.
@@ -78,10 +80,11 @@ impl Captured {
 
     pub fn entry(&self) -> Entry {
         let units = || self.capture.units.iter().map(|unit| &unit.about);
-        match units().any(|unit| unit.defines_harness) && !units().any(|unit| unit.defines_main) {
-            true => Entry::Harness,
-            false => Entry::Main,
-        }
+        let is_harness = match units().any(|unit| unit.defines_main) {
+            true => units().any(|unit| unit.hooks.contains(&section::Hook::RunDriver)),
+            false => units().any(|unit| unit.defines_harness),
+        };
+        if is_harness { Entry::Harness } else { Entry::Main }
     }
 
     pub fn facts(&self) -> Vec<Fact> {
@@ -121,7 +124,10 @@ impl Captured {
         Ok((paths, program))
     }
 
-    fn obtain(&self, products: &[Product], progress: &mut dyn FnMut(Progress)) -> Result<Vec<PathBuf>> {
+    pub(crate) fn obtain(&self, products: &[Product], progress: &mut dyn FnMut(Progress)) -> Result<Vec<PathBuf>> {
+        if let Some(bundle) = &self.bundle {
+            return products.iter().map(|product| bundle.find(product)).collect();
+        }
         let cache = self.cache.clone().map_or_else(Cache::open, Ok)?;
         request::obtain(&cache, &self.capture, self.id, products, progress)
             .with_context(|| format!("cannot prepare {} for fuzzing", self.name))

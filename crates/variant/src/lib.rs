@@ -11,6 +11,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bundle;
 pub mod cache;
 mod captured;
 mod digest;
@@ -21,6 +22,7 @@ mod sources;
 pub mod tools;
 mod variant;
 
+pub use bundle::Bundle;
 pub use captured::{Captured, Entry};
 pub use digest::Digest;
 pub use facts::Fact;

@@ -24,7 +24,7 @@ pub const CODE_SECTION: &str = ".asiago";
 pub const LINK_SECTION: &str = ".asiago.link";
 
 const MAGIC: &[u8; 6] = b"ASIAGO";
-const VERSION: u16 = 1;
+const VERSION: u16 = 2;
 /// No object or bitcode file is this large; a damaged frame may claim to be.
 const LARGEST_CODE: usize = 2 << 30;
 
@@ -56,6 +56,28 @@ pub struct Unit {
     pub defines_malloc: bool,
     pub uses_cxx_library: bool,
     pub tests_memory_sanitizer: bool,
+    pub hooks: Vec<Hook>,
+}
+
+/// A call by which a `main` hands itself over to a fuzzer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hook {
+    RunDriver,
+    AflInit,
+    AflLoop,
+    AflInput,
+}
+
+impl Hook {
+    pub fn named(symbol: &str) -> Option<Self> {
+        match symbol {
+            "LLVMFuzzerRunDriver" => Some(Self::RunDriver),
+            "__asiago_afl_init" => Some(Self::AflInit),
+            "__asiago_afl_loop" => Some(Self::AflLoop),
+            "__asiago_afl_input" => Some(Self::AflInput),
+            _ => None,
+        }
+    }
 }
 
 /// Machine code that goes into every variant as it is.

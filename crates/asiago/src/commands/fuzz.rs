@@ -37,6 +37,8 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         sanitize: args.sanitize.into(),
         net: !args.no_net,
         recording: args.record.map(|folder| Recording { folder, count: args.record_count }),
+        afl_sync: args.afl_sync,
+        aftercare: true,
     };
     let mut screen = Screen::default();
     let mut events = |event: Event| {

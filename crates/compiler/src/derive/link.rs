@@ -62,6 +62,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         }
     }
     args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
+    args.add([write("hooks.s", super::hooks::assembly(capture).as_bytes())?]);
     for input in &capture.link.inputs {
         match input {
             LinkInput::Named(name) => args.add([format!("-l{name}")]),

@@ -1,6 +1,7 @@
 //! Serves a request for variants and descriptions: the units' jobs first, then the links.
 
 mod glue;
+mod hooks;
 mod jobs;
 mod layout;
 mod link;

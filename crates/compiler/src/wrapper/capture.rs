@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_variant::section::{Object, Packed, Record, Unit};
+use asiago_variant::section::{Hook, Object, Packed, Record, Unit};
 use memchr::memmem;
 
 use super::arguments::{Flag, Invocation, Language, Source, is_among};
@@ -101,6 +101,7 @@ impl Capturer<'_> {
             defines_malloc: defines("malloc"),
             uses_cxx_library: missing.iter().any(|symbol| is_from_cxx_library(&symbol.name())),
             tests_memory_sanitizer,
+            hooks: missing.iter().filter_map(|symbol| Hook::named(&symbol.name())).collect(),
         };
         Ok(Packed::new(unit, &bitcode))
     }

@@ -2,6 +2,7 @@
 //!
 //! The output, the messages and the exit code are clang's own, so a build cannot tell the difference.
 
+mod afl;
 mod arguments;
 mod capture;
 mod link;
@@ -35,8 +36,10 @@ pub fn run(driver: Driver, args: Vec<OsString>) -> Result<ExitCode> {
     let clang = if driver == Driver::Cxx { tools::clang_cxx()? } else { tools::clang()? };
     let cannot_run = || format!("cannot run {}", clang.display());
     let mut native = Command::new(&clang);
-    native.args(&args);
-    let invocation = Invocation::parse(response::expand(args));
+    let expanded = response::expand(args.clone());
+    let macros = afl::definitions(&Invocation::parse(expanded.clone()));
+    native.args(&macros).args(&args);
+    let invocation = Invocation::parse([macros, expanded].concat());
     if invocation.mode == Mode::Other {
         return Err(native.exec()).with_context(cannot_run);
     }

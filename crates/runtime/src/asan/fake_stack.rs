@@ -213,7 +213,12 @@ pub fn freeze() -> Range<usize> {
     fake.rings = [Ring { last: core::ptr::null_mut(), len: 0 }; CLASSES];
     fake.top = fake.top.next_multiple_of(PAGE);
     (fake.floor, fake.slots, fake.jumped) = (fake.top, 0..0, false);
-    layout::FAKE_STACK.start..fake.floor
+    frozen()
+}
+
+/// The frames of set-up.
+pub fn frozen() -> Range<usize> {
+    layout::FAKE_STACK.start..FAKE.get().floor
 }
 
 /// Wipes this run's frames. The snapshot then puts back the rings.

@@ -36,6 +36,8 @@ pub struct Heap {
     pub large: large::Blocks,
     live_bytes: usize,
     limit: usize,
+    /// The limit for one block.
+    pub largest: usize,
     /// Numbers the runs of one process.
     pub epoch: u32,
     /// How many blocks of this epoch could be leaks.
@@ -65,6 +67,7 @@ pub static HEAP: Global<Heap> = Global::new(Heap {
     large: large::Blocks::new(),
     live_bytes: 0,
     limit: usize::MAX,
+    largest: usize::MAX,
     epoch: 0,
     unfreed: 0,
     ignoring: 0,
@@ -139,7 +142,7 @@ pub fn allocate(request: Request) -> usize {
     if size > MAX_SIZE || alignment > MAX_SIZE {
         return refuse("allocation-size-too-big");
     }
-    if heap.live_bytes + size > heap.limit {
+    if heap.live_bytes + size > heap.limit || size > heap.largest {
         return refuse("out-of-memory");
     }
     let (chunk, stale) = if size < LARGE && alignment < LARGE {

@@ -20,7 +20,7 @@ const STACK_GAP: usize = 1024;
 pub fn freeze(command: Command) {
     let stack = kept::get().stack_bottom..layout::STACK_TOP;
     // A warm-up has run on it.
-    crate::sys::discard(stack.clone());
+    crate::sys::discard(unused_stack());
     heap::freeze();
     maps::bequeath_code();
     kernel::freeze(command);
@@ -44,6 +44,11 @@ pub fn freeze(command: Command) {
     }
 }
 
+/// The whole pages of the stack that runs use.
+fn unused_stack() -> core::ops::Range<usize> {
+    kept::get().stack_bottom..kept::get().stack_top & !(crate::sys::PAGE - 1)
+}
+
 /// Starts watching, in the server's child.
 pub fn arm() {
     memory::arm();
@@ -65,19 +70,21 @@ pub fn rewind() {
 #[inline(always)]
 fn wipe_stack() {
     let kept = kept::get();
-    let mut floor = layout::STACK_TOP - STACK_GAP;
+    let top = kept.stack_top;
+    let mut floor = top - STACK_GAP;
     if kept.abandoned_at != 0 {
         // The frames that did not return have left their redzones too.
         let from = core::mem::take(&mut kept.abandoned_at);
         let from =
-            if from < layout::STACK_TOP && from > kept.stack_bottom { from & !63 } else { kept.stack_bottom };
-        metadata::rewind(from..layout::STACK_TOP);
-        if layout::STACK_TOP - from > 1 << 18 {
-            return crate::sys::discard(kept.stack_bottom..layout::STACK_TOP);
-        }
+            if from < layout::STACK_TOP && from > kept.stack_bottom { from.min(top) & !63 } else { kept.stack_bottom };
+        metadata::rewind(from..top);
         floor = from - STACK_GAP;
+        if top - from > 1 << 18 {
+            crate::sys::discard(unused_stack());
+            floor = unused_stack().end;
+        }
     }
-    let mut at = layout::STACK_TOP;
+    let mut at = top;
     while at > floor.max(kept.stack_bottom) {
         at -= 128;
         // SAFETY: the stack is mapped down to its bottom, and is not in use. The stores are volatile so as

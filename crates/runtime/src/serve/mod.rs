@@ -70,6 +70,7 @@ fn answer(reply: Reply) {
 pub fn serve() -> ! {
     let header = kept::header();
     (header.edges, header.is_harness) = (target::edges() as u32, target::harness().is_some().into());
+    header.custom = if target::harness().is_some() { crate::custom::defined() } else { 0 };
     signals::listen_to_engine();
     coverage::init();
     #[cfg(not(own))]
@@ -110,7 +111,7 @@ fn begin(index: u32) -> &'static [u8] {
     (header.current, header.ending, header.interrupted, header.pending_count) = (index, 0, 0, 0);
     let start = index.checked_sub(1).map_or(0, |before| shared.ends[before as usize]);
     let input = &shared.inputs[start as usize..shared.ends[index as usize] as usize];
-    if target::harness().is_none() {
+    if target::harness().is_none() && !crate::deferred::copies_input() {
         write_input_file(input);
     }
     tick();
@@ -125,7 +126,7 @@ fn tick() {
 }
 
 /// The file is opened anew each time, as the program may have changed, moved or removed it.
-fn write_input_file(input: &[u8]) {
+pub fn write_input_file(input: &[u8]) {
     let header = kept::header();
     let path = CStr::from_bytes_until_nul(&header.input_path).unwrap_or_default();
     let open = || sys::open(path, libc::O_RDWR | libc::O_CREAT);

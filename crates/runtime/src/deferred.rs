@@ -1,0 +1,191 @@
+//! Programs whose set-up ends somewhere inside `main`: at `LLVMFuzzerRunDriver`, `__AFL_LOOP` or `__AFL_INIT`.
+//!
+//! The server calls `main` at once, and serves from inside that call. The frames that are then open stay at
+//! the top of the stack, as a part of the snapshot, and runs use the stack below them. A run of a driver calls
+//! its callback. A run of an AFL++ harness returns from the macro, once more each time.
+
+use core::ffi::c_char;
+
+use asiago_abi::{HOOK_AFL_INIT, HOOK_AFL_INPUT, HOOK_AFL_LOOP, HOOK_RUN_DRIVER, Status};
+
+use crate::kept::{self, Mode};
+use crate::target::{self, Harness};
+use crate::{layout, run, serve, sys};
+
+/// More than the runtime's own frames above the place where `main` is paused.
+const OWN_FRAMES: usize = 32;
+
+pub struct State {
+    /// What `LLVMFuzzerRunDriver` was given.
+    pub callback: Option<Harness>,
+    /// Where `main` is paused, or 0.
+    paused: usize,
+    /// A snapshot may put back a line late, which a return address cannot wait for.
+    frames: [usize; OWN_FRAMES],
+    /// The current input of a server.
+    input: (usize, usize),
+}
+
+/// How often this run has passed `__AFL_LOOP`.
+static mut PASSES: u32 = 0;
+/// The length of the input, once `__AFL_FUZZ_TESTCASE_LEN` has read it from a file.
+static mut READ: Option<usize> = None;
+
+/// Whether `main` is to be called at once. By itself, an AFL++ harness is an ordinary program.
+pub fn is_wanted() -> bool {
+    let hooks = HOOK_RUN_DRIVER | if kept::get().is_server { HOOK_AFL_INIT | HOOK_AFL_LOOP } else { 0 };
+    target::calls(hooks) && target::main().is_some()
+}
+
+/// Whether the program gets its input from us in memory, and so needs no file.
+#[inline(always)]
+pub fn copies_input() -> bool {
+    // Taint follows the input from its file.
+    target::calls(HOOK_AFL_INPUT) && kept::get().deferred.paused != 0 && !cfg!(flavor = "taint")
+}
+
+pub fn set_up() -> ! {
+    extern "C" fn call_main(_: usize, _: usize) {
+        run::call_main()
+    }
+    if kept::get().is_server && !target::calls(HOOK_RUN_DRIVER) {
+        // The program may open the file once, and read it again for each input.
+        serve::write_input_file(&[]);
+    }
+    // SAFETY: the stack is mapped at start-up, and nothing else is running on it.
+    unsafe { run::enter(0, 0, call_main, run::stack(), &raw mut kept::get().resume) };
+    sys::exit(0)
+}
+
+/// The program is exiting before any input.
+pub fn explain_early_exit() {
+    if is_wanted() && kept::get().deferred.paused == 0 {
+        let end = match () {
+            _ if target::calls(HOOK_RUN_DRIVER) => "LLVMFuzzerRunDriver",
+            _ if target::calls(HOOK_AFL_LOOP) => "__AFL_LOOP",
+            _ => "__AFL_INIT",
+        };
+        for part in ["asiago: main did not get as far as ", end, "; check the program's arguments\n"] {
+            sys::write_all(2, part.as_bytes());
+        }
+    }
+}
+
+/// Ends set-up. It returns once for each run of an AFL++ harness.
+#[inline(never)]
+fn pause() {
+    extern "C" fn paused(_: usize, _: usize) {
+        let kept = kept::get();
+        if cfg!(own) {
+            kept.stack_top = kept.deferred.paused & !127;
+            for (slot, word) in kept.deferred.frames.iter_mut().zip(own_frames()) {
+                // SAFETY: the word is on the stack.
+                *slot = unsafe { word.read_volatile() };
+            }
+        }
+        serve::serve()
+    }
+    let kept = kept::get();
+    if cfg!(own) && !(kept.stack_bottom..layout::STACK_TOP).contains(&sys::frame()) {
+        sys::die("set-up must end on the first thread, and on the stack of main");
+    }
+    // The server goes back to the stack that the process started on.
+    let top = if cfg!(own) { (kept.resume - 256) & !15 } else { 0 };
+    // SAFETY: nothing uses that stack below the frame that `set_up` left.
+    unsafe { run::enter(0, 0, paused, top, &raw mut kept.deferred.paused) };
+}
+
+fn own_frames() -> impl Iterator<Item = *mut usize> {
+    (kept::get().deferred.paused..layout::STACK_TOP).step_by(8).map(|at| at as *mut usize)
+}
+
+/// Runs an AFL++ harness from where its set-up ended. It returns only if this is none.
+#[inline(always)]
+pub fn resume(input: usize, len: usize) {
+    let state = &mut kept::get().deferred;
+    if state.paused == 0 {
+        return;
+    }
+    state.input = (input, len);
+    // SAFETY: the run has not started, so the paused frames are as they were and nobody uses the statics.
+    // The writes are volatile so as not to become a call.
+    unsafe {
+        (PASSES, READ) = (0, None);
+        if cfg!(own) {
+            own_frames().zip(&state.frames).for_each(|(word, &saved)| word.write_volatile(saved));
+        }
+        run::leave(state.paused)
+    }
+}
+
+/// The frames of `main`, which may hold the only pointer to a block.
+#[cfg(own)]
+pub fn each_root(visit: &mut dyn FnMut(core::ops::Range<usize>)) {
+    if kept::get().deferred.paused != 0 {
+        visit(kept::get().stack_top..layout::STACK_TOP);
+        #[cfg(any(flavor = "shadow", flavor = "tree"))]
+        {
+            visit(crate::asan::fake_stack::frozen());
+            crate::asan::fake_stack::each_live_frame(visit);
+        }
+    }
+}
+
+fn is_setting_up() -> bool {
+    kept::get().mode == Mode::Idle && kept::get().deferred.paused == 0 && is_wanted()
+}
+
+export! {
+    fn LLVMFuzzerRunDriver(count: *mut i32, values: *mut *mut *mut c_char, callback: Harness) -> i32 {
+        let mut arguments = target::Arguments { count: *count, values: *values, ..kept::get().arguments };
+        target::initialize_harness(&mut arguments);
+        (*count, *values) = (arguments.count, arguments.values);
+        (kept::get().arguments, kept::get().deferred.callback) = (arguments, Some(callback));
+        crate::flags::read();
+        if kept::get().is_server {
+            pause();
+        }
+        // The runs go on below this frame.
+        kept::get().stack_top = (sys::frame() - sys::PAGE) & !127;
+        crate::start::run_files();
+        libc::exit(0)
+    }
+
+    /// What lies between it and a loop cannot depend on the input, so that is set-up too.
+    fn __asiago_afl_init() {
+        if is_setting_up() && !target::calls(HOOK_AFL_LOOP) {
+            pause();
+        }
+    }
+
+    fn __asiago_afl_loop() -> i32 {
+        if is_setting_up() {
+            pause();
+        }
+        PASSES += 1;
+        if PASSES > 1 && !matches!(kept::get().mode, Mode::Alone | Mode::Stray) {
+            run::check_leaks_from_here();
+            run::abandon(Status::Clean);
+        }
+        (PASSES == 1).into()
+    }
+
+    /// Fills the buffer with the input, and gives its length.
+    fn __asiago_afl_input(buffer: *mut u8, size: usize) -> isize {
+        if let Some(len) = READ {
+            return len as isize;
+        }
+        let mut len = 0;
+        if copies_input() {
+            let (input, whole) = kept::get().deferred.input;
+            len = whole.min(size);
+            libc::memcpy(buffer.cast(), input as *const _, len);
+        } else {
+            while let read @ 1.. = libc::read(0, buffer.add(len).cast(), size - len) {
+                len += read as usize;
+            }
+        }
+        READ = Some(len);
+        len as isize
+    }
+}

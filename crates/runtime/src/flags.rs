@@ -1,0 +1,33 @@
+//! The two flags of libFuzzer that only the runtime can honour. They are among a harness's arguments.
+
+use core::ffi::CStr;
+
+use crate::kept;
+
+/// The value of the last `-name=N` among the arguments, or 0.
+fn value(name: &[u8]) -> usize {
+    let arguments = kept::get().arguments;
+    // SAFETY: there are this many C strings.
+    let word = |index| unsafe { CStr::from_ptr(*arguments.values.add(index)) }.to_bytes();
+    let digits = (1..arguments.count as usize).rev().find_map(|index| word(index).strip_prefix(name));
+    digits.and_then(|digits| core::str::from_utf8(digits).ok()?.parse().ok()).unwrap_or(0)
+}
+
+/// Call it when a harness's set-up is over.
+pub fn read() {
+    kept::get().only_ascii = value(b"-only_ascii=") != 0;
+    #[cfg(own)]
+    if let megabytes @ 1.. = value(b"-malloc_limit_mb=") {
+        crate::heap::HEAP.get().largest = megabytes.saturating_mul(1 << 20) - 1;
+    }
+}
+
+/// For the copy of the input that the harness is about to get.
+#[inline(always)]
+pub fn apply(start: usize, len: usize) {
+    if kept::get().only_ascii {
+        // SAFETY: the copy is new, and of this length.
+        let copy = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, len) };
+        copy.iter_mut().for_each(|byte| *byte = asiago_abi::to_ascii(*byte));
+    }
+}
