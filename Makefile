@@ -30,7 +30,7 @@ lint: setup-lint $(LINTERS)/installed
 	$(LINTERS)/bin/ruff format --check bench
 	$(LINTERS)/bin/ruff check bench
 	$(LINTERS)/bin/mypy --strict bench
-	shellcheck scripts/*.sh .ci/run
+	shellcheck scripts/*.sh tests/interop/build.sh .ci/run
 
 setup:
 	@scripts/setup.sh

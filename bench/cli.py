@@ -10,7 +10,7 @@ from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, prepare
 from bench.process import BenchError, note
-from bench.programs import catalog, cost
+from bench.programs import catalog, cost, under_afl
 from bench.programs.catalog import Program
 from bench.results import Results
 from bench.table import Table
@@ -76,6 +76,11 @@ def parser() -> argparse.ArgumentParser:
     modes = [mode.name for mode in cost.MODES]
     sub.add_argument("--modes", nargs="+", choices=modes, default=modes, help="default: all")
 
+    does = "inputs per second under afl-fuzz, against AFL++'s own ASan build"
+    sub = command("afl", does, f"programs (default: {' '.join(under_afl.DEFAULT_PROGRAMS)})")
+    count(sub, "--runs", under_afl.Options.runs, "inputs for each measurement")
+    count(sub, "--rounds", under_afl.Options.rounds, "measurements of each side")
+
     does = "list inputs that plain ASan reports and asiago does not"
     sub = command("parity", does, f"{both} (default: all)", kept=False)
     count(sub, "--inputs", None, "use the first N inputs of each folder")
@@ -134,6 +139,10 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)
             options = cost.Options(arguments.inputs, arguments.rounds, modes)
             yield from cost.tables(programs, options, results)
+        case "afl":
+            programs = list(map(catalog.load, arguments.names or under_afl.DEFAULT_PROGRAMS))
+            bounds = under_afl.Options(arguments.runs, arguments.rounds)
+            yield under_afl.table(programs, bounds, results)
         case "threshold":
             yield threshold.table()
         case "parity":

@@ -69,7 +69,9 @@ impl AflSync {
             if self.shared.contains(&hash) {
                 continue;
             }
-            let Some(input) = campaign.corpus_input(&hash).filter(|input| !input.is_empty()) else { continue };
+            let Some(input) = campaign.corpus_input(&hash).filter(|input| !input.is_empty()) else {
+                continue;
+            };
             let staged = self.own.join(".staged");
             let path = self.own.join(format!("queue/id:{:06}{HASH_MARK}{hash}", self.next_id));
             fs::write(&staged, input)
@@ -84,8 +86,10 @@ impl AflSync {
     /// Instances come and go, so what cannot be read now is left for the next time.
     fn import(&mut self) -> Vec<Vec<u8>> {
         let others = list(&self.root).into_iter().filter(|instance| *instance != self.own);
-        let files = others.flat_map(|instance| [list(&instance.join("crashes")), list(&instance.join("queue"))]);
-        let is_input = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"id"));
+        let files =
+            others.flat_map(|instance| [list(&instance.join("crashes")), list(&instance.join("queue"))]);
+        let is_input =
+            |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"id"));
         let (mut inputs, mut size) = (Vec::new(), 0);
         for path in files.flatten().filter(is_input) {
             let Ok(about) = fs::metadata(&path) else { continue };
@@ -106,7 +110,8 @@ impl AflSync {
 }
 
 fn list(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }

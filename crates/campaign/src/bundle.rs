@@ -38,7 +38,10 @@ pub fn fill_bundle(
         fill(&variants, None)?;
         return Ok(launcher.sanitizer_names());
     }
-    ensure!(!launcher.stock_variants().is_empty(), "a bundle needs a sanitizer to write its reports; name one");
+    ensure!(
+        !launcher.stock_variants().is_empty(),
+        "a bundle needs a sanitizer to write its reports; name one"
+    );
     variants.push(Variant::Trace);
     variants.extend(launcher.stock_variants());
     let guides = Some(&launcher.sanitizers.0[..]);

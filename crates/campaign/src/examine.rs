@@ -16,7 +16,8 @@ pub struct Examiner {
 impl Examiner {
     pub fn start(program: &Captured, run: &RunSettings, events: &mut Events) -> Result<Self> {
         let launcher = Launcher::new(program, run, events)?;
-        let sanitizers: &[_] = if launcher.memory_config().is_some() { &["address", "memory"] } else { &["address"] };
+        let sanitizers: &[_] =
+            if launcher.memory_config().is_some() { &["address", "memory"] } else { &["address"] };
         Ok(Self { lab: Lab::start(&launcher)?, sanitizers })
     }
 

@@ -100,7 +100,8 @@ pub fn fuzz<'a>(
         settings.chosen.resolve(&model, events)?
     };
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
-    let mut afl = settings.afl_sync.as_ref().map(|folder| AflSync::open(folder, &settings.out)).transpose()?;
+    let mut afl =
+        settings.afl_sync.as_ref().map(|folder| AflSync::open(folder, &settings.out)).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
     let (earlier, findings, mut known) = (store.load_status()?, store.load_findings()?, store.load_corpus()?);

@@ -47,10 +47,14 @@ pub fn step(search: &mut Search, runner: &mut dyn Runner, is_alone: bool) -> Res
 
 fn order(search: &mut Search, parent: EntryId) -> Vec<u8> {
     let Search { corpus, tokens, rng, limits, .. } = search;
-    let bytes = |id: EntryId| Some(&corpus[id].bytes[..]).filter(|bytes| !bytes.is_empty()).unwrap_or(FIRST_INPUT);
+    let bytes =
+        |id: EntryId| Some(&corpus[id].bytes[..]).filter(|bytes| !bytes.is_empty()).unwrap_or(FIRST_INPUT);
     let entry = &corpus[parent];
-    let mut hints: Vec<(&[u8], &[u8])> = (0..TOKENS).filter_map(|_| Some((&[][..], tokens.token(rng)?))).collect();
-    hints.extend((0..OPERANDS).filter_map(|_| rng.pick(&entry.operands)).map(|(old, new)| (&old[..], &new[..])));
+    let mut hints: Vec<(&[u8], &[u8])> =
+        (0..TOKENS).filter_map(|_| Some((&[][..], tokens.token(rng)?))).collect();
+    hints.extend(
+        (0..OPERANDS).filter_map(|_| rng.pick(&entry.operands)).map(|(old, new)| (&old[..], &new[..])),
+    );
     let mut order = Vec::new();
     Order {
         seed: rng.word() as u32,

@@ -31,7 +31,9 @@ pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32,
                     body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
                 );
             }
-            abi::RECORD_MUTANT => outcome.mutants.extend(crate::custom::mutant(body).map(|bytes| (index, bytes))),
+            abi::RECORD_MUTANT => {
+                outcome.mutants.extend(crate::custom::mutant(body).map(|bytes| (index, bytes)))
+            }
             abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, outcome),
             tag => {
                 let Some(comparison) = comparison(tag, head.nth, body) else { continue };

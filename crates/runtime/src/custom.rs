@@ -73,7 +73,8 @@ pub fn serve(bytes: &[u8]) {
     let Some(order) = Order::read(bytes, &mut hints) else { return };
     let (max_len, mut rng) = (order.max_len as usize, Rng::new(order.seed.into()));
     let parent = &order.parent[..order.parent.len().min(max_len)];
-    let (mut current, mut spare, other) = (Block::new(max_len), Block::new(max_len), Block::new(order.other.len()));
+    let (mut current, mut spare, other) =
+        (Block::new(max_len), Block::new(max_len), Block::new(order.other.len()));
     let (mut len, mut depth, mut made) = (0, 0, 0);
     // SAFETY: each block is as long as its callee is told, and the order outlives its use through `ORDER`.
     unsafe {

@@ -160,17 +160,17 @@ fn check_leaks(frame: Option<usize>) {
 /// For a program that has not returned.
 #[inline(always)]
 pub fn check_leaks_from_here() {
-        // A pointer that a caller keeps in a register is no leak.
-        let mut registers = [0usize; 6];
-        // SAFETY: stores five registers into the array.
-        unsafe {
-            core::arch::asm!(
-                "mov [rdi], rbx", "mov [rdi + 8], r12", "mov [rdi + 16], r13", "mov [rdi + 24], r14", "mov [rdi + 32], r15",
-                in("rdi") registers.as_mut_ptr(),
-            );
-        }
-        check_leaks(Some(registers.as_ptr() as usize));
-        core::hint::black_box(&registers);
+    // A pointer that a caller keeps in a register is no leak.
+    let mut registers = [0usize; 6];
+    // SAFETY: stores five registers into the array.
+    unsafe {
+        core::arch::asm!(
+            "mov [rdi], rbx", "mov [rdi + 8], r12", "mov [rdi + 16], r13", "mov [rdi + 24], r14", "mov [rdi + 32], r15",
+            in("rdi") registers.as_mut_ptr(),
+        );
+    }
+    check_leaks(Some(registers.as_ptr() as usize));
+    core::hint::black_box(&registers);
 }
 
 #[inline(always)]

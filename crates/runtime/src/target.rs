@@ -58,7 +58,11 @@ pub fn main() -> Option<Main> {
 /// A program with a `main` of its own is no harness, unless that has called `LLVMFuzzerRunDriver`.
 #[inline(always)]
 pub fn harness() -> Option<Harness> {
-    if main().is_none() { optional!(LLVMFuzzerTestOneInput: Harness) } else { crate::kept::get().deferred.callback }
+    if main().is_none() {
+        optional!(LLVMFuzzerTestOneInput: Harness)
+    } else {
+        crate::kept::get().deferred.callback
+    }
 }
 
 pub fn initialize_harness(arguments: &mut Arguments) {

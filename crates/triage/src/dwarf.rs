@@ -46,7 +46,8 @@ impl Module {
     fn symbols(&self, offset: u64) -> Vec<Symbol> {
         let demangle = |name: &str| addr2line::demangle_auto(name.into(), None).into_owned();
         let mut symbols = Vec::new();
-        let mut frames = self.lines.as_ref().and_then(|lines| lines.find_frames(offset).skip_all_loads().ok());
+        let mut frames =
+            self.lines.as_ref().and_then(|lines| lines.find_frames(offset).skip_all_loads().ok());
         while let Some(Ok(Some(frame))) = frames.as_mut().map(|frames| frames.next()) {
             let name = frame.function.and_then(|function| Some(demangle(&function.raw_name().ok()?)));
             let place = frame.location;

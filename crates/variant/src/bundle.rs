@@ -7,14 +7,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use asiago_program::Sanitizer;
+use object::{Object, ObjectSection};
 
 use crate::request::{Product, Progress};
 use crate::{Captured, Variant};
 
 /// The libraries of glibc and GCC, which every machine has, and which must fit its dynamic linker.
-const SYSTEM_LIBRARIES: &str = "libc libm libmvec libdl librt libpthread libutil libresolv libgcc_s libstdc++";
+const SYSTEM_LIBRARIES: &str = "linux-vdso ld-linux-x86-64 libc libm libmvec libdl librt libpthread libutil
+    libresolv libgcc_s libstdc++";
 
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -44,7 +46,8 @@ impl Bundle {
         guides: Option<&[Sanitizer]>,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<()> {
-        let mut products: Vec<_> = variants.iter().map(|variant| Product::Executable(variant.canonical())).collect();
+        let mut products: Vec<_> =
+            variants.iter().map(|variant| Product::Executable(variant.canonical())).collect();
         products.extend(guides.map(|guides| Product::Description(guides.to_vec())));
         let files = program.obtain(&products, progress)?;
         fs::create_dir_all(&self.folder).with_context(|| cannot_write(&self.folder))?;
@@ -52,15 +55,15 @@ impl Bundle {
         let _ = fs::remove_file(self.path(&Variant::Taint.to_string()));
         let _ = fs::remove_dir_all(self.libraries());
         for (product, file) in products.iter().zip(&files) {
-            copy(file, &self.path(&part(product)))?;
-        }
-        for file in &files[..variants.len()] {
-            for (name, library) in needed_libraries(file)? {
+            let is_variant = matches!(product, Product::Executable(_));
+            let libraries = if is_variant { needed_libraries(file)? } else { Vec::new() };
+            copy(file, &self.path(&part(product)), &libraries)?;
+            for library in &libraries {
                 fs::create_dir_all(self.libraries()).with_context(|| cannot_write(&self.libraries()))?;
-                copy(&library, &self.libraries().join(name))?;
+                copy(library.as_ref(), &self.libraries().join(base_name(library)), &libraries)?;
             }
         }
-        copy(program.path(), &self.path("program"))
+        copy(program.path(), &self.path("program"), &[])
     }
 
     pub(crate) fn find(&self, product: &Product) -> Result<PathBuf> {
@@ -85,24 +88,48 @@ fn part(product: &Product) -> String {
     }
 }
 
-/// By way of a new file, since the old one may be running.
-fn copy(from: &Path, to: &Path) -> Result<()> {
+/// A library without a soname is needed by its path. The copy needs each of `libraries` by its file name.
+fn copy(from: &Path, to: &Path, libraries: &[String]) -> Result<()> {
+    let mut bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    let table =
+        object::File::parse(&*bytes).ok().and_then(|elf| elf.section_by_name(".dynstr")?.file_range());
+    let names = table.and_then(|(start, len)| bytes.get_mut(start as usize..)?.get_mut(..len as usize));
+    for name in names.unwrap_or_default().split_mut(|&byte| byte == 0) {
+        if let Some(short) = libraries.iter().find(|path| path.as_bytes() == name).map(|path| base_name(path))
+        {
+            name.fill(0);
+            name[..short.len()].copy_from_slice(short.as_bytes());
+        }
+    }
+    // By way of a new file, since the old one may be running.
     let staged = to.with_extension("part.asiago");
-    fs::copy(from, &staged).and_then(|_| fs::rename(&staged, to)).with_context(|| cannot_write(to))
+    fs::write(&staged, bytes)
+        .and_then(|()| fs::set_permissions(&staged, fs::metadata(from)?.permissions()))
+        .and_then(|()| fs::rename(&staged, to))
+        .with_context(|| cannot_write(to))
 }
 
-/// The name and the file of each library that the dynamic linker would load. It runs none of the program.
-fn needed_libraries(executable: &Path) -> Result<Vec<(String, PathBuf)>> {
+/// The path of each library that the dynamic linker would load. It runs none of the program.
+fn needed_libraries(executable: &Path) -> Result<Vec<String>> {
     let output = Command::new(executable).env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot list the libraries of {}", executable.display()))?;
     let mut libraries = Vec::new();
-    for (name, place) in String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| line.trim().split_once(" => ")) {
-        ensure!(place != "not found", "the program needs {name}, which is not found; set LD_LIBRARY_PATH");
-        if !SYSTEM_LIBRARIES.split(' ').any(|known| name.split('.').next() == Some(known)) {
-            libraries.push((name.into(), place.rsplit_once(" (0x").map_or(place, |(path, _)| path).into()));
+    for line in String::from_utf8_lossy(&output.stdout).lines().map(str::trim) {
+        if let Some(name) = line.strip_suffix(" => not found") {
+            bail!("the program needs {name}, which is not found; set LD_LIBRARY_PATH");
+        }
+        let place = line.split_once(" => ").map_or(line, |(_, place)| place);
+        let path = place.rsplit_once(" (0x").map_or(place, |(path, _)| path);
+        if !SYSTEM_LIBRARIES.split_whitespace().any(|known| base_name(path).split('.').next() == Some(known))
+        {
+            libraries.push(path.into());
         }
     }
     Ok(libraries)
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn cannot_write(path: &Path) -> String {

@@ -124,7 +124,11 @@ impl Captured {
         Ok((paths, program))
     }
 
-    pub(crate) fn obtain(&self, products: &[Product], progress: &mut dyn FnMut(Progress)) -> Result<Vec<PathBuf>> {
+    pub(crate) fn obtain(
+        &self,
+        products: &[Product],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Vec<PathBuf>> {
         if let Some(bundle) = &self.bundle {
             return products.iter().map(|product| bundle.find(product)).collect();
         }

@@ -72,7 +72,8 @@ pub fn write(args: BundleArgs) -> Result<Exit> {
         fill_bundle(&program, &run, &Bundle { folder: out.clone(), name: name.into() }, peer, &mut events)?
     };
     copy_companions(first, name, out)?;
-    Manifest { name: name.into(), sanitizers, args: args.args, only_for_afl: args.afl }.write_executable(&executable)?;
+    Manifest { name: name.into(), sanitizers, args: args.args, only_for_afl: args.afl }
+        .write_executable(&executable)?;
     tell(&match args.afl {
         true => format!("wrote a bundle; run it with: afl-fuzz -i SEEDS -o OUT -- {}", quoted(&executable)),
         false => format!("wrote a bundle; {} takes libFuzzer's flags", quoted(&executable)),

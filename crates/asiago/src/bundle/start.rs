@@ -35,7 +35,9 @@ fn run(manifest: Manifest) -> Result<u8> {
     let program = bundle.open()?;
     let mut run = RunSettings {
         args: manifest.args.into_iter().map(Into::into).collect(),
-        sanitizers: Wanted::Named(manifest.sanitizers.iter().filter_map(|name| parse_sanitizer(name)).collect()),
+        sanitizers: Wanted::Named(
+            manifest.sanitizers.iter().filter_map(|name| parse_sanitizer(name)).collect(),
+        ),
         // It is the only metadata that the bundle has a variant for.
         metadata: Some(Metadata::MinShadow),
         reset: None,

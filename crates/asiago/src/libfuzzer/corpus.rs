@@ -49,7 +49,9 @@ impl Corpus {
         let longest = lens().max().unwrap_or(0);
         let max_len = flags.positive("max_len").map(|len| len as usize).unwrap_or_else(|| {
             let len = longest.clamp(LEAST_GUESSED_LEN, MOST_GUESSED_LEN);
-            tell(&format!("INFO: -max_len is not provided; libFuzzer will not generate inputs larger than {len} bytes"));
+            tell(&format!(
+                "INFO: -max_len is not provided; libFuzzer will not generate inputs larger than {len} bytes"
+            ));
             len
         });
         match lens().min() {
@@ -64,7 +66,8 @@ impl Corpus {
                 super::progress::peak_rss_mb()
             )),
         }
-        let known = inputs.iter().map(|input| sha1(&input[..input.len().min(max_len)])).chain([sha1(b"")]).collect();
+        let known =
+            inputs.iter().map(|input| sha1(&input[..input.len().min(max_len)])).chain([sha1(b"")]).collect();
         let (first, only_ascii) = (flags.inputs.first().cloned(), flags.is_on("only_ascii"));
         Ok(Self { seeds, max_len, known, first, only_ascii, entries: HashMap::new(), added: 0 })
     }
@@ -95,7 +98,11 @@ impl Corpus {
             }
             let Some(input) = folder.corpus_input(name).map(|input| self.as_run(input)) else { continue };
             let is_new = !self.known.contains(name);
-            let path = self.first.as_ref().map(|first| first.join(sha1(&input))).filter(|path| is_new && !path.exists());
+            let path = self
+                .first
+                .as_ref()
+                .map(|first| first.join(sha1(&input)))
+                .filter(|path| is_new && !path.exists());
             if let Some(path) = &path {
                 fs::write(path, &input).with_context(|| format!("cannot write {}", path.display()))?;
             }

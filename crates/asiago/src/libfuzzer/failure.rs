@@ -64,14 +64,21 @@ pub fn print(bug: &Bug, report: &str, flags: &Flags) -> u8 {
         Failure::Timeout => Some(("timeout", format!(" after {} seconds", flags.number("timeout")))),
         Failure::OutOfMemory => {
             let limit = flags.positive("malloc_limit_mb").map(|limit| format!(", or {limit}Mb at once"));
-            Some(("out-of-memory", format!(" (limit: {}Mb{})", flags.number("rss_limit_mb"), limit.unwrap_or_default())))
+            Some((
+                "out-of-memory",
+                format!(" (limit: {}Mb{})", flags.number("rss_limit_mb"), limit.unwrap_or_default()),
+            ))
         }
     };
     match headline {
         None => report.lines().for_each(tell),
         Some((what, detail)) => {
             // The text of a failed assertion.
-            (failure == Failure::Signal).then_some(&bug.message).iter().flat_map(|text| text.lines()).for_each(tell);
+            (failure == Failure::Signal)
+                .then_some(&bug.message)
+                .iter()
+                .flat_map(|text| text.lines())
+                .for_each(tell);
             tell(&format!("=={}== ERROR: libFuzzer: {what}{detail}", std::process::id()));
             // Parsers expect an address in each frame, and ours are known by their lines alone.
             for (depth, frame) in bug.frames.iter().enumerate() {
@@ -88,7 +95,8 @@ pub fn print(bug: &Bug, report: &str, flags: &Flags) -> u8 {
     };
     match failure {
         Failure::Report => {
-            let code = sanitizer_option(variable, "exitcode").or(sanitizer_option("ASAN_OPTIONS", "exitcode"));
+            let code =
+                sanitizer_option(variable, "exitcode").or(sanitizer_option("ASAN_OPTIONS", "exitcode"));
             code.unwrap_or(1) as u8
         }
         Failure::Signal | Failure::Exit | Failure::Leak => flags.number("error_exitcode") as u8,
@@ -120,6 +128,7 @@ pub fn save(flags: &Flags, failure: Failure, input: &[u8]) -> Result<()> {
 
 fn sanitizer_option(variable: &str, name: &str) -> Option<i32> {
     let options = env::var(variable).ok()?;
-    let value = options.rsplit([':', ',', ' ']).find_map(|option| option.strip_prefix(name)?.strip_prefix('='))?;
+    let value =
+        options.rsplit([':', ',', ' ']).find_map(|option| option.strip_prefix(name)?.strip_prefix('='))?;
     if value == "true" { Some(1) } else { value.parse().ok() }
 }

@@ -95,9 +95,11 @@ impl Flags {
         if let Some((known, ..)) = HONOURED.iter().find(|(known, ..)| known.as_bytes() == name) {
             self.values.insert(known, OsStr::from_bytes(&value[1..]).into());
         } else if is_among(UNSUPPORTED) {
-            self.warnings.extend((value != b"=0").then(|| format!("WARNING: asiago ignores the flag '-{shown}'")));
+            self.warnings
+                .extend((value != b"=0").then(|| format!("WARNING: asiago ignores the flag '-{shown}'")));
         } else if !is_among(TUNING) {
-            self.warnings.push(format!("WARNING: unrecognized flag '-{shown}'; use -help=1 to list all flags"));
+            self.warnings
+                .push(format!("WARNING: unrecognized flag '-{shown}'; use -help=1 to list all flags"));
         }
     }
 
@@ -114,8 +116,10 @@ impl Flags {
     /// As in libFuzzer, the number ends at the first byte that is no digit.
     pub fn number(&self, name: &str) -> i64 {
         let bytes = self.value(name).as_bytes();
-        let digits = bytes.strip_prefix(b"-").unwrap_or(bytes).iter().take_while(|byte| byte.is_ascii_digit());
-        let size = digits.fold(0_i64, |size, digit| size.saturating_mul(10).saturating_add((digit - b'0').into()));
+        let digits =
+            bytes.strip_prefix(b"-").unwrap_or(bytes).iter().take_while(|byte| byte.is_ascii_digit());
+        let size =
+            digits.fold(0_i64, |size, digit| size.saturating_mul(10).saturating_add((digit - b'0').into()));
         if bytes.starts_with(b"-") { -size } else { size }
     }
 
@@ -150,7 +154,8 @@ mod tests {
     fn any_word_is_an_input_or_goes_to_the_harness() {
         let pieces: [&[u8]; 9] = [b"-", b"=", b"runs", b"seed", b"9999999999", b"\xff", b"", b"1", b"-"];
         for number in 0..pieces.len().pow(5) {
-            let word: Vec<_> = (0..5).map(|at| pieces[number / pieces.len().pow(at) % pieces.len()]).collect();
+            let word: Vec<_> =
+                (0..5).map(|at| pieces[number / pieces.len().pow(at) % pieces.len()]).collect();
             let flags = Flags::parse(vec![OsStr::from_bytes(&word.concat()).into()]);
             assert_eq!(flags.inputs.len() + flags.for_harness.len(), 1);
             assert_eq!(flags.positive("runs").is_some(), flags.number("runs") > 0);

@@ -22,7 +22,8 @@ const INTERRUPTED_CODE: u8 = 72;
 
 pub fn run(call: &Call) -> Result<u8> {
     let flags = &call.flags;
-    let seed = flags.positive("seed").unwrap_or_else(|| RandomState::new().hash_one(()) % u64::from(u32::MAX));
+    let seed =
+        flags.positive("seed").unwrap_or_else(|| RandomState::new().hash_one(()) % u64::from(u32::MAX));
     tell(&format!("INFO: Running with asiago {}.", env!("CARGO_PKG_VERSION")));
     tell(&format!("INFO: Seed: {seed}"));
     let edges = call.program.program(&[])?.edges;
@@ -30,7 +31,8 @@ pub fn run(call: &Call) -> Result<u8> {
     tell(&format!("INFO: Loaded 1 PC tables ({edges} PCs): {edges} [0x0,{edges:#x}), "));
     let corpus = Corpus::read(call)?;
 
-    let scratch = tempfile::TempDir::with_prefix("asiago-").context("cannot make a temporary folder; set TMPDIR")?;
+    let scratch =
+        tempfile::TempDir::with_prefix("asiago-").context("cannot make a temporary folder; set TMPDIR")?;
     let settings = settings(call, &corpus, scratch.path().join("out"), seed);
     let interrupted = catch_signals(flags, &settings.interrupt)?;
     let mut log = Log {
@@ -75,7 +77,10 @@ fn settings(call: &Call, corpus: &Corpus, out: PathBuf, seed: u64) -> FuzzSettin
         dictionaries: flags.text("dict").map(PathBuf::from).into_iter().collect(),
         max_len: Some(corpus.max_len),
         guide_by: None,
-        chosen: Chosen { targets: focus.iter().map(|name| name.to_string_lossy().into()).collect(), ..Chosen::default() },
+        chosen: Chosen {
+            targets: focus.iter().map(|name| name.to_string_lossy().into()).collect(),
+            ..Chosen::default()
+        },
         without: Vec::new(),
         sanitize: Sanitize::Auto,
         net: true,

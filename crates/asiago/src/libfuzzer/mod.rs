@@ -45,7 +45,9 @@ pub fn run(program: &Captured, mut run: RunSettings, words: Vec<OsString>) -> Re
         let is_kept = |word: &&OsString| !is_replay || !word.as_encoded_bytes().starts_with(b"-only_ascii=");
         run.args.extend(flags.for_harness.iter().filter(is_kept).cloned());
     }
-    run.timeout = flags.positive("timeout").map_or(run.timeout, |seconds| run.timeout.min(Duration::from_secs(seconds)));
+    run.timeout = flags
+        .positive("timeout")
+        .map_or(run.timeout, |seconds| run.timeout.min(Duration::from_secs(seconds)));
     run.memory_limit = flags.positive("rss_limit_mb").unwrap_or(UNLIMITED_MB).min(UNLIMITED_MB) << 20;
     // With the address sanitizer, the variants are the same without the leak sanitizer.
     if let Wanted::Named(sanitizers) = &mut run.sanitizers
@@ -97,7 +99,9 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 fn help(name: &str) {
     tell(&format!("{name} is fuzzed by asiago, which takes libFuzzer's flags."));
-    tell(&format!("Usage: {name} [-flag=value ...] [folder ...]   fuzzes; the first folder gets the new inputs"));
+    tell(&format!(
+        "Usage: {name} [-flag=value ...] [folder ...]   fuzzes; the first folder gets the new inputs"
+    ));
     tell(&format!("       {name} [-flag=value ...] file ...       runs the files"));
     tell("Flags, with their defaults:");
     for (flag, default, meaning) in HONOURED {

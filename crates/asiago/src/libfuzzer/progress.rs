@@ -11,7 +11,8 @@ use crate::terminal::tell;
 /// Of this process, which holds the corpus.
 pub fn peak_rss_mb() -> u64 {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
     kilobytes.unwrap_or(0_u64) >> 10
 }
 

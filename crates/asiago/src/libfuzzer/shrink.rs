@@ -25,9 +25,13 @@ pub fn merge(call: &Call) -> Result<u8> {
     let present = read_inputs(out)?.len();
     let offered: usize = inputs.iter().map(|folder| Ok(read_inputs(folder)?.len())).sum::<Result<_>>()?;
     tell(&format!("MERGE-OUTER: {} files, {present} in the initial corpus", present + offered));
-    let settings = MergeSettings { run: call.run.clone(), inputs: inputs.to_vec(), out: out.clone(), hit_counts: true };
-    let merged =
-        if offered == 0 { Merged::default() } else { asiago_campaign::merge(call.program, &settings, &mut tell_notes)? };
+    let settings =
+        MergeSettings { run: call.run.clone(), inputs: inputs.to_vec(), out: out.clone(), hit_counts: true };
+    let merged = if offered == 0 {
+        Merged::default()
+    } else {
+        asiago_campaign::merge(call.program, &settings, &mut tell_notes)?
+    };
     for left in merged.left_out.iter().filter(|left| !left.kind.starts_with("rejected")) {
         tell(&format!("MERGE-INNER: '{}' caused a failure: {}", left.input, left.kind));
         failure::save(&call.flags, Failure::of(&left.kind), &read(left.input.as_ref())?)?;
@@ -51,7 +55,11 @@ pub fn minimize(call: &Call) -> Result<u8> {
         result = failure::artifact_path(&call.flags, "minimized-from", &original);
         write(&result, &input)?;
     }
-    tell(&format!("CRASH_MIN: failed to minimize beyond '{}' ({} bytes), exiting", result.display(), input.len()));
+    tell(&format!(
+        "CRASH_MIN: failed to minimize beyond '{}' ({} bytes), exiting",
+        result.display(),
+        input.len()
+    ));
     Ok(0)
 }
 

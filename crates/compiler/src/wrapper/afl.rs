@@ -46,7 +46,8 @@ const REVEALING: &str = "-### -cc1 -dD -dM -dN";
 pub fn definitions(invocation: &Invocation) -> Vec<OsString> {
     // A harness that serves both fuzzers has a `main` under AFL++, which would clash with libFuzzer's.
     let is_for_libfuzzer = |flag: &str| {
-        flag.strip_prefix("-fsanitize=").is_some_and(|list| list.split(',').any(|name| name.starts_with("fuzzer")))
+        flag.strip_prefix("-fsanitize=")
+            .is_some_and(|list| list.split(',').any(|name| name.starts_with("fuzzer")))
     };
     if !invocation.sources().any(|source| source.language == Language::C)
         || invocation.flags().any(|flag| is_among(&flag.text(), REVEALING) || is_for_libfuzzer(&flag.text()))

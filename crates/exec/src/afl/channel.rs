@@ -37,7 +37,11 @@ impl Channel {
             for signal in [libc::SIGTERM, libc::SIGINT] {
                 libc::signal(signal, hang_up as *const () as usize);
             }
-            Self { requests: File::from_raw_fd(REQUESTS), answers: File::from_raw_fd(ANSWERS), first_request: None }
+            Self {
+                requests: File::from_raw_fd(REQUESTS),
+                answers: File::from_raw_fd(ANSWERS),
+                first_request: None,
+            }
         }
     }
 
@@ -51,7 +55,10 @@ impl Channel {
             return Ok(false);
         }
         let options = OPTION_MAP_SIZE | if shared_input { OPTION_SHARED_INPUT } else { 0 };
-        [options, map_size, HELLO].into_iter().try_for_each(|word| self.send(word)).context("cannot greet afl-fuzz")?;
+        [options, map_size, HELLO]
+            .into_iter()
+            .try_for_each(|word| self.send(word))
+            .context("cannot greet afl-fuzz")?;
         Ok(true)
     }
 

@@ -38,7 +38,9 @@ impl Decoy {
         }
         let watcher = thread::spawn(move || {
             // SAFETY: all zeros is a valid `siginfo_t`. The child is not reaped, so its id stays ours to signal.
-            unsafe { libc::waitid(libc::P_PID, id as u32, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT) };
+            unsafe {
+                libc::waitid(libc::P_PID, id as u32, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+            };
             OVERDUE.store(true, Ordering::Relaxed);
         });
         Ok(Self { id, watcher: Some(watcher) })

@@ -75,8 +75,11 @@ fn wipe_stack() {
     if kept.abandoned_at != 0 {
         // The frames that did not return have left their redzones too.
         let from = core::mem::take(&mut kept.abandoned_at);
-        let from =
-            if from < layout::STACK_TOP && from > kept.stack_bottom { from.min(top) & !63 } else { kept.stack_bottom };
+        let from = if from < layout::STACK_TOP && from > kept.stack_bottom {
+            from.min(top) & !63
+        } else {
+            kept.stack_bottom
+        };
         metadata::rewind(from..top);
         floor = from - STACK_GAP;
         if top - from > 1 << 18 {
