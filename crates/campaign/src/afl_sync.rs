@@ -1,12 +1,14 @@
 //! Exchanges inputs with instances of `afl-fuzz`, by being one more folder in their output folder.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf, absolute};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use asiago_store::{Folder, sha1};
+
+use crate::FuzzSettings;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 /// Looking at the folders may take one part in this many of the time.
@@ -26,20 +28,32 @@ pub(crate) struct AflSync {
     /// A file may be met while it is written, and is written again when it is trimmed.
     imported: HashMap<PathBuf, (u64, Option<SystemTime>)>,
     due: Instant,
+    _lock: File,
 }
 
 impl AflSync {
-    /// `out` is the campaign's own output folder, after which its folder in `root` is named.
-    pub fn open(root: &Path, out: &Path) -> Result<Self> {
+    /// `out` is the campaign's own output folder.
+    pub fn check(root: &Path, out: &Path) -> Result<()> {
         ensure!(
             !root.join("queue").is_dir(),
             "{} is the folder of one instance; give --afl-sync the folder that afl-fuzz has after -o",
             root.display()
         );
-        let out = std::path::absolute(out)?;
-        ensure!(out != std::path::absolute(root)?, "--afl-sync and --out must be two folders");
-        let own = root.join(format!("asiago-{}", &sha1(out.as_os_str().as_encoded_bytes())[..8]));
-        fs::create_dir_all(own.join("queue")).with_context(|| format!("cannot write {}", own.display()))?;
+        ensure!(absolute(out)? != absolute(root)?, "--afl-sync and --out must be two folders");
+        Ok(())
+    }
+
+    /// `None` if there is nothing to sync with, or if another worker of the campaign does it.
+    pub fn join(settings: &FuzzSettings) -> Result<Option<Self>> {
+        let Some(root) = settings.afl_sync.clone() else { return Ok(None) };
+        let own = root
+            .join(format!("asiago-{}", &sha1(absolute(&settings.out)?.as_os_str().as_encoded_bytes())[..8]));
+        let lock = fs::create_dir_all(own.join("queue"))
+            .and_then(|()| File::create(own.join(".lock")))
+            .with_context(|| format!("cannot write {}", own.display()))?;
+        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Ok(None);
+        }
         let (mut next_id, mut shared) = (0, HashSet::new());
         for path in list(&own.join("queue")) {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -48,7 +62,15 @@ impl AflSync {
                 shared.insert(hash.to_owned());
             }
         }
-        Ok(Self { root: root.into(), own, next_id, shared, imported: HashMap::new(), due: Instant::now() })
+        Ok(Some(Self {
+            root,
+            own,
+            next_id,
+            shared,
+            imported: HashMap::new(),
+            due: Instant::now(),
+            _lock: lock,
+        }))
     }
 
     pub fn is_due(&self) -> bool {

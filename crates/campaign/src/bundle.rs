@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use asiago_exec::Metadata;
 use asiago_program::Sanitizer;
+use asiago_variant::section::Hook;
 use asiago_variant::{Bundle, Captured, Entry, Variant};
 
 use crate::launch::{Launcher, executable};
@@ -55,7 +56,11 @@ pub fn fill_bundle(
 /// Runs the inputs of the `afl-fuzz` that started this process, until that ends.
 pub fn serve_afl(program: &Captured, run: &RunSettings) -> Result<()> {
     let launcher = Launcher::new(program, run, &mut |_| {})?;
-    asiago_exec::afl::serve(launcher.steady_config(), program.entry() == Entry::Harness)
+    asiago_exec::afl::serve(
+        launcher.steady_config(),
+        program.entry() == Entry::Harness,
+        program.calls(Hook::AflInput),
+    )
 }
 
 /// The checked variant by itself, as `afl-fuzz` has run it.

@@ -100,8 +100,7 @@ pub fn fuzz<'a>(
         settings.chosen.resolve(&model, events)?
     };
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
-    let mut afl =
-        settings.afl_sync.as_ref().map(|folder| AflSync::open(folder, &settings.out)).transpose()?;
+    settings.afl_sync.as_ref().map(|root| AflSync::check(root, &settings.out)).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
     let (earlier, findings, mut known) = (store.load_status()?, store.load_findings()?, store.load_corpus()?);
@@ -151,10 +150,6 @@ pub fn fuzz<'a>(
         (worker.ledger.events)(Event::Loaded(&worker.ledger.status));
         worker.state.recorder = recorder;
         loop {
-            if let Some(afl) = afl.as_mut().filter(|afl| afl.is_due()) {
-                let inputs = afl.exchange(worker.ledger.store.folder())?;
-                engine.load(&mut worker, inputs)?;
-            }
             match worker.ending() {
                 Some(ending) => return Ok(ending),
                 None => worker.step(&mut engine)?,
@@ -163,7 +158,6 @@ pub fn fuzz<'a>(
     });
     let ending = ending.inspect_err(|_| drop(worker.ledger.save_status()))?;
     worker.finish(ending)?;
-    afl.map(|mut afl| afl.export(worker.ledger.store.folder())).transpose()?;
     if settings.aftercare {
         worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
     }
@@ -232,6 +226,7 @@ fn start_worker<'a>(
         suspects: Suspects::new(triage, launcher.steady_config()),
         aftercare: Aftercare::new(launcher, Arc::clone(model), start_up)?,
         stop: Arc::clone(stop),
+        afl: AflSync::join(settings)?,
         state: State::default(),
         ledger: ledger(),
     })

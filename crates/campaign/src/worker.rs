@@ -8,6 +8,7 @@ use anyhow::Result;
 use asiago_engine::{Engine, Runner, Sensor};
 use asiago_exec::{Batch, Custom, Executor, Outcome, Reset, Taint, Want};
 
+use crate::afl_sync::AflSync;
 use crate::aftercare::Aftercare;
 use crate::backlog::Lane;
 use crate::cold::ColdRuns;
@@ -35,6 +36,7 @@ pub(crate) struct Worker<'a> {
     /// Until `--sanitize auto` has decided.
     pub trial: Option<Trial>,
     pub nets: Vec<Net>,
+    pub afl: Option<AflSync>,
     pub suspects: Suspects,
     pub aftercare: Aftercare,
     pub ledger: Ledger<'a>,
@@ -82,6 +84,10 @@ impl Worker<'_> {
             if self.main.consider_warm_up(&inputs)? {
                 engine.remeasure(self)?;
             }
+        }
+        if let Some(afl) = self.afl.as_mut().filter(|afl| afl.is_due()) {
+            let inputs = afl.exchange(self.ledger.store.folder())?;
+            engine.load(self, inputs)?;
         }
         engine.step(self)?;
         while self.ending().is_none()
@@ -155,6 +161,7 @@ impl Worker<'_> {
                 break;
             }
         }
+        self.afl.iter_mut().try_for_each(|afl| afl.export(self.ledger.store.folder()))?;
         self.state.recorder.as_ref().map_or(Ok(()), Recorder::save)?;
         self.save_status()
     }

@@ -89,6 +89,9 @@ fn pause() {
     if cfg!(own) && !(kept.stack_bottom..layout::STACK_TOP).contains(&sys::frame()) {
         sys::die("set-up must end on the first thread, and on the stack of main");
     }
+    if target::calls(HOOK_AFL_INPUT) && kept::header().input_is_stdin == 0 {
+        sys::die("this harness gets its input in memory, as __AFL_FUZZ_TESTCASE_BUF; drop the @@");
+    }
     // The server goes back to the stack that the process started on.
     let top = if cfg!(own) { (kept.resume - 256) & !15 } else { 0 };
     // SAFETY: nothing uses that stack below the frame that `set_up` left.

@@ -81,10 +81,14 @@ impl Captured {
     pub fn entry(&self) -> Entry {
         let units = || self.capture.units.iter().map(|unit| &unit.about);
         let is_harness = match units().any(|unit| unit.defines_main) {
-            true => units().any(|unit| unit.hooks.contains(&section::Hook::RunDriver)),
+            true => self.calls(section::Hook::RunDriver),
             false => units().any(|unit| unit.defines_harness),
         };
         if is_harness { Entry::Harness } else { Entry::Main }
+    }
+
+    pub fn calls(&self, hook: section::Hook) -> bool {
+        self.capture.units.iter().any(|unit| unit.about.hooks.contains(&hook))
     }
 
     pub fn facts(&self) -> Vec<Fact> {

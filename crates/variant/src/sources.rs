@@ -63,7 +63,13 @@ pub fn compile(files: &[PathBuf]) -> Result<Captured> {
         );
         link.arg("-fsanitize=fuzzer");
     }
-    run(link.args(&objects).args(["-lm", "-o"]).arg(&program)).context("cannot link the program")?;
+    link.args(&objects);
+    if objects.iter().any(|object| has_symbol(object, "LLVMFuzzerRunDriver", false)) {
+        let query = "-print-file-name=libclang_rt.fuzzer_no_main-x86_64.a";
+        let library = Command::new(&compiler).arg(query).output().context("cannot run asiago-cc")?.stdout;
+        link.args([String::from_utf8_lossy(&library).trim(), "-lstdc++"]);
+    }
+    run(link.args(["-lm", "-o"]).arg(&program)).context("cannot link the program")?;
 
     let mut captured = Captured::open(&program)?;
     let name = format!("compiled-{}", Digest::of_bytes(&fs::read(&program)?));
@@ -78,9 +84,15 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 }
 
 fn defines(object: &Path, name: &str) -> bool {
+    has_symbol(object, name, true)
+}
+
+fn has_symbol(object: &Path, name: &str, is_defined: bool) -> bool {
     let bytes = fs::read(object).unwrap_or_default();
     object::File::parse(&*bytes).is_ok_and(|file| {
-        file.symbols().any(|symbol| symbol.is_global() && symbol.is_definition() && symbol.name() == Ok(name))
+        file.symbols().any(|symbol| {
+            symbol.is_global() && symbol.is_definition() == is_defined && symbol.name() == Ok(name)
+        })
     })
 }
 

@@ -61,7 +61,7 @@ pub fn run(call: &Call) -> Result<u8> {
 fn settings(call: &Call, corpus: &Corpus, out: PathBuf, seed: u64) -> FuzzSettings {
     let flags = &call.flags;
     let focus = flags.text("focus_function").filter(|name| *name != "auto");
-    // `asiago fuzz -j` would take this.
+    // A campaign has one worker, whatever is asked for.
     let _jobs = workers(flags);
     FuzzSettings {
         run: call.run.clone(),
@@ -130,12 +130,8 @@ impl Log<'_> {
     fn follow(&mut self, event: Event) -> Result<()> {
         match event {
             _ if self.code.is_some() => {}
-            Event::Loaded(status) => {
-                self.corpus.follow(self.out)?;
-                self.is_loaded = true;
-                self.line("INITED", status, "");
-            }
-            Event::Status(status) if self.is_loaded => {
+            Event::Loaded(status) => self.catch_up(status)?,
+            Event::Status(status) if status.execs > self.corpus.first_runs() => {
                 self.catch_up(status)?;
                 if self.flags.text("stop_file").is_some_and(|file| Path::new(file).exists()) {
                     self.stop.store(true, Ordering::Relaxed);
@@ -153,7 +149,11 @@ impl Log<'_> {
     }
 
     fn catch_up(&mut self, status: &Status) -> Result<()> {
-        for len in self.corpus.follow(self.out)? {
+        let lens = self.corpus.follow(self.out)?;
+        if !std::mem::replace(&mut self.is_loaded, true) {
+            self.line("INITED", status, "");
+        }
+        for len in lens {
             self.line("NEW", status, &format!(" L: {len}/{}", self.corpus.max_len));
         }
         Ok(())

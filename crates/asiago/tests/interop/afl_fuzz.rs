@@ -59,6 +59,18 @@ fn afl_fuzz_runs_a_variant_and_sees_its_crashes_and_hangs() {
     run(space.command("out/gates").arg("crash")).exits(1).says("heap-buffer-overflow");
 }
 
+#[test]
+fn afl_fuzz_runs_a_loop_that_was_written_for_it() {
+    let space = Workspace::new();
+    space.build("interop/loop.c", "loop", "-O1");
+    space.asiago("bundle loop -o out --afl").exits(0);
+    space.write("seeds/near", "LOOPING\x01");
+    afl_fuzz(&space, "-o sync -t 1000 -E 5000 -- out/loop");
+    let mut crashes = contents(&space, "sync/default/crashes");
+    crashes.retain(|file| !file.starts_with(b"Command line"));
+    assert!(matches!(&crashes[..], [crash] if crash[7] % 20 >= 16), "{crashes:?}");
+}
+
 /// Ends the campaign even if the test fails.
 struct Running(Child);
 

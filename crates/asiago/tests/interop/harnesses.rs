@@ -35,10 +35,10 @@ fn custom_mutators_make_every_input_and_keep_their_state() {
 #[test]
 fn a_main_can_hand_a_callback_to_the_driver() {
     let space = Workspace::new();
-    let library = run(space.command(CC).arg("-print-file-name=libclang_rt.fuzzer_no_main-x86_64.a")).stdout;
-    space.build("interop/driver.cc", "driver", &format!("-O1 {library}"));
-    let fuzz = "fuzz driver --sanitizers address,leak --without taint --seed 1 --runs 20000";
-    space.asiago_with(&[("ONLY_ONCE", "1")], &format!("{fuzz} --no-net")).exits(1);
+    let driver = source("interop/driver.cc");
+    let fuzz =
+        format!("fuzz {driver} --sanitizers address,leak --without taint --seed 1 --runs 20000 --no-net");
+    space.asiago_with(&[("ONLY_ONCE", "1")], &fuzz).exits(1);
     assert_only_finding(&space, "heap-buffer-overflow", "interop/driver.cc", "// overflow");
 }
 
@@ -58,6 +58,7 @@ fn a_loop_for_afl_runs_by_itself_and_is_fuzzed_in_place() {
     space.asiago(fuzz).exits(1);
     assert_only_finding(&space, "heap-buffer-overflow", "interop/loop.c", "// overflow");
     space.asiago(&format!("{fuzz} -o other -- --version")).exits(2).says("did not get as far as __AFL_LOOP");
+    space.asiago(&format!("{fuzz} -o other -- @@")).exits(2).says("drop the @@");
     for mode in ["--reset snapshot", "--reset fork", "--metadata tree", "--metadata stock"] {
         assert_verdicts(&space, &format!("loop inputs {mode}"));
     }

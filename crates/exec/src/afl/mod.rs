@@ -62,11 +62,12 @@ impl Source {
 }
 
 /// Serves until `afl-fuzz` ends. `afl-fuzz` decides what a time-out is, so that of `config` should be long.
-pub fn serve(mut config: Config, is_harness: bool) -> Result<()> {
+/// `has_buffer` if the program is a harness for AFL++ that takes its input from memory.
+pub fn serve(mut config: Config, is_harness: bool, has_buffer: bool) -> Result<()> {
     let mut map = Segment::attach(MAP_VARIABLE)?.context("afl-fuzz has named no map")?;
     let is_file = |arg: &OsString| is_harness && !arg.as_encoded_bytes().starts_with(b"-");
     let file = config.args.extract_if(.., |arg| is_file(arg)).last();
-    let shared = if is_harness { Segment::attach(INPUT_VARIABLE)? } else { None };
+    let shared = if is_harness || has_buffer { Segment::attach(INPUT_VARIABLE)? } else { None };
     let mut channel = Channel::open();
     let mut decoy = Decoy::start()?;
 
