@@ -66,7 +66,8 @@ def unoptimized_fuzzer() -> Path:
 def toolchain(sanitizer: str) -> Toolchain:
     """`afl-clang-fast` in its default mode. It would instrument twice under `fuzzer-no-link`."""
     parts = ["./afl-cc", "./afl-compiler-rt.o", "./afl-compiler-rt-64.o"]
-    parts.append("./SanitizerCoveragePCGUARD.so")
+    # `afl-cc` has an LLVM mode only if it finds the second pass.
+    parts += ["./SanitizerCoveragePCGUARD.so", "./cmplog-routines-pass.so"]
     # That check wants the other tools built first.
     command = [*_MAKE, "-f", "GNUmakefile.llvm", "--assume-old=test_deps", *parts]
     folder = _build("compiler", [command, ["ln", "-sf", "afl-cc", "afl-c++"]], {})

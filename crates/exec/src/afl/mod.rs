@@ -6,7 +6,7 @@ mod channel;
 mod decoy;
 mod segment;
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
@@ -20,8 +20,9 @@ pub(crate) use self::decoy::is_overdue;
 use self::segment::Segment;
 use crate::{Batch, Config, Executor, Outcome, Status, Want};
 
-/// `afl-fuzz` also looks for this name in the executable.
 const MAP_VARIABLE: &str = "__AFL_SHM_ID";
+/// `afl-fuzz` takes an executable for instrumented if it holds this name. Older releases want the NUL too.
+static MARK: &CStr = c"__AFL_SHM_ID";
 const INPUT_VARIABLE: &str = "__AFL_SHM_FUZZ_ID";
 /// The size of the map of a release that does not ask for ours.
 const OLD_MAP_SIZE: usize = 1 << 16;
@@ -31,6 +32,7 @@ const SITE_SLOTS: usize = 4096;
 
 /// Whether `afl-fuzz` or one of its tools started this process.
 pub fn is_waiting() -> bool {
+    std::hint::black_box(MARK);
     std::env::var_os(MAP_VARIABLE).is_some() && Channel::is_open()
 }
 
