@@ -85,7 +85,7 @@ static int faults(const void *a, const void *b) { return *(volatile int *)sink; 
 /* Its locals stay on the real stack. */
 __attribute__((noinline, no_sanitize("address"))) static void use_stack(int writes) {
   volatile char bytes[40000];
-  for (int at = 0; at < 30000; at += 5000) {
+  for (volatile int at = 0; at < 30000; at += 5000) {
     if (writes) bytes[at] = 42;
     else EXPECT(bytes[at] != 42);
   }
