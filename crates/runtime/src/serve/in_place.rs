@@ -5,7 +5,7 @@
 //! becomes hot, and the inputs since the last verification run again. So the results are those of a full
 //! reset, at a cost that follows what runs really write.
 
-use asiago_abi::{Command, Reply, Want};
+use asiago_abi::{Command, Reply, Status, Want};
 
 use super::records::{self, Verdict};
 use super::{begin, receive, send, tick};
@@ -88,7 +88,10 @@ fn run_batch(window: &mut u32) {
         }
         let new_lines = reset::memory::verify(unverified, core::mem::take(&mut unverified_work));
         let new_groups = coverage::adopt_cold();
-        if !new_lines && !new_groups {
+        // The wipe after a fault goes deep, and so can remove what an earlier input left to cause it.
+        let is_in_doubt =
+            unverified > 1 && header.ending == Status::Fault as u32 && header.pending_count != 0;
+        if !new_lines && !new_groups && !is_in_doubt {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
         } else if unverified > 1 {
             coverage::clear_all();
