@@ -126,6 +126,7 @@ wire_enum! {
         Leak = 1,
         Undefined = 2,
         Memory = 3,
+        Type = 4,
     }
 }
 
@@ -136,6 +137,7 @@ impl Sanitizer {
             Self::Leak => "leak",
             Self::Undefined => "undefined",
             Self::Memory => "memory",
+            Self::Type => "type",
         }
     }
 }

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use asiago_engine::{Dictionary, Engine, Options, Part};
+use asiago_engine::{Dictionary, Engine, Options, Part, Stage};
 use asiago_program::{Aim, Program, Sanitizer};
 use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
@@ -145,7 +145,7 @@ pub fn fuzz<'a>(
     worker.aftercare.begin(some_seeds, &mut worker.ledger)?;
 
     let ending = with_stop_watch(settings, &launcher.stop, || {
-        engine.load(&mut worker, known)?;
+        worker.time(|worker| engine.load(worker, known).map(|()| Stage::Load))?;
         worker.note_stats(&engine);
         (worker.ledger.events)(Event::Loaded(&worker.ledger.status));
         worker.state.recorder = recorder;
@@ -219,7 +219,7 @@ fn start_worker<'a>(
             .transpose()?
             .map(Scout::new),
         trial: None,
-        nets: Net::memory(launcher, settings.sanitize)?
+        nets: Net::beside_main(launcher, settings.sanitize)?
             .into_iter()
             .chain(Net::stock(launcher).filter(|_| settings.net))
             .collect(),

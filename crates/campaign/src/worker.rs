@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_engine::{Engine, Runner, Sensor};
+use asiago_engine::{Engine, Runner, Sensor, Stage};
 use asiago_exec::{Batch, Custom, Executor, Outcome, Reset, Taint, Want};
 
 use crate::afl_sync::AflSync;
@@ -89,7 +89,7 @@ impl Worker<'_> {
             let inputs = afl.exchange(self.ledger.store.folder())?;
             engine.load(self, inputs)?;
         }
-        engine.step(self)?;
+        self.time(|worker| engine.step(worker))?;
         while self.ending().is_none()
             && self.main.is_warm()
             && let Some(input) = self.state.cold.pop_due()
@@ -99,6 +99,16 @@ impl Worker<'_> {
             outcome.coverage.iter().for_each(|coverage| engine.credit(&coverage.hits));
         }
         self.note_stats(engine);
+        Ok(())
+    }
+
+    /// Books the time of some searching to the stage that it names.
+    pub fn time(&mut self, search: impl FnOnce(&mut Self) -> Result<Stage>) -> Result<()> {
+        let (started, beside) = (Instant::now(), self.ledger.spent.total_beside_search());
+        let stage = search(self)?;
+        let spent = &mut self.ledger.spent;
+        spent.stages[stage as usize] +=
+            started.elapsed().saturating_sub(spent.total_beside_search() - beside);
         Ok(())
     }
 
@@ -260,6 +270,11 @@ impl Runner for Worker<'_> {
         self.state.work_limit = limit;
         self.main.set_work_limit(limit);
         self.scout.iter_mut().for_each(|scout| scout.executor.set_work_limit(limit));
+    }
+
+    fn set_gate(&mut self, edges: &[u32]) {
+        self.main.set_gate(edges);
+        self.scout.iter_mut().for_each(|scout| scout.executor.set_gate(edges));
     }
 
     fn store(&mut self, input: &[u8]) -> Result<()> {
