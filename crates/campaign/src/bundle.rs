@@ -35,7 +35,10 @@ pub fn fill_bundle(
         bundle.fill(program, variants, guides, &mut |progress| events(Event::Deriving(progress)))
     };
     if peer == Peer::Afl {
-        ensure!(variants.len() == 1, "afl-fuzz runs one variant, so the memory sanitizer must be alone");
+        ensure!(
+            variants.len() == 1,
+            "afl-fuzz runs one variant, so memory must be alone, and type cannot be used"
+        );
         fill(&variants, None)?;
         return Ok(launcher.sanitizer_names());
     }

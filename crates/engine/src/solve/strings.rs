@@ -95,8 +95,7 @@ mod tests {
     #[test]
     fn through_a_key_and_through_a_table() {
         type Change = fn(u8) -> u8;
-        let changes: [(Change, usize); 2] =
-            [(|byte| byte ^ 0x5a, 20), (|byte| byte.wrapping_mul(37), 2000)];
+        let changes: [(Change, usize); 2] = [(|byte| byte ^ 0x5a, 20), (|byte| byte.wrapping_mul(37), 2000)];
         for (change, most_runs) in changes {
             let pair =
                 |input: &[u8]| (input[2..8].iter().map(|&byte| change(byte)).collect(), b"secret".to_vec());
