@@ -10,7 +10,7 @@ from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, prepare
 from bench.process import BenchError, note
-from bench.programs import catalog, cost, projects
+from bench.programs import catalog, cost, projects, under_afl
 from bench.programs.catalog import Program
 from bench.results import Results
 from bench.scale import resume, soak, workers
@@ -96,6 +96,11 @@ def parser() -> argparse.ArgumentParser:
     does = "build real projects with only CC and CXX set, and fuzz each"
     sub = command("projects", does, f"projects (default: {' '.join(projects.PROJECTS)})")
     count(sub, "--seconds", projects.SECONDS, "length of each campaign")
+
+    does = "inputs per second under afl-fuzz, against AFL++'s own ASan build"
+    sub = command("afl", does, f"programs (default: {' '.join(under_afl.DEFAULT_PROGRAMS)})")
+    count(sub, "--runs", under_afl.Options.runs, "inputs for each measurement")
+    count(sub, "--rounds", under_afl.Options.rounds, "measurements of each side")
 
     does = "list inputs that plain ASan reports and asiago does not"
     sub = command("parity", does, f"{both} (default: all)", kept=False)
@@ -192,6 +197,10 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             yield resume.table(arguments.inputs)
         case "projects":
             yield projects.table(arguments.names or [*projects.PROJECTS], arguments.seconds, results)
+        case "afl":
+            programs = list(map(catalog.load, arguments.names or under_afl.DEFAULT_PROGRAMS))
+            bounds = under_afl.Options(arguments.runs, arguments.rounds)
+            yield under_afl.table(programs, bounds, results)
         case "threshold":
             yield threshold.table()
         case "parity":

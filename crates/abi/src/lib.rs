@@ -8,11 +8,13 @@
 mod words;
 
 mod module;
+mod peers;
 mod record;
 mod sensors;
 mod shared;
 
 pub use module::*;
+pub use peers::*;
 pub use record::*;
 pub use sensors::*;
 pub use shared::*;

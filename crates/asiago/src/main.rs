@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod cli;
 mod commands;
 mod finding;
+mod libfuzzer;
 mod live;
 mod scaling;
 mod screen;
@@ -23,6 +25,9 @@ use crate::cli::{Cli, Command};
 use crate::commands::Exit;
 
 fn main() -> ExitCode {
+    if let Some(code) = bundle::run_if_bundled() {
+        return code;
+    }
     asiago_alias::ensure();
     let exit = run(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);
@@ -52,6 +57,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Reproduce(args) => commands::reproduce(args),
         Command::Minimize(args) => commands::minimize(args),
         Command::Merge(args) => commands::merge(args),
+        Command::Bundle(args) => bundle::write(args),
         Command::Completions { shell } => commands::completions(shell),
     }
 }

@@ -12,7 +12,7 @@ use clap::Args;
 
 use crate::cli::FolderArgs;
 
-const MOST_JOBS: usize = 1024;
+pub const MOST_JOBS: usize = 1024;
 
 pub fn parse_jobs(text: &str) -> Result<usize, String> {
     let jobs = if text == "auto" { Some(auto_jobs().min(MOST_JOBS)) } else { text.parse().ok() };

@@ -14,6 +14,7 @@ use asiago_store::{Policy, Status, Store};
 use asiago_triage::Triage;
 use asiago_variant::{Captured, Variant};
 
+use crate::afl_sync::AflSync;
 use crate::aftercare::Aftercare;
 use crate::brought::read_dictionaries;
 use crate::crew::{self, Fleet, Plan};
@@ -55,6 +56,10 @@ pub struct FuzzSettings {
     /// Whether new corpus entries also run under the stock sanitizer.
     pub net: bool,
     pub recording: Option<Recording>,
+    /// The output folder of a running `afl-fuzz`, to exchange inputs with.
+    pub afl_sync: Option<PathBuf>,
+    /// Whether findings are studied and coverage is surveyed, for whoever reads the output folder.
+    pub aftercare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +109,7 @@ fn run<'a>(program: &Captured, settings: &'a FuzzSettings, events: &'a mut Event
     };
     settings.fleet.as_ref().map(|fleet| fleet.check(program)).transpose()?;
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;
+    settings.afl_sync.as_ref().map(|root| AflSync::check(root, &settings.out)).transpose()?;
     let mut store = Store::open(&settings.out)?;
 
     let (earlier, findings, mut known) = (store.load_status()?, store.load_findings()?, store.load_corpus()?);
@@ -159,6 +165,7 @@ fn run<'a>(program: &Captured, settings: &'a FuzzSettings, events: &'a mut Event
     let ending = with_stop_watch(settings, &launcher.stop, || {
         worker.time(|worker| engine.load(worker, known).map(|()| Stage::Load))?;
         worker.note_stats(&engine);
+        (worker.ledger.events)(Event::Loaded(&worker.ledger.status));
         worker.state.recorder = recorder;
         loop {
             match worker.ending() {
@@ -169,7 +176,9 @@ fn run<'a>(program: &Captured, settings: &'a FuzzSettings, events: &'a mut Event
     });
     let ending = ending.inspect_err(|_| drop(worker.ledger.save_status()))?;
     worker.finish(ending)?;
-    worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
+    if settings.aftercare {
+        worker.aftercare.finish(ending, &settings.interrupt, &mut worker.ledger)?;
+    }
     Ok(Summary { ending, status: worker.ledger.status })
 }
 
@@ -235,6 +244,7 @@ pub(crate) fn start_worker<'a>(
         suspects: Suspects::new(triage, launcher.steady_config()),
         aftercare: Aftercare::new(launcher, Arc::clone(model), start_up)?,
         stop: Arc::clone(stop),
+        afl: AflSync::join(settings)?,
         state: State::default(),
         ledger: ledger(),
     })

@@ -6,9 +6,11 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod afl_sync;
 mod aftercare;
 mod backlog;
 mod brought;
+mod bundle;
 mod checking;
 mod choice;
 mod cold;
@@ -16,6 +18,7 @@ mod confinement;
 mod crew;
 mod disk;
 mod event;
+mod examine;
 mod fuzz;
 mod gate;
 mod inputs;
@@ -43,9 +46,11 @@ mod terms;
 mod worker;
 
 pub use asiago_engine::Part;
+pub use bundle::{Peer, fill_bundle, run_alone, serve_afl};
 pub use choice::Chosen;
 pub use crew::{Fleet, auto_jobs};
 pub use event::{Event, Events};
+pub use examine::Examiner;
 pub use fuzz::{Ending, FuzzSettings, Summary, fuzz};
 pub use gate::ReplayedFinding;
 pub use launch::{RunSettings, open_program};

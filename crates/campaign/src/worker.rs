@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_engine::{Engine, Runner, Sensor, Stage};
-use asiago_exec::{Batch, Executor, Outcome, Reset, Taint, Want};
+use asiago_exec::{Batch, Custom, Executor, Outcome, Reset, Taint, Want};
 
+use crate::afl_sync::AflSync;
 use crate::aftercare::Aftercare;
 use crate::backlog::Lane;
 use crate::cold::ColdRuns;
@@ -36,6 +37,7 @@ pub(crate) struct Worker<'a> {
     /// Until `--sanitize auto` has decided.
     pub trial: Option<Trial>,
     pub nets: Vec<Net>,
+    pub afl: Option<AflSync>,
     pub suspects: Suspects,
     pub aftercare: Aftercare,
     pub ledger: Ledger<'a>,
@@ -54,6 +56,7 @@ pub(crate) struct State {
     /// The latest offer, for an executor that starts late.
     pub warm_up: Batch,
     pub cold: ColdRuns,
+    mutator_failed: bool,
     /// Of this call.
     runs: u64,
     status_due: Duration,
@@ -84,6 +87,10 @@ impl Worker<'_> {
             if self.main.consider_warm_up(&inputs)? {
                 engine.remeasure(self)?;
             }
+        }
+        if let Some(afl) = self.afl.as_mut().filter(|afl| afl.is_due()) {
+            let inputs = afl.exchange(self.ledger.store.folder())?;
+            engine.load(self, inputs)?;
         }
         self.time(|worker| engine.step(worker))?;
         while self.ending().is_none()
@@ -167,6 +174,7 @@ impl Worker<'_> {
                 break;
             }
         }
+        self.afl.iter_mut().try_for_each(|afl| afl.export(self.ledger.store.folder()))?;
         self.state.recorder.as_ref().map_or(Ok(()), Recorder::save)?;
         self.save_status()
     }
@@ -210,7 +218,7 @@ impl Worker<'_> {
             net.follow(batch, &outcome, is_exploit, &mut self.suspects, &mut self.ledger)?;
         }
         while self.ending() != Some(Ending::Finding) && self.suspects.examine_next(&mut self.ledger)? {}
-        if self.ending().is_none() && self.ledger.mate.is_none() {
+        if self.ending().is_none() && self.settings.aftercare && self.ledger.mate.is_none() {
             self.aftercare.follow(&mut self.ledger)?;
         }
 
@@ -251,6 +259,23 @@ impl Runner for Worker<'_> {
             self.ledger.mate.iter_mut().for_each(|mate| mate.saw_calls(&outcome.calls));
             Ok(outcome)
         }
+    }
+
+    fn custom(&self) -> Custom {
+        self.main.custom()
+    }
+
+    fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
+        let outcome = self.main.mutate(orders)?;
+        if let Some(fault) = outcome.suspects.iter().find(|suspect| suspect.fatal)
+            && !std::mem::replace(&mut self.state.mutator_failed, true)
+        {
+            self.ledger.note(&format!(
+                "the harness's custom mutator failed ({}), and starts afresh whenever it does",
+                fault.kind
+            ));
+        }
+        Ok(outcome)
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {

@@ -18,7 +18,7 @@ use crate::{Digest, Fact, Variant, facts, image, is_captured_library, plugins};
 /// How a program takes its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// It defines `LLVMFuzzerTestOneInput`, and no `main`.
+    /// It defines `LLVMFuzzerTestOneInput`, and no `main`; or its `main` calls `LLVMFuzzerRunDriver`.
     Harness,
     Main,
 }
@@ -34,6 +34,8 @@ pub struct Captured {
     capture: Arc<Capture>,
     /// None for the user's.
     cache: Option<Cache>,
+    /// If it is in a bundle, which has all that can be derived.
+    pub(crate) bundle: Option<crate::Bundle>,
 }
 
 const REBUILD: &str = "build it with CC=asiago-cc and CXX=asiago-c++";
@@ -57,7 +59,16 @@ impl Captured {
         loader.locate_others();
         let capture = loader.join();
         check_has_units(&capture, &path)?;
-        Ok(Self { path, invoked_as, name, id, id_without_plugins, capture: Arc::new(capture), cache: None })
+        Ok(Self {
+            path,
+            invoked_as,
+            name,
+            id,
+            id_without_plugins,
+            capture: Arc::new(capture),
+            cache: None,
+            bundle: None,
+        })
     }
 
     /// What the program expects as `argv[0]`: its path, with any symbolic link left as it is.
@@ -76,7 +87,8 @@ impl Captured {
             module.names.iter().any(|name| path.ends_with(name))
                 && path.canonicalize().is_ok_and(|file| file == module.path)
         };
-        let is_new = is_captured_library(path) && !self.capture.modules.iter().any(is_it);
+        let is_new =
+            self.bundle.is_none() && is_captured_library(path) && !self.capture.modules.iter().any(is_it);
         if is_new {
             plugins::remember(self.id_without_plugins, path)?;
         }
@@ -114,10 +126,15 @@ impl Captured {
 
     pub fn entry(&self) -> Entry {
         let units = || self.capture.linked_units().iter().map(|unit| &unit.about);
-        match units().any(|unit| unit.defines_harness) && !units().any(|unit| unit.defines_main) {
-            true => Entry::Harness,
-            false => Entry::Main,
-        }
+        let is_harness = match units().any(|unit| unit.defines_main) {
+            true => self.calls(section::Hook::RunDriver),
+            false => units().any(|unit| unit.defines_harness),
+        };
+        if is_harness { Entry::Harness } else { Entry::Main }
+    }
+
+    pub fn calls(&self, hook: section::Hook) -> bool {
+        self.capture.units.iter().any(|unit| unit.about.hooks.contains(&hook))
     }
 
     /// Whether it calls `tmpfile` or has a string that starts with `/tmp/`, and so may ignore `TMPDIR`.
@@ -177,7 +194,14 @@ impl Captured {
         Ok((paths, program))
     }
 
-    fn obtain(&self, products: &[Product], progress: &mut dyn FnMut(Progress)) -> Result<Vec<PathBuf>> {
+    pub(crate) fn obtain(
+        &self,
+        products: &[Product],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Vec<PathBuf>> {
+        if let Some(bundle) = &self.bundle {
+            return products.iter().map(|product| bundle.find(product)).collect();
+        }
         let cache = self.cache.clone().map_or_else(Cache::open, Ok)?;
         request::obtain(&cache, &self.capture, self.id, products, progress)
             .with_context(|| format!("cannot prepare {} for fuzzing", self.name))

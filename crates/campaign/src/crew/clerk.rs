@@ -68,7 +68,7 @@ impl<'a> Clerk<'a> {
             }
             let done = if let Ok(message) = self.messages.recv_timeout(TICK) {
                 self.take(message, ledger)
-            } else if self.board.ending().is_none() {
+            } else if self.wants_aftercare() {
                 aftercare.follow(ledger)
             } else {
                 Ok(())
@@ -79,13 +79,17 @@ impl<'a> Clerk<'a> {
                 let mut done = self.save_status(ledger);
                 (ledger.events)(Event::Status(&ledger.status));
                 // Among many workers, there is never a pause between messages.
-                if done.is_ok() && self.board.ending().is_none() {
+                if done.is_ok() && self.wants_aftercare() {
                     done = aftercare.follow(ledger);
                 }
                 self.check(done);
             }
         }
         self.failure.take().map_or_else(|| self.save_status(ledger), Err)
+    }
+
+    fn wants_aftercare(&self) -> bool {
+        self.settings.aftercare && self.board.ending().is_none()
     }
 
     fn check(&mut self, done: Result<()>) {

@@ -126,7 +126,9 @@ pub(crate) fn fuzz<'a>(plan: &Plan, start: Start, events: &'a mut Events<'a>) ->
         launcher.stop.store(false, Ordering::Relaxed);
         let ending = board.ending().unwrap_or(Ending::Interrupt);
         ledger.status.corpus = folder.corpus_names()?.len();
-        aftercare.finish(ending, &settings.interrupt, &mut ledger)?;
+        if settings.aftercare {
+            aftercare.finish(ending, &settings.interrupt, &mut ledger)?;
+        }
         board.publish(&ledger.status, &ledger.findings);
         Ok(Summary { ending, status: ledger.status })
     })

@@ -3,6 +3,7 @@
 mod binding;
 mod fold;
 mod glue;
+mod hooks;
 mod jobs;
 mod layout;
 mod link;
