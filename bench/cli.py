@@ -4,7 +4,18 @@ import argparse
 import shlex
 from collections.abc import Iterator, Sequence
 
-from bench import asiago, bugs, coverage, guidance, library, parity, speed, threshold, upkeep
+from bench import (
+    asiago,
+    bugs,
+    coverage,
+    guidance,
+    lazy_set_up,
+    library,
+    parity,
+    speed,
+    threshold,
+    upkeep,
+)
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
@@ -122,6 +133,7 @@ def parser() -> argparse.ArgumentParser:
     sub = commands.add_parser("resume", help="resuming a corpus against one a tenth its size")
     count(sub, "--inputs", 100_000, "size of the larger corpus")
 
+    commands.add_parser("lazy", help="live speed on a harness with 50 ms of lazy set-up")
     commands.add_parser("threshold", help="where min-shadow overtakes the tree under fork")
     commands.add_parser("demo", help="find a known overflow in c-ares")
     return top
@@ -201,6 +213,8 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             programs = list(map(catalog.load, arguments.names or under_afl.DEFAULT_PROGRAMS))
             bounds = under_afl.Options(arguments.runs, arguments.rounds)
             yield under_afl.table(programs, bounds, results)
+        case "lazy":
+            yield lazy_set_up.table()
         case "threshold":
             yield threshold.table()
         case "parity":
