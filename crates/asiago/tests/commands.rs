@@ -127,7 +127,7 @@ fn mistakes_are_named_and_leave_nothing_behind() {
         ("fuzz /bin/sh", "not built with asiago-cc"),
         ("fuzz bugs seeds", "seeds follow --seeds"),
         ("fuzz bugs -i missing", "cannot read missing"),
-        ("fuzz bugs --dict missing", "cannot read the dictionary missing"),
+        ("fuzz bugs --dict missing", "--dict: cannot read missing"),
         ("fuzz bugs -o mine", "not an output folder"),
         ("fuzz bugs -o newer", "use a newer asiago"),
         ("fuzz bugs --record mine", "give --record a new folder"),
@@ -135,7 +135,6 @@ fn mistakes_are_named_and_leave_nothing_behind() {
         ("fuzz bugs --time soon", "such as 250ms"),
         ("fuzz bugs --memory-limit 2048", "add a unit"),
         ("fuzz bugs --sanitizers thread", "is not a sanitizer"),
-        ("fuzz bugs --sanitizers type", "cannot use the type sanitizer"),
         ("fuzz bugs --sanitizers memory", "libstdc++, which is not instrumented"),
         ("fuzz bugs --sanitizers undefined --metadata tree", "add address"),
         ("fuzz bugs --frobnicate", "unexpected argument"),
@@ -154,8 +153,8 @@ fn mistakes_are_named_and_leave_nothing_behind() {
 fn all_names_the_sanitizers_that_it_leaves_out() {
     let space = with_bugs();
     let run = space.asiago("fuzz bugs -o out --sanitizers all --runs 1 --timeout 20s").exits(0);
-    run.says("the memory sanitizer is left out").says("the type sanitizer is left out");
-    assert_eq!(space.status("out")["sanitizers"], json!(["address", "leak", "undefined"]));
+    run.says("the memory sanitizer is left out");
+    assert_eq!(space.status("out")["sanitizers"], json!(["address", "leak", "undefined", "type"]));
 }
 
 #[test]

@@ -56,7 +56,7 @@ pub(crate) fn read_dictionaries(paths: &[PathBuf], events: &mut Events) -> Resul
             }
             continue;
         }
-        let dictionary = Dictionary::parse(&read_text(path).context("cannot read the dictionary")?);
+        let dictionary = Dictionary::parse(&read_text(path).context("--dict")?);
         for warning in dictionary.warnings.iter().take(SHOWN_WARNINGS) {
             events(Event::Note(&format!("{name}: {warning}")));
         }

@@ -1,4 +1,4 @@
-//! What the user is told about the sandbox.
+//! Fits the sandbox to the program, and tells the user what it denies.
 
 use std::path::{Path, PathBuf};
 
@@ -8,17 +8,19 @@ use asiago_variant::Captured;
 
 use crate::{Event, Events};
 
-pub(crate) fn check(program: &Captured, sandbox: &Sandbox, events: &mut Events) -> Result<()> {
+/// The user's sandbox, with what this program needs of the current folder.
+pub(crate) fn fit(program: &Captured, sandbox: &Sandbox, events: &mut Events) -> Result<Sandbox> {
     sandbox.check()?;
+    let named = program.named_paths();
     sandbox.shortfall().into_iter().for_each(|text| events(Event::Note(text)));
     let has_tmp = sandbox.writable.iter().any(|path| Path::new("/tmp").starts_with(path));
-    if !sandbox.is_off && !has_tmp && program.names_tmp() {
+    if !sandbox.is_off && !has_tmp && named.has_tmp {
         events(Event::Note(&format!(
             "{} seems to use /tmp, where the sandbox denies it writes; if it needs them, add --allow-write /tmp",
             program.name()
         )));
     }
-    Ok(())
+    Ok(Sandbox { own_paths: named.relative, ..sandbox.clone() })
 }
 
 /// The flags that give this sandbox, from any folder.

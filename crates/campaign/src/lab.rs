@@ -37,7 +37,7 @@ impl Launcher<'_> {
             timeout: self.settings.timeout,
             start_up,
             memory_limit: self.settings.memory_limit,
-            sandbox: self.settings.sandbox.clone(),
+            sandbox: self.sandbox.clone(),
         })
     }
 }

@@ -50,6 +50,7 @@ pub(crate) struct Launcher<'a> {
     pub program: &'a Captured,
     pub settings: &'a RunSettings,
     pub sanitizers: Sanitizers,
+    pub sandbox: Sandbox,
     /// Ends a batch early, in every executor that is started from here.
     pub stop: Arc<AtomicBool>,
 }
@@ -67,7 +68,7 @@ impl<'a> Launcher<'a> {
             "{} is a harness, which gets its input in memory; drop the @@",
             program.name()
         );
-        confinement::check(program, &settings.sandbox, events)?;
+        let sandbox = confinement::fit(program, &settings.sandbox, events)?;
         for fact in program.facts() {
             let matters = match &fact {
                 Fact::TestsMemorySanitizer { .. } => sanitizers.has(Sanitizer::Memory),
@@ -79,7 +80,7 @@ impl<'a> Launcher<'a> {
                 events(Event::Note(&fact.to_string()));
             }
         }
-        Ok(Self { program, settings, sanitizers, stop: Arc::default() })
+        Ok(Self { program, settings, sanitizers, sandbox, stop: Arc::default() })
     }
 
     /// An executor that chooses starts on min-shadow, and asks for another variant when it wants one.
@@ -133,7 +134,7 @@ impl<'a> Launcher<'a> {
             timeout: self.settings.timeout,
             memory_limit: self.settings.memory_limit,
             detect_leaks: false,
-            sandbox: self.settings.sandbox.clone(),
+            sandbox: self.sandbox.clone(),
             stop: Arc::clone(&self.stop),
         }
     }

@@ -25,7 +25,7 @@ pub fn reproduce(
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
     plugins::try_out(&launcher, input)?;
     let mut command = launcher.triage_config(Duration::ZERO)?.command_by_hand(input, under_gdb)?;
-    let scratch = (!under_gdb).then(|| Scratch::new(&run.sandbox, &run.args)).transpose()?;
+    let scratch = (!under_gdb).then(|| Scratch::new(&launcher.sandbox, &run.args)).transpose()?;
     match (&scratch, &run.sandbox.work_dir) {
         (Some(scratch), _) => scratch.confine(&mut command)?,
         (None, Some(folder)) => _ = command.current_dir(folder),

@@ -20,6 +20,8 @@ pub struct Sandbox {
     pub work_dir: Option<PathBuf>,
     /// It runs in the current folder, and may do all that the user may.
     pub is_off: bool,
+    /// Relative paths that the program may open of its own accord.
+    pub own_paths: Vec<PathBuf>,
 }
 
 const WRITE_FILE: u64 = 1 << 1;

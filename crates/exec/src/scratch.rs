@@ -1,15 +1,16 @@
 //! The folder that a program runs in, and that holds its input file.
 //!
-//! Whatever a relative path in the program's arguments or environment leads to gets a link there, so that
-//! the path means what it did, however the program takes it apart.
+//! Whatever a relative path in the program's arguments, environment or constants leads to gets a link there,
+//! so that the path means what it did, however the program takes it apart.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, io};
 
 use anyhow::{Context, Result};
 
@@ -23,6 +24,7 @@ const INPUT: &str = "input";
 const SEPARATORS: &[u8] = b"=,:;@ '\"";
 /// A folder that is named as a whole gets links to at most so many of its entries.
 const MOST_LINKS: usize = 4096;
+const LARGEST_COPY: u64 = 256 << 10;
 
 /// What the program has left in the folder, in bytes. Each entry counts as a page more.
 pub(crate) type Clutter = u64;
@@ -35,6 +37,8 @@ pub struct Scratch {
     work: PathBuf,
     /// Each link, and what it leads to.
     links: Vec<(PathBuf, PathBuf)>,
+    /// The same for small files that only the program's constants name: it may mean to write to them.
+    copies: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Scratch {
@@ -44,17 +48,32 @@ impl Scratch {
         let root = keeper::temporary_folders().iter().find_map(make);
         let root = std::path::absolute(root.context("cannot create a temporary folder; set TMPDIR")?.keep())?;
 
-        let mut named = BTreeSet::new();
+        let (mut named, mut copied) = (BTreeSet::new(), BTreeSet::new());
         let here = env::current_dir().unwrap_or_default();
         if !sandbox.is_off && sandbox.work_dir.is_none() {
             for text in args.iter().cloned().chain(env::vars_os().map(|(_, value)| value)) {
                 named.extend(paths_in(&text).flat_map(|path| first_steps(&here, path)));
             }
+            let own = sandbox.own_paths.iter().filter(|path| path.file_name().is_some());
+            for step in own.flat_map(|path| first_steps(&here, path)) {
+                match !named.contains(&step) && is_small_data(&up(&here, step.0).join(&step.1)) {
+                    true => copied.insert(step),
+                    false => named.insert(step),
+                };
+            }
         }
-        let depth = named.iter().map(|&(ups, _)| ups).max().unwrap_or(0);
+        let depth = named.iter().chain(&copied).map(|&(ups, _)| ups).max().unwrap_or(0);
         let level = |ups: usize| (ups..depth).fold(root.join("work"), |path, _| path.join(".in"));
         let link = |(ups, name): &(usize, OsString)| (level(*ups).join(name), up(&here, *ups).join(name));
-        Ok(Self { work: level(0), links: named.iter().map(link).collect(), sandbox: sandbox.clone(), root })
+        let (links, copies) = (named.iter().map(link).collect(), copied.iter().map(link).collect());
+        Ok(Self { work: level(0), links, copies, sandbox: sandbox.clone(), root })
+    }
+
+    /// A path that lasts, for one that leads through a link here.
+    pub(crate) fn outside(&self, path: &Path) -> PathBuf {
+        let resolve = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let path = path.starts_with(&self.root).then(resolve).flatten().unwrap_or(path.into());
+        self.links.iter().find(|(link, _)| *link == path).map_or(path, |(_, target)| target.clone())
     }
 
     /// The program may write anywhere in it.
@@ -87,6 +106,12 @@ impl Scratch {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         self.links.iter().for_each(|(link, target)| drop(symlink(target, link)));
+        for (copy, original) in &self.copies {
+            // Made as a new file, since the program may have put a link in its place.
+            if let Ok(mut file) = File::create_new(copy) {
+                let _ = File::open(original).and_then(|mut original| io::copy(&mut original, &mut file));
+            }
+        }
         Ok(())
     }
 
@@ -156,6 +181,13 @@ fn first_steps(here: &Path, path: &Path) -> Vec<(usize, OsString)> {
     }
     let entries = fs::read_dir(up(here, ups)).into_iter().flatten().flatten();
     entries.take(MOST_LINKS).map(|entry| (ups, entry.file_name())).collect()
+}
+
+/// A copy of a program or a library would not be taken for the original.
+fn is_small_data(path: &Path) -> bool {
+    fs::metadata(path)
+        .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_COPY && file.mode() & 0o111 == 0)
+        && fs::read(path).is_ok_and(|bytes| !bytes.starts_with(b"\x7fELF"))
 }
 
 fn up(folder: &Path, ups: usize) -> &Path {

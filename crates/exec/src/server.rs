@@ -229,9 +229,12 @@ impl Server {
     pub fn run(&mut self, batch: &Batch, want: Want, knowledge: &Knowledge) -> Result<Outcome> {
         let mut outcome = Outcome { runs: Vec::with_capacity(batch.len()), ..Outcome::default() };
         let (mut part, mut stalls, mut most) = (0..0, 0, MAX_BATCH);
-        self.tidy();
         while outcome.runs.len() < batch.len() && !self.setting.stopped() {
             let next = outcome.runs.len();
+            if next == part.end {
+                self.tidy();
+                most = most.min(self.setting.home.longest_batch());
+            }
             if self.process.is_none() {
                 if !self.relaunch()? {
                     break;
@@ -266,7 +269,8 @@ impl Server {
                 }
                 _ => self.process.take().map(|mut process| process.end()).unwrap_or_default(),
             };
-            self.loads.report(&mut self.memory.get().header, &self.setting.config.origin)?;
+            let Setting { config, home, .. } = &*self.setting;
+            self.loads.report(&mut self.memory.get().header, &config.origin, &home.scratch)?;
             self.collect(&part, &mut outcome);
             if !matches!(ending, Ending::Reply(Reply::Done | Reply::Spent) | Ending::Stopped)
                 && outcome.runs.len() < part.end

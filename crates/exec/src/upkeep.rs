@@ -1,6 +1,6 @@
 //! Keeps what a program leaves behind from piling up: files, processes and output.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::Reset;
@@ -12,6 +12,12 @@ const PERIOD: Duration = Duration::from_millis(250);
 const START_UPS: u32 = 20;
 /// Beyond what set-up makes. A container has only 64 MiB of `/dev/shm` for all its workers.
 const MOST_CLUTTER: Clutter = 4 << 20;
+/// Past the first, the folder is looked at before every batch. Past the second, cleaning does not wait.
+const HARMLESS_GROWTH: Clutter = 32 << 10;
+const URGENT_GROWTH: Clutter = 4 * MOST_CLUTTER;
+/// The first batches are short, to learn whether runs leave files. If they do, all are.
+const FIRST_LOOKS: u64 = 16;
+const SHORT_BATCH: usize = 64;
 /// How many servers of one executor can be up at once.
 const SERVERS: u64 = 4;
 /// Without a reset, a harness may well keep some children.
@@ -24,11 +30,23 @@ pub struct Home {
     furniture: AtomicU64,
     /// How often it has been cleared. A process from before has lost its files.
     clearings: AtomicU64,
+    /// Whether runs have made it grow.
+    is_littered: AtomicBool,
+    looks: AtomicU64,
 }
 
 impl Home {
     pub fn new(scratch: Scratch) -> Self {
-        Self { scratch, furniture: AtomicU64::new(0), clearings: AtomicU64::new(0) }
+        let [furniture, clearings, looks] = Default::default();
+        Self { scratch, furniture, clearings, is_littered: false.into(), looks }
+    }
+
+    fn is_watched(&self) -> bool {
+        self.is_littered.load(Ordering::Relaxed) || self.looks.load(Ordering::Relaxed) < FIRST_LOOKS
+    }
+
+    pub fn longest_batch(&self) -> usize {
+        if self.is_watched() { SHORT_BATCH } else { usize::MAX }
     }
 
     pub fn is_cluttered(&self) -> bool {
@@ -65,7 +83,8 @@ impl Upkeep {
     }
 
     pub fn after_set_up(&mut self, home: &Home, process: &Process) {
-        home.furniture.fetch_max(home.scratch.clutter().saturating_sub(self.clutter), Ordering::Relaxed);
+        let before = std::mem::replace(&mut self.clutter, home.scratch.clutter());
+        home.furniture.fetch_max(self.clutter.saturating_sub(before), Ordering::Relaxed);
         self.children = process.children().len();
         self.period = PERIOD.max(self.started.elapsed() * START_UPS);
     }
@@ -74,7 +93,17 @@ impl Upkeep {
     pub fn need(&mut self, home: &Home, process: &Process, reset: Reset) -> Need {
         if self.clearings != home.clearings.load(Ordering::Relaxed) {
             return Need::Restart;
-        } else if self.started.elapsed() < self.period {
+        }
+        let is_due = self.started.elapsed() >= self.period;
+        if is_due || home.is_watched() {
+            home.looks.fetch_add(1, Ordering::Relaxed);
+            let growth = home.scratch.clutter().saturating_sub(self.clutter);
+            home.is_littered.fetch_or(growth > HARMLESS_GROWTH, Ordering::Relaxed);
+            if growth > URGENT_GROWTH {
+                return Need::RestartAndClear;
+            }
+        }
+        if !is_due {
             return Need::Nothing;
         }
         self.started = Instant::now();

@@ -13,7 +13,7 @@ use crate::cache::Cache;
 use crate::libraries::Loader;
 use crate::request::{self, Product, Progress};
 use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, Library, Module, Record};
-use crate::{Digest, Fact, Variant, facts, image, is_captured_library, plugins};
+use crate::{Digest, Fact, NamedPaths, Variant, facts, image, is_captured_library, plugins};
 
 /// How a program takes its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,25 +137,8 @@ impl Captured {
         self.capture.units.iter().any(|unit| unit.about.hooks.contains(&hook))
     }
 
-    /// Whether it calls `tmpfile` or has a string that starts with `/tmp/`, and so may ignore `TMPDIR`.
-    pub fn names_tmp(&self) -> bool {
-        use object::{Object, ObjectSection};
-        let bytes = fs::read(&self.path).unwrap_or_default();
-        let Ok(file) = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes) else {
-            return false;
-        };
-        let strings = |name| {
-            file.section_by_name(name)
-                .and_then(|section| section.data().ok())
-                .unwrap_or_default()
-                .split(|&byte| byte == 0)
-        };
-        // Assertions hold the paths of sources, which may have been built there.
-        let is_source = |text: &[u8]| {
-            [".c", ".cc", ".cpp", ".cxx", ".h", ".hpp"].iter().any(|end| text.ends_with(end.as_bytes()))
-        };
-        strings(".dynstr").any(|name| name == b"tmpfile" || name == b"tmpfile64")
-            || strings(".rodata").any(|text| text.starts_with(b"/tmp/") && !is_source(text))
+    pub fn named_paths(&self) -> NamedPaths {
+        NamedPaths::read(&self.path)
     }
 
     pub fn facts(&self) -> Vec<Fact> {

@@ -94,3 +94,13 @@ fn relative_paths_in_arguments_lead_where_they_did() {
     space.asiago(&format!("replay program seeds --timeout 20s {args} missing")).exits(0);
     assert!(space.path("deep/er/file").exists());
 }
+
+#[test]
+fn relative_paths_in_constants_work_and_change_nothing_outside() {
+    let space = harness("scale/own_files.c");
+    for file in ["tables/0.txt", "tables/1.txt", "spool.tmp"] {
+        space.write(file, "mine");
+    }
+    space.asiago(&format!("fuzz program -o out --runs 200 {STEADY}")).exits(0);
+    assert_eq!(std::fs::read(space.path("spool.tmp")).unwrap(), b"mine");
+}
