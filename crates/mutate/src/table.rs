@@ -38,6 +38,8 @@ pub const MUTATORS: &[Mutator] = mutators! {
     values::add_to_integer      [3, 8, 0, 0],
     values::interesting_integer [3, 6, 0, 0],
     values::plausible_integer   [2, 5, 0, 0],
+    values::overwrite_varint    [1, 2, 0, 0],
+    values::replace_varint      [1, 0, 0, 0],
     values::change_number       [2, 0, 2, 0],
     values::insert_number       [1, 0, 1, 0],
     pieces::erase               [6, 0, 3, 0],

@@ -89,6 +89,44 @@ fn interesting(rng: &mut Rng, bits: usize) -> u64 {
     edge.wrapping_add_signed([-1, -1, 0, 0, 0, 1][rng.below(6)])
 }
 
+/// Writes a varint over whatever lies there.
+pub(crate) fn overwrite_varint(m: &mut Mutation) -> Option<()> {
+    let (bytes, len) = any_varint(m.rng);
+    let at = m.place(len)?;
+    m.replace(at..at + len, &bytes[..len])
+}
+
+/// Takes what lies at some place for a varint, and puts another there.
+pub(crate) fn replace_varint(m: &mut Mutation) -> Option<()> {
+    let (bytes, len) = any_varint(m.rng);
+    let at = m.place(1)?;
+    let old = 1 + m.bytes()[at..].iter().take(bytes.len()).position(|&byte| byte < 0x80)?;
+    let (total, end) = (m.len(), at + len);
+    // A header often holds the input's length, so half the time the end gives way.
+    if len > old && end <= total && m.rng.one_in(2) {
+        m.bytes_mut().copy_within(at + old..total - (len - old), end);
+        m.bytes_mut()[at..end].copy_from_slice(&bytes[..len]);
+        return Some(());
+    }
+    m.replace(at..at + old, &bytes[..len])
+}
+
+/// A number with seven bits to a byte, in either order, and its length. All bytes but the last have the top bit.
+fn any_varint(rng: &mut Rng) -> ([u8; 10], usize) {
+    let number = match rng.below(4) {
+        0 => rng.word() >> rng.below(64),
+        1 => interesting(rng, 64),
+        _ => u64::from(interesting(rng, 32) as u32),
+    };
+    let len = number.checked_ilog2().unwrap_or(0) as usize / 7 + 1;
+    let mut bytes: [u8; 10] = core::array::from_fn(|group| (number >> (7 * group)) as u8 | 0x80);
+    if rng.one_in(2) {
+        bytes[..len].reverse();
+    }
+    bytes[len - 1] &= 0x7f;
+    (bytes, len)
+}
+
 /// Changes a number written in decimal.
 pub(crate) fn change_number(m: &mut Mutation) -> Option<()> {
     let from = m.place(1)?;

@@ -75,7 +75,10 @@ fn overwriting_keeps_the_length_and_growing_adds_to_it() {
 
 #[test]
 fn mutators_do_what_they_are_named_for() {
-    let cases: [(&str, &[u8], &[u8]); 10] = [
+    let cases: [(&str, &[u8], &[u8]); 13] = [
+        ("overwrite_varint", b"abcde", b"\xff\xff\xff\xff\x07"),
+        ("replace_varint", b"<\x81\x01>", b"<\x88\x80\x80\x80\x00>"),
+        ("replace_varint", b"a>....", b"\x88\x80\x80\x80\x00>"),
         ("add_to_integer", b"\x00\xff", b"\x01\x00"),
         ("add_to_integer", b"\xff\x00", b"\x00\x01"),
         ("interesting_integer", b"abcd", b"\x7f\xff\xff\xff"),

@@ -218,12 +218,9 @@ impl Capturer<'_> {
     }
 
     fn may_alias_freely(&self) -> bool {
-        let about_aliasing =
+        let mut about_aliasing =
             self.invocation.flags().map(Flag::text).filter(|text| text.ends_with("strict-aliasing"));
-        about_aliasing
-            .filter(|text| text.starts_with("-f"))
-            .last()
-            .is_some_and(|text| text.starts_with("-fno-"))
+        about_aliasing.rfind(|text| text.starts_with("-f")).is_some_and(|text| text.starts_with("-fno-"))
     }
 
     fn is_switched_off(&self, sanitizer: &str) -> bool {
