@@ -11,7 +11,7 @@ from bench.cache import scratch
 from bench.library import Library
 from bench.machine import cores, on_all_cores
 from bench.process import Process, failure, note, run
-from bench.programs import catalog, seeds
+from bench.programs import projects, seeds
 from bench.programs.catalog import Program
 from bench.results import Raw, Results
 from bench.settings import Checks
@@ -49,13 +49,13 @@ def three_sanitizers(libraries: list[Library], seconds: int, results: Results) -
 
 def large(program: Program, seconds: int) -> Table:
     """The start of a campaign whose variants are in the cache, and the engine's peak memory."""
-    built = catalog.build(program, ASIAGO)
+    executable, *arguments = projects.build_with(program.package, "asiago").command(program)
     with scratch() as temporary:
 
         def command(out: str, *limit: str) -> list[str | Path]:
             folders = (seeds.folder(program), Path(temporary, out))
-            fuzz = asiago.fuzz_command(built.executable, _THREE, *folders, *limit)
-            return [*fuzz, "--", *built.arguments]
+            fuzz = asiago.fuzz_command(Path(executable), _THREE, *folders, *limit)
+            return [*fuzz, "--", *arguments]
 
         run(command("cold", "--runs", "1"), env=_THREE.env(), accept=asiago.DID_ITS_JOB)
         timed = command("warm", "--time", f"{seconds}s")
@@ -78,7 +78,7 @@ def large(program: Program, seconds: int) -> Table:
         "Upkeep",
     ]
     out = Table(f"A warm start, and {seconds} seconds of fuzzing", header)
-    blocks = asiago.targets(built.executable)["blocks_total"]
+    blocks = asiago.targets(Path(executable))["blocks_total"]
     out.add(program.name, f"{blocks:,}", f"{start_s:.2f}", f"{peak_kb / 1000:.0f}", f"{upkeep:.1%}")
     return out
 

@@ -81,7 +81,7 @@ def table(names: list[str], seconds: int, results: Results) -> Table:
     for name in names:
         program = PROJECTS[name]
         try:
-            plain, ours = (_build(program.package, side) for side in ("plain", "asiago"))
+            plain, ours = (build_with(program.package, side) for side in ("plain", "asiago"))
             depends_on = (str(ours.root), program, seconds)
             fuzzed = results.get(name, depends_on, partial(_fuzz, name, ours, seconds))
         except BenchError as error:
@@ -100,9 +100,9 @@ def table(names: list[str], seconds: int, results: Results) -> Table:
     return result
 
 
-def _build(package: Package, side: str) -> Build:
+def build_with(package: Package, side: str) -> Build:
     archive = debian.tarball(package.name)
-    needed = _build(package.needs, side) if package.needs else None
+    needed = build_with(package.needs, side) if package.needs else None
 
     def make(folder: Path) -> None:
         note(f"building {package.name} ({side})")
@@ -153,7 +153,7 @@ def _fuzz(name: str, build: Build, seconds: int) -> Raw:
 
 def _is_true(program: Program, finding: Raw) -> bool:
     """Whether a build with plain clang's sanitizers shows the same bug."""
-    command = _build(program.package, "sanitized").command(program)
+    command = build_with(program.package, "sanitized").command(program)
     command = [finding["input"] if word == "@@" else word for word in command]
     limits = f"max_allocation_size_mb={MEMORY_LIMIT_MB}:hard_rss_limit_mb={MEMORY_LIMIT_MB}"
     env = {"UBSAN_OPTIONS": "print_stacktrace=1:report_error_type=1", "DEBUGINFOD_URLS": ""}
