@@ -1,6 +1,7 @@
 //! A finding as lines of text.
 
-use std::fs;
+use std::path::Path;
+use std::{env, fs};
 
 use anyhow::Result;
 use asiago_report::words::facts;
@@ -14,7 +15,14 @@ const DUMP_WIDTH: usize = 16;
 const DUMP_ROWS: usize = 16;
 
 pub fn headline(id: &str, kind: &str, top: Option<&Frame>) -> String {
-    format!("finding {id}: {kind}{}", top.map(|top| format!(" in {top}")).unwrap_or_default())
+    format!("finding {id}: {kind}{}", top.map(|top| format!(" in {}", shown(top))).unwrap_or_default())
+}
+
+/// A file under the current folder is named from there.
+fn shown(frame: &Frame) -> String {
+    let here = env::current_dir().ok().filter(|here| here.parent().is_some());
+    let file = here.and_then(|here| Path::new(&frame.file).strip_prefix(here).ok()?.to_str());
+    Frame { file: file.unwrap_or(&frame.file).into(), ..frame.clone() }.to_string()
 }
 
 fn field(label: &str, text: &str) -> Result<()> {
@@ -42,7 +50,7 @@ pub fn print_briefly(finding: &Finding) -> Result<()> {
         field("line", line.text.trim())?;
     }
     for frame in finding.bug.frames.iter().take(FRAMES).skip(1) {
-        field("from", &frame.to_string())?;
+        field("from", &shown(frame))?;
     }
     print_facts(finding)
 }
@@ -59,7 +67,7 @@ pub fn print_in_full(finding: &Finding) -> Result<()> {
         .map(|line| format!("{} {:>5}  {}", if line.faulty { '>' } else { ' ' }, line.line, line.text));
     paragraph("Source", source.collect())?;
     for (title, frames) in [("Stack", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)] {
-        paragraph(title, frames.iter().map(Frame::to_string).collect())?;
+        paragraph(title, frames.iter().map(shown).collect())?;
     }
     let analysis = finding.analysis.clone().unwrap_or_default();
     let is_marked = !(analysis.driving.is_empty() && analysis.needed.is_empty());
