@@ -101,6 +101,8 @@ for group; do
     case $group in
     bench)
         packages="$packages bison bzip2 flex meson redis-server xz-utils zlib1g-dev"
+        # For the compiler passes of AFL++.
+        llvm_packages="$llvm_packages llvm-$LLVM-dev"
         have npm || packages="$packages npm"
         ;;
     lint)
