@@ -35,6 +35,8 @@ class Frame:
 class Report:
     kind: str
     frames: tuple[Frame, ...]
+    #: UBSan saw the null pointer too. The fault may then lie one call below the bug.
+    on_null: bool = False
 
     def is_of(self, bug: Bug) -> bool:
         """The kind agrees, and the bug's frames are the first in the library's own code.
@@ -44,7 +46,7 @@ class Report:
         own = [
             bare(frame.function) for frame in self.frames if not _FOREIGN_FILE.search(frame.file)
         ]
-        starts = range(len(own)) if bug.kind == "timeout" else [0]
+        starts = range(len(own)) if bug.kind == "timeout" else range(1 + self.on_null)
         wanted = list(bug.top_frames)
         return self.kind == bug.kind and any(own[at : at + len(wanted)] == wanted for at in starts)
 
@@ -86,4 +88,5 @@ def of_finding(finding: Raw) -> Report:
     """One of `asiago findings --json`. Stock UBSan has one word for all its checks."""
     kind = "undefined-behavior" if finding["sanitizer"] == "undefined" else finding["kind"]
     frames = (Frame(frame["function"] or "", frame["file"] or "") for frame in finding["frames"])
-    return Report(kind, tuple(frames))
+    on_null = any(other["kind"] == "null-pointer-use" for other in finding.get("also", []))
+    return Report(kind, tuple(frames), on_null)

@@ -48,5 +48,7 @@ apt-get install --simulate "$package" >/dev/null || fail "apt cannot satisfy the
 dpkg-deb --extract "$package" deb
 check deb "$work/deb/usr/bin"
 
+# Cargo would take what it built from the checkout for the commit.
+unset CARGO_TARGET_DIR
 cargo install --quiet --locked "$@" --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" --root git asiago
 check git "$work/git/bin"

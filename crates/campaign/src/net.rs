@@ -1,5 +1,6 @@
 //! Executors that check some of the inputs a second time: the net, and MSan and TySan beside the main one.
 
+use std::env;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -41,7 +42,11 @@ impl Net {
     pub fn stock(launcher: &Launcher) -> Option<Self> {
         let settings = launcher.settings;
         let variant = launcher.sanitizers.stock().or(launcher.sanitizers.stock_memory())?;
+        // Our runtime sees every mismatched free. Stock would die of it, and miss the rest of the run.
+        let mut options = env::var_os("ASAN_OPTIONS").unwrap_or_default();
+        options.push(":alloc_dealloc_mismatch=0");
         let config = Config {
+            env: vec![("ASAN_OPTIONS".into(), options)],
             // A fork of a stock process costs about 4 ms.
             reset: Some(if launcher.program.entry() == Entry::Harness { Reset::None } else { Reset::Fork }),
             timeout: settings.timeout.saturating_mul(STOCK_SLOWDOWN),

@@ -1,12 +1,12 @@
 //! Reports with different ids that are one bug all the same.
 
-use asiago_store::Bug;
+use asiago_store::{Bug, Frame};
 
 use crate::frames::{bare_name, base_name};
 use crate::group::culprit;
 use crate::source::code;
 
-/// Whether `lesser` is another sanitizer's view of the error that `graver` reports, at the same line.
+/// Whether `lesser` is another sanitizer's view of the error that `graver` reports.
 pub fn explains(graver: &Bug, lesser: &Bug) -> bool {
     let kind = graver.kind.as_str();
     let is_signal = ["SEGV", "BUS"].contains(&kind);
@@ -22,13 +22,24 @@ pub fn explains(graver: &Bug, lesser: &Bug) -> bool {
         "unreachable-call" | "missing-return" => ["ILL", "TRAP"].contains(&kind),
         _ => false,
     };
-    fits && same_line(graver, lesser)
+    fits && (same_line(graver, lesser) || is_call_on_null(graver, lesser))
+}
+
+/// UBSan reports the call of a method on a null pointer, and the fault then comes in the method.
+fn is_call_on_null(fault: &Bug, call: &Bug) -> bool {
+    call.message.starts_with("member call on null pointer")
+        && fault.message.ends_with("null pointer")
+        && fault.frames.get(1).zip(call.frames.first()).is_some_and(|(a, b)| is_one_line(a, b))
+}
+
+fn is_one_line(a: &Frame, b: &Frame) -> bool {
+    a.line != 0 && (a.line, base_name(&a.file)) == (b.line, base_name(&b.file))
 }
 
 /// For two reports from one build.
 pub fn same_line(a: &Bug, b: &Bug) -> bool {
     let both = culprit(&a.kind, &a.frames).zip(culprit(&b.kind, &b.frames));
-    both.is_some_and(|(a, b)| a.line != 0 && (a.line, base_name(&a.file)) == (b.line, base_name(&b.file)))
+    both.is_some_and(|(a, b)| is_one_line(a, b))
 }
 
 /// How much a report from a later build resembles a bug that the same input showed before.

@@ -62,6 +62,17 @@ fn one_bug_that_two_sanitizers_see_is_one_finding() {
 }
 
 #[test]
+fn a_call_on_null_and_the_fault_in_the_method_are_one_finding() {
+    let space = Workspace::new();
+    space.build("aftercare/method.cc", "method", "-O1 -fsanitize=fuzzer");
+    space.write("seeds/odd", "1");
+    space.asiago("fuzz method -i seeds -o out --runs 2 --timeout 20s").exits(1);
+    let findings = space.findings("out");
+    assert_eq!((findings.len(), &findings[0]["kind"]), (1, &json!("SEGV")), "{findings:#?}");
+    assert_eq!(findings[0]["also"][0]["kind"], "null-pointer-use");
+}
+
+#[test]
 fn a_flaky_finding_says_how_often_it_shows() {
     let space = with_seeds(&[b"!W."]);
     run_seeds(&space, "--work-dir . --allow-write .").exits(1);
