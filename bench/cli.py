@@ -95,7 +95,7 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--seconds", 300, "length of each campaign")
     sub = command("sanitizers", "the speed of the default sanitizers against address alone", two)
     count(sub, "--seconds", 20, "length of each campaign")
-    sub = command("large", "start-up and memory", "programs (default: objdump)", kept=False)
+    sub = commands.add_parser("large", help="start-up and memory on a large program")
     count(sub, "--seconds", 60, "length of the campaign")
 
     sub = command("programs", "cost per input of programs with main", "programs (default: all)")
@@ -194,8 +194,7 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             weigh = upkeep.shares if arguments.command == "upkeep" else upkeep.three_sanitizers
             yield weigh(chosen, arguments.seconds, results)
         case "large":
-            for name in arguments.names or ["objdump"]:
-                yield upkeep.large(catalog.load(name), arguments.seconds)
+            yield upkeep.large(arguments.seconds)
         case "programs":
             programs = [catalog.load(name) for name in arguments.names or catalog.names()]
             modes = tuple(mode for mode in cost.MODES if mode.name in arguments.modes)

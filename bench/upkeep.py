@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,7 @@ from bench.cache import scratch
 from bench.library import Library
 from bench.machine import cores, on_all_cores
 from bench.process import Process, failure, note, run
-from bench.programs import projects, seeds
-from bench.programs.catalog import Program
+from bench.programs import catalog, projects, seeds
 from bench.results import Raw, Results
 from bench.settings import Checks
 from bench.table import Table, mean_ratio
@@ -20,6 +20,8 @@ from bench.toolchain import ASIAGO
 
 DEFAULT_LIBRARIES = ("expat", "oniguruma")
 _THREE = Checks("address,undefined", leaks=True)
+#: For x86 alone, objdump has fewer than 100,000 blocks.
+_MORE_TARGETS = "--enable-targets=aarch64-linux-gnu,arm-linux-gnueabi,riscv64-linux-gnu"
 
 
 def shares(libraries: list[Library], seconds: int, results: Results) -> Table:
@@ -47,9 +49,12 @@ def three_sanitizers(libraries: list[Library], seconds: int, results: Results) -
     return out
 
 
-def large(program: Program, seconds: int) -> Table:
+def large(seconds: int) -> Table:
     """The start of a campaign whose variants are in the cache, and the engine's peak memory."""
-    executable, *arguments = projects.build_with(program.package, "asiago").command(program)
+    program = catalog.load("objdump")
+    configure, *rest = program.package.commands
+    package = replace(program.package, commands=(f"{configure} {_MORE_TARGETS}", *rest))
+    executable, *arguments = projects.build_with(package, "asiago").command(program)
     with scratch() as temporary:
 
         def command(out: str, *limit: str) -> list[str | Path]:
