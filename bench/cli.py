@@ -207,7 +207,9 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
         case "resume":
             yield resume.table(arguments.inputs)
         case "projects":
-            yield projects.table(arguments.names or [*projects.PROJECTS], arguments.seconds, results)
+            yield projects.table(
+                arguments.names or [*projects.PROJECTS], arguments.seconds, results
+            )
         case "afl":
             programs = list(map(catalog.load, arguments.names or under_afl.DEFAULT_PROGRAMS))
             bounds = under_afl.Options(arguments.runs, arguments.rounds)
