@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use asiago_store::{Folder, sha1};
 
 use crate::FuzzSettings;
+use crate::seeds::list;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 /// Looking at the folders may take one part in this many of the time.
@@ -129,11 +130,4 @@ impl AflSync {
         }
         inputs
     }
-}
-
-fn list(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

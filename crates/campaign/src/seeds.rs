@@ -93,12 +93,9 @@ fn afl_instances(folder: &Path) -> Vec<PathBuf> {
         folder.join("queue").is_dir()
             && ["fuzzer_stats", "plot_data"].iter().any(|file| folder.join(file).is_file())
     };
-    let mut inside: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    inside.sort();
     match is_instance(&folder.to_owned()) {
         true => vec![folder.to_owned()],
-        false => inside.into_iter().filter(is_instance).collect(),
+        false => list(folder).into_iter().filter(is_instance).collect(),
     }
 }
 
@@ -116,4 +113,12 @@ fn afl_inputs(instances: &[PathBuf]) -> Result<Vec<(PathBuf, u64)>> {
         files.extend(list_inputs(instance)?.into_iter().filter(|(path, _)| holds_inputs(path)));
     }
     Ok(files)
+}
+
+/// A folder's entries in order; none if it cannot be read.
+pub(crate) fn list(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }

@@ -37,11 +37,7 @@ pub fn step(search: &mut Search, runner: &mut dyn Runner, is_alone: bool) -> Res
         rounds.push(Round::new(Stage::Custom, Some(parents[mutants[0].0]), start..batch.len()));
     }
     search.run(runner, &batch, Want::Novel, &mut rounds)?;
-    for round in rounds.iter().filter(|round| !round.inputs.is_empty()) {
-        let Some(parent) = round.parent.map(|id| &mut search.corpus[id]) else { continue };
-        parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
-        search.coverage.warm(parent.features.iter().copied(), round.work);
-    }
+    search.charge_parents(&rounds);
     Ok(())
 }
 

@@ -59,13 +59,7 @@ impl Havoc {
             self.rounds.push(Round::new(stage, Some(parent), start..self.batch.len()));
         }
         let outcome = search.run(runner, &self.batch, Want::Novel, &mut self.rounds)?;
-        for round in self.rounds.iter().filter(|round| !round.inputs.is_empty()) {
-            let Some(parent) = round.parent.map(|id| &mut search.corpus[id]) else { continue };
-            if stage != Stage::Grow {
-                parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
-            }
-            search.coverage.warm(parent.features.iter().copied(), round.work);
-        }
+        search.charge_parents(&self.rounds);
         for index in (self.until_sample..outcome.runs.len()).step_by(SAMPLE_ODDS) {
             // A run that was cut short has no coverage to give.
             if outcome.runs[index].work > 0 {

@@ -221,6 +221,17 @@ impl Search {
         Ok(())
     }
 
+    /// Notes what rounds of mutants have cost their parents, and heats what those cover.
+    pub fn charge_parents(&mut self, rounds: &[Round]) {
+        for round in rounds.iter().filter(|round| !round.inputs.is_empty()) {
+            let Some(parent) = round.parent.map(|id| &mut self.corpus[id]) else { continue };
+            if round.stage != Stage::Grow {
+                parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
+            }
+            self.coverage.warm(parent.features.iter().copied(), round.work);
+        }
+    }
+
     fn duty_for(&self, input: &[u8], stage: Stage) -> Duty {
         match self.finder {
             None if stage != Stage::Load || self.team.seeds.holds(input) => Duty::Keep,

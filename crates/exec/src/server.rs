@@ -233,7 +233,6 @@ impl Server {
             let next = outcome.runs.len();
             if next == part.end {
                 self.tidy();
-                most = most.min(self.setting.home.longest_batch());
             }
             if self.process.is_none() {
                 if !self.relaunch()? {
@@ -242,7 +241,7 @@ impl Server {
                 part.end = next;
             }
             if next == part.end {
-                part = next..next + self.upload(batch, next, most)?;
+                part = next..next + self.upload(batch, next, most.min(self.setting.home.longest_batch()))?;
             }
             self.share(knowledge, want, &outcome);
             let command = match self.reset.value {

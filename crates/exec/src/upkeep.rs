@@ -50,7 +50,11 @@ impl Home {
     }
 
     pub fn is_cluttered(&self) -> bool {
-        self.scratch.clutter() > MOST_CLUTTER + SERVERS * self.furniture.load(Ordering::Relaxed)
+        self.is_too_much(self.scratch.clutter())
+    }
+
+    fn is_too_much(&self, clutter: Clutter) -> bool {
+        clutter > MOST_CLUTTER + SERVERS * self.furniture.load(Ordering::Relaxed)
     }
 
     pub fn clear(&self) {
@@ -95,13 +99,15 @@ impl Upkeep {
             return Need::Restart;
         }
         let is_due = self.started.elapsed() >= self.period;
-        if is_due || home.is_watched() {
-            home.looks.fetch_add(1, Ordering::Relaxed);
-            let growth = home.scratch.clutter().saturating_sub(self.clutter);
-            home.is_littered.fetch_or(growth > HARMLESS_GROWTH, Ordering::Relaxed);
-            if growth > URGENT_GROWTH {
-                return Need::RestartAndClear;
-            }
+        if !is_due && !home.is_watched() {
+            return Need::Nothing;
+        }
+        home.looks.fetch_add(1, Ordering::Relaxed);
+        let clutter = home.scratch.clutter();
+        let growth = clutter.saturating_sub(self.clutter);
+        home.is_littered.fetch_or(growth > HARMLESS_GROWTH, Ordering::Relaxed);
+        if growth > URGENT_GROWTH {
+            return Need::RestartAndClear;
         }
         if !is_due {
             return Need::Nothing;
@@ -114,7 +120,7 @@ impl Upkeep {
             Reset::Fork => process.children().len() > self.children,
             Reset::None => process.children().len() > self.children + MOST_CHILDREN,
         };
-        if home.is_cluttered() || home.scratch.furnish().is_err() {
+        if home.is_too_much(clutter) || home.scratch.furnish().is_err() {
             Need::RestartAndClear
         } else if has_strays {
             Need::Restart

@@ -10,9 +10,9 @@ use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, ReadCache,
 
 use crate::section::{self, CODE_SECTION, Capture, Dynamic, LINK_SECTION, Library, Record};
 
-type Elf<'a> = ElfFile64<'a, LE, &'a ReadCache<File>>;
+pub(crate) type Elf<'a> = ElfFile64<'a, LE, &'a ReadCache<File>>;
 
-fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf) -> Result<T>) -> Result<T> {
+pub(crate) fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf) -> Result<T>) -> Result<T> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = ReadCache::new(File::open(path).with_context(unreadable)?);
     read(&Elf::parse(&file).with_context(unreadable)?).with_context(unreadable)

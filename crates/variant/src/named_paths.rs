@@ -1,12 +1,12 @@
 //! The files that a program may open of its own accord, going by its string constants.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection};
+use object::{Object, ObjectSection};
+
+use crate::image::{Elf, with_elf};
 
 const LONGEST_PATH: usize = 256;
 
@@ -20,10 +20,12 @@ pub struct NamedPaths {
 
 impl NamedPaths {
     pub(crate) fn read(executable: &Path) -> Self {
-        let bytes = fs::read(executable).unwrap_or_default();
-        let Ok(file) = ElfFile64::<Endianness>::parse(&*bytes) else { return Self::default() };
+        with_elf(executable, |elf| Ok(Self::of(elf))).unwrap_or_default()
+    }
+
+    fn of(elf: &Elf) -> Self {
         let strings = |name| {
-            let data = file.section_by_name(name).and_then(|section| section.data().ok());
+            let data = elf.section_by_name(name).and_then(|section| section.data().ok());
             data.unwrap_or_default().split(|&byte| byte == 0)
         };
         let paths = || strings(".rodata").filter(|text| may_be_path(text));
