@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use asiago_abi::{self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MAX_EDGES, Reply, Sample};
 
+use self::repair::Killed;
 use crate::loads::Loads;
 use crate::memory::Memory;
 use crate::process::{self, Heard, Process};
@@ -109,7 +110,11 @@ impl Server {
             knows_muted: 0,
             loads: Loads::default(),
         };
-        server.launch()?;
+        if let Err(error) = server.launch()
+            && !(error.is::<Killed>() && server.relaunch()?)
+        {
+            return Err(error);
+        }
         Ok(server)
     }
 
@@ -397,6 +402,7 @@ fn await_ready(process: &mut Process, executable: &Path, setting: &Setting) -> R
             }
             Heard::Nothing if started.elapsed() < START_UP => process.forget_output(),
             Heard::Nothing => break format!("did not finish its set-up in {} seconds", START_UP.as_secs()),
+            Heard::Gone if process.end().signal() == Some(libc::SIGKILL) => bail!(Killed),
             _ => break format!("ended during its set-up, before any input ({})", process.end()),
         }
     };

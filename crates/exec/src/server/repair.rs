@@ -1,5 +1,6 @@
 //! Notices that a server has been spoilt, and gives it a fresh start.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +14,16 @@ use crate::upkeep::Need;
 /// A program that has started before gets this many tries to do so again, with ever longer waits.
 const RELAUNCHES: u32 = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(100);
+
+/// The program is seldom to blame for that, so even its first start is tried again.
+#[derive(Debug)]
+pub(super) struct Killed;
+
+impl fmt::Display for Killed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("the program was killed during its set-up (SIGKILL); the machine may lack memory")
+    }
+}
 
 impl Server {
     /// A set-up can fail for a passing reason, such as a lack of memory. Returns false if told to stop.
