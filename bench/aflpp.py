@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.cache import CACHE, digest, once
 from bench.fetch import Source, fetch
 from bench.process import BenchError, Command, note, run
-from bench.toolchain import CLANG, Toolchain, clang_version
+from bench.toolchain import CLANG, Toolchain, clang_version, stock
 
 VERSION = "4.40c"
 #: This crate carries the release's sources.
@@ -29,6 +29,15 @@ _MAKE = (
     "NO_NYX=1",
     "NO_PYTHON=1",
     "AFL_NO_X86=1",
+)
+
+#: Given `-c`, this release fuzzes the cmplog build in place of the sanitized one, because checking
+#: a file also makes it the target. Checking the target last gives what its manual describes.
+_MEND_CMPLOG = (
+    "sed",
+    "-i",
+    "s/check_binary(afl, afl->cmplog_binary);/& check_binary(afl, argv[optind]);/",
+    "src/afl-fuzz.c",
 )
 
 #: With these, `afl-fuzz` asks for no change to the machine, and leaves the choice of core to us.
@@ -54,7 +63,7 @@ def _build(name: str, commands: Sequence[Command], env: dict[str, str]) -> Path:
 
 def fuzzer() -> Path:
     """`afl-fuzz` with the flags of its own makefile."""
-    return _build("fuzzer", [[*_MAKE, "afl-fuzz"]], {}) / "afl-fuzz"
+    return _build("fuzzer", [_MEND_CMPLOG, [*_MAKE, "afl-fuzz"]], {}) / "afl-fuzz"
 
 
 def unoptimized_fuzzer() -> Path:
@@ -63,17 +72,33 @@ def unoptimized_fuzzer() -> Path:
     return _build("unoptimized", [command], {"CFLAGS": "-O0"}) / "afl-fuzz"
 
 
-def toolchain(sanitizer: str) -> Toolchain:
-    """`afl-clang-fast` in its default mode. It would instrument twice under `fuzzer-no-link`."""
+def _compiler() -> Path:
+    passes = ["cmplog-routines", "cmplog-instructions", "cmplog-switches", "split-switches"]
     parts = ["./afl-cc", "./afl-compiler-rt.o", "./afl-compiler-rt-64.o"]
-    # `afl-cc` has an LLVM mode only if it finds the second pass.
-    parts += ["./SanitizerCoveragePCGUARD.so", "./cmplog-routines-pass.so"]
-    # That check wants the other tools built first.
-    command = [*_MAKE, "-f", "GNUmakefile.llvm", "--assume-old=test_deps", *parts]
-    folder = _build("compiler", [command, ["ln", "-sf", "afl-cc", "afl-c++"]], {})
-    flags = ("-O2", f"-fsanitize={sanitizer}")
-    name = f"aflpp-{VERSION}-{sanitizer}"
-    return Toolchain(name, str(folder / "afl-cc"), str(folder / "afl-c++"), flags)
+    parts += ["./SanitizerCoveragePCGUARD.so", *(f"./{name}-pass.so" for name in passes)]
+    commands = [
+        # That check wants the other tools built first.
+        [*_MAKE, "-f", "GNUmakefile.llvm", "--assume-old=test_deps", *parts],
+        [*_MAKE, "-C", "utils/aflpp_driver", "libAFLDriver.a"],
+        ["ln", "-sf", "afl-cc", "afl-c++"],
+    ]
+    return _build("compiler", commands, {})
+
+
+def toolchain(sanitizer: str | None, mode: str | None = None) -> Toolchain:
+    """`afl-clang-fast`, where a `mode` such as `CMPLOG` is what follows `AFL_LLVM_`.
+
+    It would instrument twice under `fuzzer-no-link`. At the link, `fuzzer` brings its driver.
+    """
+    folder = _compiler()
+    return Toolchain(
+        "-".join(filter(None, ["aflpp", VERSION, sanitizer, mode and mode.lower()])),
+        str(folder / "afl-cc"),
+        str(folder / "afl-c++"),
+        stock(sanitizer).flags if sanitizer else ("-O2", "-gline-tables-only"),
+        harness_link_flags=("-fsanitize=fuzzer",),
+        env=((f"AFL_LLVM_{mode}", "1"),) if mode else (),
+    )
 
 
 def fuzz_command(seeds: Path, out: Path, program: Command, *options: str) -> list[str | Path]:

@@ -77,11 +77,11 @@ def targets(program: Path) -> Raw:
     return result
 
 
-def derive_variants(program: Path, checks: Checks, seeds: Path) -> None:
+def derive_variants(program: Path, checks: Checks, seeds: Path, *flags: str) -> None:
     """Fills asiago's cache, so that a timed campaign compiles nothing, as its peer does not."""
     with scratch() as temporary:
         folder = Path(temporary)
-        command = fuzz_command(program, checks, seeds, folder / "out", "--runs", "2000")
+        command = fuzz_command(program, checks, seeds, folder / "out", "--runs", "2000", *flags)
         run(command, env=checks.env(), accept=DID_ITS_JOB)
         (folder / "input").write_bytes(b"\n")
         replay(program, folder / "input", checks, "--metadata", "stock")

@@ -33,7 +33,8 @@ def build(
         linker = toolchain.cc if plain_c else toolchain.cxx
         flags = [*toolchain.flags, *toolchain.harness_link_flags]
         inputs = [harness, *files_in(objects), *(root / path for path in recipe.archives)]
-        run([linker, *flags, *inputs, *extra, *library.libs, "-o", folder / library.name])
+        command = [linker, *flags, *inputs, *extra, *library.libs, "-o", folder / library.name]
+        run(command, env=dict(toolchain.env))
 
     folder = CACHE / "executables" / f"{stem}-{digest(key, extra, library.libs)}"
     return once(folder, link) / library.name
@@ -49,7 +50,7 @@ def build_objects(library: Library, toolchain: Toolchain, *, again: bool = False
         root = _root(recipe, folder)
         if recipe.commands:
             shutil.copytree(source, root)
-            env = {
+            env = dict(toolchain.env) | {
                 "CC": toolchain.cc,
                 "CXX": toolchain.cxx,
                 "CFLAGS": shlex.join([*_flags(recipe, toolchain), *recipe.cflags]),
@@ -83,4 +84,5 @@ def _compile(recipe: Recipe, toolchain: Toolchain, root: Path, unit: Path, out: 
     is_c = unit.suffix == ".c"
     compiler = [toolchain.cc, *recipe.cflags] if is_c else [toolchain.cxx, *recipe.cxxflags]
     includes = [f"-I{root / path}" for path in recipe.includes]
-    run([*compiler, *_flags(recipe, toolchain), *includes, "-c", unit, "-o", out])
+    flags = [*_flags(recipe, toolchain), *includes]
+    run([*compiler, *flags, "-c", unit, "-o", out], env=dict(toolchain.env))

@@ -3,19 +3,11 @@
 import argparse
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from bench import (
-    asiago,
-    bugs,
-    coverage,
-    guidance,
-    lazy_set_up,
-    library,
-    parity,
-    speed,
-    threshold,
-    upkeep,
-)
+from bench import aflpp, asiago, lazy_set_up, library, parity, speed, threshold, upkeep
+from bench.arguments import command as add_command
+from bench.arguments import count
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
@@ -27,6 +19,7 @@ from bench.results import Results
 from bench.scale import resume, soak, workers
 from bench.table import Table
 from bench.toolchain import clang_version
+from bench.versus import commands as versus
 
 
 def main(words: Sequence[str]) -> int:
@@ -45,22 +38,13 @@ def main(words: Sequence[str]) -> int:
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="python3 -m bench",
-        description="Compares asiago with libFuzzer and the stock sanitizers. Without a command, "
-        "builds what is missing and runs speed, bugs and coverage.",
+        description="Compares asiago with libFuzzer, AFL++ and the stock sanitizers. Without a "
+        "command, builds what is missing and runs `quick`.",
     )
     top.set_defaults(fresh=False)
     commands = top.add_subparsers(dest="command")
-
-    def command(name: str, does: str, names: str, *, kept: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=does, description=does)
-        sub.add_argument("names", nargs="*", metavar="NAME", help=names)
-        if kept:
-            sub.add_argument("--fresh", action="store_true", help="ignore kept results")
-        return sub
-
-    def count(sub: argparse.ArgumentParser, flag: str, default: int | None, does: str) -> None:
-        does += f" (default: {default or 'all'})"
-        sub.add_argument(flag, type=_positive, default=default, metavar="N", help=does)
+    command = partial(add_command, commands)
+    versus.declare(commands)
 
     both = "libraries and programs, or the word `libraries` or `programs`"
     sub = command("build", "build and record inputs", f"{both} (default: libraries)", kept=False)
@@ -71,24 +55,6 @@ def parser() -> argparse.ArgumentParser:
     count(sub, "--seconds", speed.Options.seconds, "CPU seconds for each measurement")
     count(sub, "--rounds", speed.Options.rounds, "measurements of each side")
     sub.add_argument("--no-leaks", action="store_true", help="leak detection off on both sides")
-
-    five = " ".join(coverage.DEFAULT_LIBRARIES)
-    sub = command("coverage", "coverage at equal time", f"libraries (default: {five})")
-    count(sub, "--seconds", coverage.Options.seconds, "length of each campaign")
-    count(sub, "--trials", coverage.Options.trials, "campaigns of each fuzzer")
-    sub.add_argument("--together", action="store_true", help="both fuzzers at once, on two cores")
-
-    sub = command("bugs", "time to bug", "libraries (default: the quick ASan bugs but the leak)")
-    count(sub, "--cap", bugs.Options.cap_s, "seconds after which a trial is a miss")
-    count(sub, "--trials", bugs.Options.trials, "campaigns of each fuzzer")
-
-    sub = command("directed", "time to bug with its trace", "libraries (default: the hard bugs)")
-    count(sub, "--cap", 120, "seconds after which a trial is a miss")
-    count(sub, "--trials", 5, "campaigns with the trace, and without")
-
-    sub = command("together", "time to bug with all sanitizers", "libraries (default: quick bugs)")
-    count(sub, "--cap", 120, "seconds after which a trial is a miss")
-    count(sub, "--trials", 1, "campaigns")
 
     two = f"libraries (default: {' '.join(upkeep.DEFAULT_LIBRARIES)})"
     sub = command("upkeep", "the time that taint and the graph take", two)
@@ -139,12 +105,6 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _positive(text: str) -> int:
-    if not text.isdigit() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
-    return int(text)
-
-
 def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
     if arguments.command == "demo":
         demo()
@@ -155,7 +115,7 @@ def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
         return 0
     footer = (
         f"`{shlex.join(['python3', '-m', 'bench', *words])}` with {asiago.version()}, "
-        f"clang and libFuzzer {clang_version()}, on {hardware()}."
+        f"clang and libFuzzer {clang_version()}, AFL++ {aflpp.VERSION}, on {hardware()}."
     )
     failed = False
     for table in _tables(arguments):
@@ -168,27 +128,16 @@ def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
 def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
     results = Results(fresh=arguments.fresh)
     match arguments.command:
-        case None:
-            for name in ("speed", "bugs", "coverage"):
-                yield from _tables(parser().parse_args([name]))
+        case None | "quick" | "full":
+            for line in versus.FORMS[arguments.command or "quick"]:
+                yield from _tables(
+                    parser().parse_args(line.split() + ["--fresh"] * arguments.fresh)
+                )
+        case name if name in versus.NAMES:
+            yield from versus.tables(arguments, results)
         case "speed":
             timing = speed.Options(arguments.seconds, arguments.rounds, not arguments.no_leaks)
             yield speed.table(_libraries(arguments.names or library.names()), timing, results)
-        case "coverage":
-            chosen = _libraries(arguments.names or coverage.DEFAULT_LIBRARIES)
-            length = coverage.Options(arguments.seconds, arguments.trials, arguments.together)
-            yield coverage.table(chosen, length, results)
-        case "bugs":
-            chosen = _libraries(arguments.names)
-            chosen = chosen or list(filter(bugs.is_default, _libraries(library.names())))
-            yield bugs.table(chosen, bugs.Options(arguments.cap, arguments.trials), results)
-        case "directed" | "together":
-            quick = arguments.command == "together"
-            known = _libraries(library.names())
-            chosen = [each for each in known if each.bug and each.bug.quick == quick]
-            measure = guidance.together if quick else guidance.directed
-            limits = bugs.Options(arguments.cap, arguments.trials)
-            yield measure(_libraries(arguments.names) or chosen, limits, results)
         case "upkeep" | "sanitizers":
             chosen = _libraries(arguments.names or upkeep.DEFAULT_LIBRARIES)
             weigh = upkeep.shares if arguments.command == "upkeep" else upkeep.three_sanitizers

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Campaign:
     seeds: list[Path]
     seed: int
     core: int | None = None
+    options: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.corpus = self.folder / "corpus"
@@ -50,6 +51,7 @@ class Campaign:
         command: list[str | Path] = [
             self.executable,
             *flags(self.checks, self.folder / "artifacts"),
+            *self.options,
             # A new seed each time, or a restart would walk into the same bug the same way.
             f"-seed={self.seed * 100_000 + next(self._starts)}",
             self.corpus,

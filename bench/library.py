@@ -100,6 +100,10 @@ def load(name: str, *, fixed: bool = False) -> Library:
     return Library(name, manifest["library"], recipe, libs, manifest.get("asan_options", ""), bug)
 
 
+def with_bug(*, quick: bool) -> list[str]:
+    return [name for name in names() if (bug := load(name).bug) and bug.quick == quick]
+
+
 def distinct(libraries: list[Library]) -> list[Library]:
     """The first of each pair of library and harness, so that none counts twice in a mean."""
     first: dict[tuple[Recipe, bytes], Library] = {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import asiago, coverage, libfuzzer, reports
+from bench import asiago, libfuzzer, reports
 from bench.build import build
 from bench.cache import files_in, scratch
 from bench.library import Library, load
@@ -16,6 +16,7 @@ from bench.record import record
 from bench.settings import Checks
 from bench.table import Table
 from bench.toolchain import ASIAGO, stock
+from bench.versus import campaigns
 
 #: Whether these strike depends on the machine's load and the allocator, not on detection.
 _LIMITS = ("timeout", "out-of-memory")
@@ -70,7 +71,7 @@ def _library(library: Library, limit: int | None) -> Subject:
     # A fixed release is judged on the inputs that broke the old one.
     recording = record(load(library.name))
     folders = [recording / name for name in ("inputs", "corpus", "artifacts")]
-    for corpus in coverage.corpora(library):
+    for corpus in campaigns.corpora(library):
         folders += [corpus, corpus.with_name("artifacts")]
     files = [*library.repros, *library.seeds, *_first(folders, limit)]
     checks = Checks.of(library)

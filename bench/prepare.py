@@ -1,12 +1,16 @@
 """The `build` command: all that the measurements need, ahead of them."""
 
-from bench import coverage, speed
+from bench import speed
 from bench.build import build, build_objects
 from bench.library import Library, distinct
 from bench.programs import catalog, replay
 from bench.programs.catalog import Program
 from bench.record import record
+from bench.settings import Checks
 from bench.toolchain import ASIAGO, stock
+from bench.versus import neutral
+from bench.versus.peers import SET_UPS
+from bench.versus.task import Task
 
 SIDES = ("asiago", "peers")
 
@@ -35,10 +39,10 @@ def _peers(libraries: list[Library], programs: list[Program]) -> None:
         record(library)
     for library in libraries:
         build(library, stock("address"))
-        if library.bug:
-            build(library, stock(library.bug.sanitizer))
-        if library.name in coverage.DEFAULT_LIBRARIES:
-            coverage.neutral_build(library)
+        task = Task.hunt(library, library.bug, 0) if library.bug else Task(library, Checks(), 0)
+        for set_up in [each for peer in SET_UPS.values() for each in peer]:
+            set_up.prepare(task)
+        neutral.executable(library)
     for program in programs:
         for sanitizer in ("address", "memory"):
             catalog.build(program, stock(sanitizer))

@@ -84,10 +84,10 @@ class Process:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)
 
-    def interrupt(self) -> None:
+    def interrupt(self) -> Outcome:
         """Lets the program clean up, as after Ctrl-C."""
         os.kill(self._child.pid, signal.SIGINT)
-        self.wait(timeout_s=10)
+        return self.wait(timeout_s=10)
 
     def peak_kb(self) -> int:
         """The most resident memory so far of the program itself, without its children."""

@@ -1,5 +1,6 @@
 """Reads sanitizer reports, and tells whether one is a manifest's bug."""
 
+import functools
 import json
 import re
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ def parse(log: str) -> Report | None:
     return Report(kind, tuple(frames))
 
 
+@functools.cache
 def symbolized(report: Report, executable: Path) -> Report:
     """Names the frames of a report printed with symbolize=0, and drops other modules'."""
     prefix = f"({executable}+"

@@ -18,10 +18,16 @@ class Results:
     fresh: bool = False
     folder: Path = CACHE / "results"
 
+    def _path(self, name: str, depends_on: object) -> Path:
+        return self.folder / f"{name}-{digest(depends_on, hardware())}.json"
+
+    def has(self, name: str, depends_on: object) -> bool:
+        return not self.fresh and self._path(name, depends_on).exists()
+
     def get(self, name: str, depends_on: object, measure: Callable[[], Raw]) -> Raw:
         """The kept result of `name` for these inputs on this hardware, or else a new one."""
-        path = self.folder / f"{name}-{digest(depends_on, hardware())}.json"
-        if self.fresh or not path.exists():
+        path = self._path(name, depends_on)
+        if not self.has(name, depends_on):
             text = json.dumps(measure(), indent=1)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.with_suffix(".part").write_text(text)

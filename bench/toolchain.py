@@ -21,6 +21,8 @@ class Toolchain:
     #: Added for the units of a harness, and for its link.
     harness_flags: tuple[str, ...] = ()
     harness_link_flags: tuple[str, ...] = ()
+    #: Set for the compiler. `name` must tell toolchains apart that differ only in this.
+    env: tuple[tuple[str, str], ...] = ()
 
     @property
     def key(self) -> str:
@@ -53,9 +55,17 @@ def stock(sanitizer: str) -> Toolchain:
 
 def driver(name: str, *, shared: bool = False) -> Path:
     """Compiles drivers/NAME.c with no instrumentation, to an object or a shared library."""
+    return _compile(name, f"{name}.so", "-shared") if shared else _compile(name, f"{name}.o", "-c")
+
+
+def reaper() -> Path:
+    """Put before a command, it makes `Outcome.cpu_s` that of the whole process tree."""
+    return _compile("reaper", "reaper", "-pie")
+
+
+def _compile(name: str, file: str, kind: str) -> Path:
     source = BENCH / "drivers" / f"{name}.c"
-    file = f"{name}.so" if shared else f"{name}.o"
-    flags = ["-O2", "-Wall", "-Werror", "-fPIC", "-shared" if shared else "-c"]
+    flags = ["-O2", "-Wall", "-Werror", "-fPIC", kind]
     texts = [path.read_bytes() for path in (source, source.with_name("driver.h"))]
     folder = CACHE / "drivers" / f"{name}-{digest(texts, clang_version())}"
     return once(folder, lambda out: run([CLANG, *flags, source, "-o", out / file])) / file

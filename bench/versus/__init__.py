@@ -1,0 +1,1 @@
+"""Whole campaigns of asiago, libFuzzer and AFL++, side by side."""

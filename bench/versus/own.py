@@ -1,0 +1,72 @@
+"""asiago as one of the fuzzers."""
+
+import functools
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import asiago, reports
+from bench.build import build
+from bench.process import Process, failure
+from bench.toolchain import ASIAGO, reaper
+from bench.versus.task import POLL_S, Score, Task
+
+#: Once for each program, checks and flags.
+_derive = functools.cache(asiago.derive_variants)
+
+
+@dataclass(frozen=True)
+class Asiago:
+    flags: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return " ".join(["asiago", *(Path(flag).name for flag in self.flags)])
+
+    def identity(self, task: Task) -> object:
+        return (self, ASIAGO.key, asiago.identity())
+
+    def prepare(self, task: Task) -> None:
+        _derive(build(task.library, ASIAGO), task.checks, task.library.seed_folder, *self.flags)
+
+    def corpus(self, folder: Path) -> Path:
+        return folder / "corpus"
+
+    def fuzz(self, task: Task, folder: Path, core: int) -> Score:
+        program, seeds = build(task.library, ASIAGO), task.library.seed_folder
+        limits = ["--time", f"{task.seconds}s", "--seed", str(task.seed)]
+        command = asiago.fuzz_command(program, task.checks, seeds, folder, *limits, *self.flags)
+        with Process([reaper(), *command], env=task.checks.env(), core=core) as process:
+            give_up, known = time.monotonic() + 2 * task.seconds + 60, _stamps(folder)
+            while process.running() and time.monotonic() < give_up:
+                time.sleep(POLL_S)
+                if (
+                    task.bug
+                    and known != (known := _stamps(folder))
+                    and _judge(task, folder).seconds
+                ):
+                    break
+            outcome = process.interrupt()
+        score = _judge(task, folder)
+        if score.seconds is None and outcome.status not in asiago.DID_ITS_JOB:
+            raise failure(command, outcome)
+        status = asiago.status(folder)
+        score.inputs, score.input_bytes = status["execs"], status["input_bytes"]
+        score.cpu_s = outcome.cpu_s
+        return score
+
+
+def _stamps(folder: Path) -> list[int]:
+    """Changes with the findings. Asking asiago at every look would take time from the campaign."""
+    try:
+        return [finding.stat().st_mtime_ns for finding in (folder / "findings").iterdir()]
+    except FileNotFoundError:
+        return []
+
+
+def _judge(task: Task, folder: Path) -> Score:
+    score = Score()
+    for finding in asiago.findings(folder):
+        if finding["confirmed"]:
+            score.note(task, reports.of_finding(finding), finding["found_at_s"])
+    return score
