@@ -64,6 +64,19 @@ fn a_bug_behind_two_function_tables() {
 }
 
 #[test]
+fn a_long_input_is_mutated_where_the_code_reads_it() {
+    let space = puzzle("sparse.c", 1 << 15);
+    let counts = |out: &str, flags: &str| {
+        space.asiago(&fuzz(out, 30_000, &format!("--without margin{flags}"))).exits(0);
+        let status = space.status(out);
+        let dwell = status["stages"].as_array().unwrap().iter().find(|stage| stage["name"] == "dwell");
+        (status["corpus"].as_u64().unwrap(), dwell.unwrap()["finds"].as_u64().unwrap())
+    };
+    let ((corpus, finds), (blind_corpus, blind_finds)) = (counts("on", ""), counts("off", ",guidance"));
+    assert!(finds > 0 && blind_finds == 0 && corpus > blind_corpus, "{corpus} {finds} {blind_corpus}");
+}
+
+#[test]
 fn a_chosen_line_among_decoys_and_then_its_trace() {
     const RUNS: u64 = 70_000;
     let target = format!("--target decoys.c:{}", line_of("puzzles/decoys.c", "// BUG"));

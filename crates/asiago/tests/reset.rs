@@ -131,6 +131,15 @@ fn lazy_set_up_is_paid_for_once_unless_it_changes_a_verdict() {
 }
 
 #[test]
+fn clearing_a_huge_block_touches_few_of_its_pages() {
+    let space = Workspace::new();
+    space.build("reset/cleared.c", "cleared", "-O2 -fsanitize=fuzzer");
+    write_inputs(&space, "inputs", ["a", "bc"]);
+    let replay = space.asiago("replay cleared inputs --json --sanitizers address").exits(0).json();
+    assert!(replay["page_faults"].as_u64().unwrap() < 1000, "{replay}");
+}
+
+#[test]
 fn under_fork_the_metadata_follows_what_inputs_do() {
     let space = Workspace::new();
     space.build("reset/accesses.c", "accesses", "-O2 -fsanitize=fuzzer");

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use asiago_program::Program;
 use asiago_store::{Finding, Input, State};
+use asiago_triage::kind;
 use asiago_variant::Variant;
 
 use crate::lab::{Lab, Spare};
@@ -32,6 +33,7 @@ pub(crate) struct Aftercare {
     survey: Survey,
     survey_due: Duration,
     stop: Arc<AtomicBool>,
+    timeout: Duration,
 }
 
 impl Aftercare {
@@ -42,6 +44,7 @@ impl Aftercare {
             survey: Survey::new(model, Spare::new(launcher.config(Variant::Trace))),
             survey_due: FIRST_SURVEY,
             stop: Arc::clone(&launcher.stop),
+            timeout: launcher.settings.timeout,
         })
     }
 
@@ -82,8 +85,8 @@ impl Aftercare {
     /// Does what is due. Call it only when no suspect is.
     pub fn follow(&mut self, ledger: &mut Ledger) -> Result<()> {
         while !self.stop.load(Ordering::Relaxed)
-            && ledger.spent.studying < ledger.elapsed() / STUDY_SHARE
-            && self.study(ledger)?
+            && let Some(allowance) = (ledger.elapsed() / STUDY_SHARE).checked_sub(ledger.spent.studying)
+            && self.study(allowance >= self.timeout, ledger)?
         {}
         if ledger.elapsed() >= self.survey_due {
             let started = Instant::now();
@@ -102,7 +105,7 @@ impl Aftercare {
         });
         let is_interrupted = || ending != Ending::Interrupt && interrupt.load(Ordering::Relaxed);
         let deadline = Instant::now() + time;
-        while Instant::now() < deadline && !is_interrupted() && self.study(ledger)? {}
+        while Instant::now() < deadline && !is_interrupted() && self.study(true, ledger)? {}
         if let Some(study) = &mut self.study {
             let step = study.settle(&mut self.lab)?;
             self.take(step, ledger)?;
@@ -120,11 +123,14 @@ impl Aftercare {
         Ok(())
     }
 
-    /// Takes one step. Returns whether there was one to take.
-    fn study(&mut self, ledger: &mut Ledger) -> Result<bool> {
+    /// Takes one step. Returns whether there was one to take. The first on a time-out lasts as long as one.
+    fn study(&mut self, has_time_for_time_out: bool, ledger: &mut Ledger) -> Result<bool> {
         let started = Instant::now();
         let waits = |finding: &&Finding| {
-            finding.analysis.is_none() && finding.state == State::Open && finding.build == ledger.terms.build
+            finding.analysis.is_none()
+                && finding.state == State::Open
+                && finding.build == ledger.terms.build
+                && (has_time_for_time_out || finding.bug.kind != kind::TIMEOUT)
         };
         // While it was studied, a finding may have been withdrawn, or confirmed by another input.
         self.study.take_if(|study| {

@@ -16,6 +16,8 @@ pub(crate) enum Lane {
     Retry,
     /// A slow run at a site that has had one.
     Slow,
+    /// A slow run of an unusually long input, which is mostly slow for its length alone.
+    LongSlow,
     /// A slow run at a site whose loop is a finding already. Another bug could lie behind it.
     KnownLoop,
     /// A new corpus entry that may have a leak.
@@ -23,8 +25,16 @@ pub(crate) enum Lane {
 }
 
 impl Lane {
-    const ALL: [Self; 7] =
-        [Self::First, Self::Leak, Self::FirstSlow, Self::Retry, Self::Slow, Self::KnownLoop, Self::Entry];
+    const ALL: [Self; 8] = [
+        Self::First,
+        Self::Leak,
+        Self::FirstSlow,
+        Self::Retry,
+        Self::Slow,
+        Self::LongSlow,
+        Self::KnownLoop,
+        Self::Entry,
+    ];
 
     /// How much time the lane may have used so far. The shares are choices, not measurements.
     fn allowance(self, elapsed: Duration, timeout: Duration) -> Duration {
@@ -35,6 +45,7 @@ impl Lane {
             Self::Retry => elapsed / 20 + Duration::from_millis(300),
             Self::Slow => elapsed / 10,
             Self::Entry => elapsed / 20,
+            Self::LongSlow => (elapsed / 10).saturating_sub(timeout),
             Self::KnownLoop => (elapsed / 50).saturating_sub(timeout),
         }
     }
@@ -45,7 +56,7 @@ impl Lane {
             Self::First => usize::MAX,
             Self::Leak => 1024,
             Self::FirstSlow | Self::Retry | Self::Entry => 64,
-            Self::Slow | Self::KnownLoop => 4,
+            Self::Slow | Self::LongSlow | Self::KnownLoop => 4,
         }
     }
 }
@@ -115,6 +126,14 @@ mod tests {
     fn a_known_hang_gets_little_time_and_a_new_site_never_waits() {
         assert!((60..=72).contains(&seconds_taken(Lane::KnownLoop)));
         assert_eq!(seconds_taken(Lane::First), 3600);
+    }
+
+    #[test]
+    fn a_long_slow_input_waits_until_a_time_out_is_a_tenth_of_the_campaign() {
+        let mut backlog = Backlog::new(SECOND);
+        backlog.push(Lane::LongSlow, "long");
+        assert_eq!(backlog.pop_due(SECOND * 10), None);
+        assert_eq!(backlog.pop_due(SECOND * 11), Some((Lane::LongSlow, "long")));
     }
 
     #[test]

@@ -16,6 +16,9 @@ use crate::ledger::Ledger;
 pub(crate) const SLOW: &str = "slow";
 /// A site that has not confirmed is tried again at its 2nd, 3rd, 4th, 8th, 16th... suspect, up to this one.
 const LAST_TRY: u64 = 1024;
+/// An input is unusually long from this many bytes, and this many times the mean length.
+const LONG: u64 = 1 << 14;
+const LONG_OVER_MEAN: u64 = 16;
 
 /// Which executor saw a suspect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +61,8 @@ pub(crate) struct Suspects {
     sites: HashMap<(Source, u64), Site>,
     backlog: Backlog<Candidate>,
     muted_leak: Option<Suspect>,
+    /// Of the inputs so far. `None` before the first has run.
+    pub mean_length: Option<u64>,
 }
 
 impl Suspects {
@@ -67,6 +72,7 @@ impl Suspects {
             triage,
             examiner: None,
             muted_leak: None,
+            mean_length: None,
             sites: HashMap::new(),
             backlog: Backlog::new(config.timeout),
             config,
@@ -86,8 +92,12 @@ impl Suspects {
                 continue;
             }
             let site = self.sites.entry((source, suspect.site)).or_default();
-            site.suspects += 1;
-            let (count, is_slow) = (site.suspects, is_slow(suspect));
+            let (len, is_slow) = (batch.get(suspect.index).len() as u64, is_slow(suspect));
+            let is_long = self.mean_length.is_some_and(|mean| len >= LONG.max(LONG_OVER_MEAN * mean));
+            // A long one does not use up the turn of the site's first slow run.
+            let is_long_slow = is_long && suspect.kind == SLOW;
+            site.suspects += u64::from(!is_long_slow);
+            let count = site.suspects;
             if !is_slow && (site.settled || count > LAST_TRY) {
                 executor.mute(suspect.site);
                 if !site.settled && suspect.kind == kind::LEAK {
@@ -106,6 +116,7 @@ impl Suspects {
             };
             let lane = match count {
                 _ if is_slow && site.settled => Lane::KnownLoop,
+                _ if is_long_slow => Lane::LongSlow,
                 1 if is_slow => Lane::FirstSlow,
                 _ if is_slow => Lane::Slow,
                 1 if suspect.kind == kind::LEAK || source == Source::Type => Lane::Leak,

@@ -163,7 +163,7 @@ impl Worker<'_> {
             self.nets.iter_mut().try_for_each(|net| net.flush(&mut self.suspects, &mut self.ledger))?;
         }
         let lanes: &[Lane] = match ending {
-            Ending::Runs => &[Lane::First, Lane::Leak, Lane::Retry, Lane::FirstSlow],
+            Ending::Runs => &[Lane::First, Lane::Leak, Lane::Retry, Lane::FirstSlow, Lane::LongSlow],
             Ending::Time | Ending::Interrupt => &[Lane::First, Lane::Leak],
             Ending::Finding => &[],
         };
@@ -190,6 +190,7 @@ impl Worker<'_> {
         self.state.runs += ran as u64;
         self.ledger.status.execs += ran as u64;
         self.ledger.status.input_bytes += bytes as u64;
+        self.suspects.mean_length = self.ledger.status.input_bytes.checked_div(self.ledger.status.execs);
         self.state.cold.earn(&outcome.runs);
         if let (Some(recorder), Want::Novel) = (&mut self.state.recorder, want) {
             batch.iter().take(ran).for_each(|input| recorder.see(input));

@@ -37,6 +37,8 @@ pub struct Entry {
     pub passes_target: bool,
     /// `None` until taint has followed its present bytes.
     pub influence: Option<Influence>,
+    /// Whether it is queued for that.
+    pub awaits_taint: bool,
     /// Where it differs from the input that it was made from, which is where its discovery lies.
     pub change: Option<Range<usize>>,
     /// What a mutant of it has cost of late.

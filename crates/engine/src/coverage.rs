@@ -58,6 +58,10 @@ impl Goals {
         }
     }
 
+    fn favours(&self, number: usize, id: EntryId) -> bool {
+        self.goals.get(self.slots[number] as usize).is_some_and(|goal| goal.favourite == id)
+    }
+
     fn warm(&mut self, number: usize, work: f32) {
         if let Some(goal) = self.goals.get_mut(self.slots[number] as usize) {
             goal.heat += work;
@@ -83,6 +87,14 @@ impl Coverage {
             self.edges.offer(feature.edge(), feature.edge(), id, bulk);
             self.features.offer(feature.0 as usize, feature.edge(), id, bulk);
         }
+    }
+
+    /// The edges of which the entry is the favourite, or of one of whose features.
+    pub fn favoured_by(&self, id: EntryId, entry: &Entry) -> impl Iterator<Item = usize> {
+        let is_favoured = move |feature: &&Feature| {
+            self.edges.favours(feature.edge(), id) || self.features.favours(feature.0 as usize, id)
+        };
+        entry.features.iter().filter(is_favoured).map(|feature| feature.edge())
     }
 
     /// Lets the next offers choose the favourites anew, since the entries' costs have changed.

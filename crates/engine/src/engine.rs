@@ -29,12 +29,12 @@ const WARM_UP_INPUTS: usize = 8;
 /// A part of the search that can be turned off, to measure it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// Targets, distances and margins.
+    /// Targets, distances, margins and dwelling.
     Guidance,
     Pruning,
     /// Edges from indirect calls, and the bytes that choose a callee.
     DynamicCfg,
-    /// With it goes solving.
+    /// With it go solving and dwelling.
     Taint,
     /// Exploitation.
     Margin,
@@ -156,8 +156,7 @@ impl Engine {
             return Ok(Stage::Graph);
         }
         let search = &mut self.search;
-        let lean = search.guide.as_ref().and_then(|guide| guide.lean.as_ref());
-        search.schedule.refresh(&search.corpus, &search.coverage, lean, search.ledger.now());
+        search.schedule.refresh(&search.corpus, &search.coverage, search.guide.as_ref(), search.ledger.now());
         search.limits.grow_if_stalled(search.ledger.runs());
         // Such a harness may rely on getting only what its mutator makes.
         if runner.custom() == Custom::Mutator {
@@ -176,6 +175,7 @@ impl Engine {
             (Stage::Solve, self.solve.is_ready()),
             (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
             (Stage::Grow, true),
+            (Stage::Dwell, search.guide.is_some() && self.tainting.has_taint()),
         ];
         let ready = ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage));
         let stage = if is_urgent { Stage::Taint } else { search.ledger.choose(ready) };

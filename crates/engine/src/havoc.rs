@@ -8,6 +8,7 @@ use asiago_mutate::{Material, Mutation, Rng, Style};
 
 use crate::corpus::{Corpus, Entry, EntryId};
 use crate::coverage::Coverage;
+use crate::ledger::Ledger;
 use crate::search::{Round, Search};
 use crate::taint::held_for;
 use crate::tokens::Tokens;
@@ -23,11 +24,14 @@ const CHEAP: u64 = 600;
 /// One mutant in so many is run again for its coverage, to learn which edges are common.
 const SAMPLE_ODDS: usize = 128;
 
-/// How much [`Stage::Grow`] may usually add. One round in eight may go up to the maximum length.
+/// How much [`Stage::Grow`] may usually add. One round in eight may go much further.
 const USUAL_GROWTH: usize = 4096;
 
 /// A round takes its pieces from so few other entries that they stay in the processor's cache.
 const DONORS: usize = 16;
+
+/// After so many edges whose bytes are unknown, a round of [`Stage::Dwell`] is an ordinary one.
+const DWELLING_TRIES: usize = 8;
 
 #[derive(Default)]
 pub struct Havoc {
@@ -40,6 +44,8 @@ pub struct Havoc {
     focused_in_four: usize,
     /// Bytes of the current parent that choose a callee on the way to its conditional.
     held: Vec<u32>,
+    /// Whether every edit is made at one of the places.
+    dwells: bool,
     sample: Batch,
     sample_cost: u64,
     /// How many mutants are passed over before the next one is sampled.
@@ -76,6 +82,12 @@ impl Havoc {
     fn pick(&mut self, search: &mut Search, stage: Stage) -> EntryId {
         self.places.clear();
         self.held.clear();
+        if stage == Stage::Dwell
+            && let Some(parent) = self.pick_dwelling(search)
+        {
+            return parent;
+        }
+        self.dwells = false;
         self.focused_in_four = if stage == Stage::Guided { 3 } else { 1 };
         let guided = if stage == Stage::Guided { search.next_conditional() } else { None };
         let parent = match guided {
@@ -102,19 +114,38 @@ impl Havoc {
         parent
     }
 
+    /// Chooses a rare edge, and the bytes of its favourite that the edge's function uses.
+    fn pick_dwelling(&mut self, search: &mut Search) -> Option<EntryId> {
+        for _ in 0..DWELLING_TRIES {
+            let (id, edge) = search.schedule.pick_goal(&mut search.rng)?;
+            match &search.corpus[id].influence {
+                Some(influence) => {
+                    self.places.extend(influence.uses.of(search.guide.as_ref()?.function_of(edge)))
+                }
+                None => search.ask_for_taint(id),
+            }
+            if !self.places.is_empty() {
+                (self.dwells, self.focused_in_four) = (true, 4);
+                return Some(id);
+            }
+        }
+        None
+    }
+
     /// Adds a round of mutants to the batch, and returns what they are expected to cost.
     fn mutate(&mut self, search: &mut Search, stage: Stage, parent: EntryId) -> u64 {
-        let Search { corpus, coverage, tokens, rng, limits, .. } = search;
+        let Search { corpus, coverage, tokens, rng, limits, ledger, .. } = search;
         let entry = &corpus[parent];
         let len = entry.bytes.len();
         let (style, capacity) = match stage {
-            Stage::Grow if rng.one_in(8) => (Style::Grow, limits.max_len()),
+            Stage::Grow if rng.one_in(8) => (Style::Grow, limits.far_length_for(len, ledger.now())),
             Stage::Grow => (Style::Grow, limits.length_for(len + USUAL_GROWTH)),
             Stage::Overwrite if len > 0 => (Style::Overwrite, limits.length_for(len)),
             Stage::Splice => (Style::Splice, limits.length_for(len)),
             Stage::Guided => {
                 ([Style::Havoc, Style::Overwrite, Style::Splice][rng.below(3)], limits.length_for(len))
             }
+            Stage::Dwell => (paying_style(ledger, rng), limits.length_for(len)),
             _ => (Style::Havoc, limits.length_for(len)),
         };
         if self.buffer.len() < capacity {
@@ -131,6 +162,9 @@ impl Havoc {
             let mut mutation = Mutation::new(&mut self.buffer[..capacity], len, rng, &material);
             if let Some(&place) = focus {
                 mutation.focus_on(place);
+            }
+            if self.dwells {
+                mutation.dwell_on(&self.places);
             }
             for _ in 0..chain {
                 if is_cheap {
@@ -156,6 +190,17 @@ impl Havoc {
         self.sample.clear();
         self.sample_cost = 0;
         Ok(())
+    }
+}
+
+/// Draws a style by the shares that their stages have earned.
+fn paying_style(ledger: &Ledger, rng: &mut Rng) -> Style {
+    let [havoc, overwrite, splice] =
+        [Stage::Havoc, Stage::Overwrite, Stage::Splice].map(|stage| ledger.share_of(stage));
+    match rng.fraction() * (havoc + overwrite + splice) {
+        point if point < havoc => Style::Havoc,
+        point if point < havoc + overwrite => Style::Overwrite,
+        _ => Style::Splice,
     }
 }
 

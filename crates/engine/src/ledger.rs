@@ -38,6 +38,7 @@ fn base_share(stage: Stage, is_aimed: bool) -> f64 {
     match stage {
         Stage::Compare => 3.0,
         Stage::Havoc | Stage::Overwrite | Stage::Splice | Stage::Custom => 1.0,
+        Stage::Dwell => 2.0,
         Stage::Guided => 0.6 * boost,
         Stage::Solve | Stage::Exploit => 0.3 * boost,
         Stage::Trim | Stage::Taint => 0.4,
@@ -69,6 +70,10 @@ impl Ledger {
 
     pub fn work_of(&self, stage: Stage) -> u64 {
         self.accounts[stage as usize].stats.work
+    }
+
+    pub fn share_of(&self, stage: Stage) -> f64 {
+        self.accounts[stage as usize].share
     }
 
     pub fn charge(&mut self, stage: Stage, runs: usize, work: u64) {

@@ -25,6 +25,7 @@ mod taint;
 mod team;
 mod tokens;
 mod trim;
+mod uses;
 
 pub use dictionary::{Dictionary, Warning};
 pub use engine::{Engine, Options, Part};

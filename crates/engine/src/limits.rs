@@ -6,6 +6,11 @@ const FIRST_LENGTH_LIMIT: usize = 64;
 /// The length limit grows by an eighth after this many runs per byte of it without a new edge.
 const STALL_RUNS_PER_BYTE: u64 = 100;
 
+/// The longest of the rare long mutants: at first, and then a byte for so much work. Every later step with such
+/// an input is slow, which a young campaign can least afford.
+const FIRST_FAR_LENGTH: usize = 1 << 17;
+const WORK_PER_FAR_BYTE: u64 = 1 << 14;
+
 /// The executor takes milliseconds to stop a run, so a lower limit would lose coverage and save nothing.
 const LEAST_WORK_LIMIT: u64 = 400_000;
 
@@ -49,6 +54,12 @@ impl Limits {
     /// How long a mutant may be. An input beyond the limit may still grow a little.
     pub fn length_for(&self, parent_len: usize) -> usize {
         self.length.max(parent_len + parent_len / 8 + 32).min(self.max_len)
+    }
+
+    /// How long one of the rare long mutants may be, after so much work.
+    pub fn far_length_for(&self, parent_len: usize, work: u64) -> usize {
+        let growth = FIRST_FAR_LENGTH.max((work / WORK_PER_FAR_BYTE) as usize);
+        self.length_for(parent_len.saturating_add(growth).min(self.max_len))
     }
 
     pub fn note_new_edge(&mut self, runs: u64) {

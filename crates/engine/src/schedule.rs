@@ -9,8 +9,8 @@ use asiago_mutate::Rng;
 
 use crate::corpus::{Corpus, Entry, EntryId};
 use crate::cost;
-use crate::coverage::{Coverage, Goals};
-use crate::guide::Lean;
+use crate::coverage::{Coverage, Goal, Goals};
+use crate::guide::{Guide, Lean};
 
 /// What a hit count is worth beside an edge.
 const FEATURE_WORTH: f64 = 0.1;
@@ -61,6 +61,8 @@ pub struct Schedule {
     high_cost: u64,
     /// Empty unless targets are chosen.
     ranking: Ranking,
+    /// Running sums of the goals' weights, each with its favourite and its edge. Empty without guidance.
+    goals: Vec<(f64, EntryId, u32)>,
 }
 
 impl Schedule {
@@ -95,6 +97,13 @@ impl Schedule {
         self.weighted(corpus, rng).unwrap_or(any)
     }
 
+    /// An edge that has had little attention, and an entry that takes it.
+    pub fn pick_goal(&self, rng: &mut Rng) -> Option<(EntryId, usize)> {
+        let point = rng.fraction() * self.goals.last()?.0;
+        let &(_, entry, edge) = self.goals.get(self.goals.partition_point(|goal| goal.0 <= point))?;
+        Some((entry, edge as usize))
+    }
+
     fn weighted(&self, corpus: &Corpus, rng: &mut Rng) -> Option<EntryId> {
         let point = rng.fraction() * self.sums.last().filter(|&&total| total > 0.0)?;
         Some(corpus.id(self.sums.partition_point(|&sum| sum <= point).min(self.sums.len() - 1)))
@@ -105,11 +114,11 @@ impl Schedule {
     }
 
     /// Weighs the entries again if that is due: seldom enough to take about a hundredth of the time.
-    pub fn refresh(&mut self, corpus: &Corpus, coverage: &Coverage, lean: Option<&Lean>, now: u64) {
+    pub fn refresh(&mut self, corpus: &Corpus, coverage: &Coverage, guide: Option<&Guide>, now: u64) {
         if now < self.due {
             return;
         }
-        let entries = corpus.entries();
+        let (entries, lean) = (corpus.entries(), guide.and_then(|guide| guide.lean.as_ref()));
         self.due = now + 200 * (coverage.features.all().len() + 4 * entries.len()) as u64;
         self.sums.clear();
         self.sums.resize(entries.len(), 0.0);
@@ -135,6 +144,18 @@ impl Schedule {
             });
             self.ranking = Ranking { sums: sums.collect(), order };
         }
+        if let Some(guide) = guide {
+            let paces: Vec<f64> = entries.iter().map(pace).collect();
+            let mut sum = 0.0;
+            self.goals.clear();
+            for (goals, worth) in [(&coverage.edges, 1.0), (&coverage.features, FEATURE_WORTH)] {
+                for goal in goals.all() {
+                    let worth = worth * guide.promise(goal.edge as usize) * paces[goal.favourite.index()];
+                    sum += pay(goal, worth, lean);
+                    self.goals.push((sum, goal.favourite, goal.edge));
+                }
+            }
+        }
         let mut sum = 0.0;
         for (weight, entry) in self.sums.iter_mut().zip(entries) {
             // What an input that does not run clean covers is unknown.
@@ -148,10 +169,14 @@ impl Schedule {
 
     fn pay(&mut self, goals: &Goals, worth: f64, lean: Option<&Lean>) {
         for goal in goals.all() {
-            let worth = lean.map_or(worth, |lean| worth * lean.worth(goal.edge as usize));
-            self.sums[goal.favourite.index()] += worth / (f64::from(goal.heat) + cost::BATCH as f64);
+            self.sums[goal.favourite.index()] += pay(goal, worth, lean);
         }
     }
+}
+
+fn pay(goal: &Goal, worth: f64, lean: Option<&Lean>) -> f64 {
+    let worth = lean.map_or(worth, |lean| worth * lean.worth(goal.edge as usize));
+    worth / (f64::from(goal.heat) + cost::BATCH as f64)
 }
 
 fn quantile(values: &mut [u64], share: f64) -> u64 {

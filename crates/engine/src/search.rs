@@ -205,7 +205,7 @@ impl Search {
         self.note_for_guide(id, hits);
         self.coverage.offer(id, &self.corpus[id]);
         if duty != Duty::None && (new_edges > 0 || self.corpus[id].is_close) {
-            self.untainted.push(id, &self.corpus[id]);
+            self.ask_for_taint(id);
         }
         if duty == Duty::Keep {
             self.untrimmed.push(id, &self.corpus[id]);
@@ -219,6 +219,12 @@ impl Search {
             self.limits.note_new_edge(self.ledger.runs());
         }
         Ok(())
+    }
+
+    pub fn ask_for_taint(&mut self, id: EntryId) {
+        if !std::mem::replace(&mut self.corpus[id].awaits_taint, true) {
+            self.untainted.push(id, &self.corpus[id]);
+        }
     }
 
     /// Notes what rounds of mutants have cost their parents, and heats what those cover.
@@ -317,7 +323,7 @@ impl Search {
         // The bytes have moved. Hints are not worth a second taint run, but these are.
         let influence = self.corpus[id].influence.take();
         if influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty()) {
-            self.untainted.push(id, &self.corpus[id]);
+            self.ask_for_taint(id);
         }
         if is_kept { runner.discard(&old) } else { Ok(()) }
     }

@@ -29,10 +29,12 @@ pub enum Stage {
     Exploit,
     /// The harness's own mutators.
     Custom,
+    /// Havoc on the bytes that a function with seldom run targets uses.
+    Dwell,
 }
 
 impl Stage {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Load,
         Self::Measure,
         Self::Graph,
@@ -47,6 +49,7 @@ impl Stage {
         Self::Solve,
         Self::Exploit,
         Self::Custom,
+        Self::Dwell,
     ];
 
     pub fn name(self) -> &'static str {
@@ -65,6 +68,7 @@ impl Stage {
             Self::Solve => "solve",
             Self::Exploit => "exploit",
             Self::Custom => "custom",
+            Self::Dwell => "dwell",
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::exploit::Exploit;
 use crate::guide::Zone;
 use crate::search::Search;
 use crate::solve::{Seed, Solve};
+use crate::uses::Uses;
 use crate::{Runner, Stage};
 
 /// The share of all work that taint and the graph's upkeep may take together.
@@ -49,6 +50,7 @@ pub struct Influence {
     pub selectors: Vec<Selector>,
     /// Bytes that the code around the chosen targets depends on.
     pub near: Vec<u32>,
+    pub uses: Uses,
 }
 
 /// The bytes to hold fixed so that the calls which lead to the block keep their callees.
@@ -72,6 +74,10 @@ impl Tainting {
         Self { has_taint, follows_calls, last_work: PROCESS_WORK }
     }
 
+    pub fn has_taint(&self) -> bool {
+        self.has_taint
+    }
+
     pub fn is_ready(&self, search: &Search) -> bool {
         let spent =
             search.ledger.work_of(Stage::Taint) + search.ledger.work_of(Stage::Graph) + self.last_work;
@@ -93,6 +99,7 @@ impl Tainting {
     ) -> Result<()> {
         let is_short = |id: &EntryId| search.corpus[*id].bytes.len() <= LONGEST;
         let Some(id) = search.untainted.pop().filter(is_short) else { return Ok(()) };
+        search.corpus[id].awaits_taint = false;
         let mut taint = self.follow(search, runner, id)?;
         // The program can write to the log's memory.
         let is_block = |block: u32| (block as usize) < search.program.blocks.len();
@@ -106,7 +113,11 @@ impl Tainting {
             input: search.corpus[id].bytes.clone(),
             selectors: selectors.clone(),
         });
-        let mut influence = Influence { places: Vec::new(), selectors, near: near(search, &taint) };
+        let favoured = search.coverage.favoured_by(id, &search.corpus[id]);
+        let wanted =
+            search.guide.as_ref().map(|guide| favoured.map(|edge| guide.function_of(edge)).collect());
+        let uses = Uses::new(&search.program, &taint, &wanted.unwrap_or_default());
+        let mut influence = Influence { places: Vec::new(), selectors, near: near(search, &taint), uses };
         for (block, comparison) in deciding(search, &taint) {
             if search.corpus[id].new_blocks.contains(&block) {
                 let offsets =

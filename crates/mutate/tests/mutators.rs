@@ -96,6 +96,21 @@ fn mutators_do_what_they_are_named_for() {
 }
 
 #[test]
+fn dwelling_keeps_overwrites_near_its_places() {
+    const PLACES: [usize; 2] = [700, 3000];
+    let (mut rng, mut changed) = (Rng::new(0), Vec::new());
+    for _ in 0..2000 {
+        let mut buffer = [7; 4096];
+        let mut mutation = Mutation::new(&mut buffer, 4096, &mut rng, &NoMaterial);
+        mutation.dwell_on(&PLACES);
+        mutation.stack(Style::Overwrite);
+        changed.extend(buffer.iter().position(|&byte| byte != 7));
+    }
+    let near = PLACES.map(|place| changed.iter().filter(|at| at.abs_diff(place) <= 32).count());
+    assert!(near[0] > 300 && near[1] > 300 && near[0] + near[1] > changed.len() * 9 / 10, "{near:?}");
+}
+
+#[test]
 fn a_copy_holds_only_bytes_of_the_input() {
     assert!(mutants("insert_copy", b"ab.cd.e", 20).iter().all(|bytes| !bytes.contains(&b'?')));
 }

@@ -158,8 +158,8 @@ pub fn populate(range: Range<usize>) {
 
 /// Gives whole pages back; they read as zeros afterwards.
 #[cfg(own)]
-pub fn discard(range: Range<usize>) {
-    call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DONTNEED as usize]);
+pub fn discard(range: Range<usize>) -> bool {
+    call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DONTNEED as usize]) == 0
 }
 
 pub fn usage(who: i32) -> asiago_abi::Usage {

@@ -2,6 +2,7 @@
 #include "../case.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
 typedef int four_ints __attribute__((vector_size(16)));
 struct record {
@@ -66,6 +67,11 @@ BAD(heap_posix_memalign, HEAP) {
 
 BAD(heap_empty_block, HEAP) { hide((int *)malloc(0))[0] = 1; }
 BAD(heap_megabytes, HEAP) { hide((char *)malloc(3 << 20))[3 << 20] = 1; }
+BAD(heap_megabytes_cleared_twice, HEAP) {
+  char *bytes = hide((char *)malloc(3 << 20));
+  memset(bytes, 0, 3 << 20);
+  memset(hide(bytes) + 1, 0, 3 << 20);
+}
 BAD(heap_far_past_large_block, HEAP) { hide((char *)malloc(100000))[100000 + 1500] = 1; }
 BAD(heap_end_of_smallest_redzone, HEAP) { block(32)[32 + 15] = 1; }
 
@@ -155,6 +161,21 @@ GOOD(heap_calloc_is_zero) {
   char *bytes = hide((char *)calloc(1000, 4));
   for (int i = 0; i < 4000; i++)
     check(bytes[i] == 0);
+  free(bytes);
+}
+
+GOOD(heap_megabytes_are_cleared_exactly) {
+  enum { SIZE = 2 << 20, MARGIN = 5000 };
+  char *bytes = hide((char *)malloc(SIZE)), *newer = hide((char *)malloc(SIZE));
+  for (int round = 0; round < 9; round++) {
+    memset(bytes, 'x', SIZE);
+    if (round == 2)
+      mlock(bytes + SIZE / 2, 1);
+    memset(hide(bytes) + MARGIN, 0, SIZE - 2 * MARGIN);
+    for (int at = 0; at < SIZE; at += at < 2 * MARGIN || at > SIZE - 2 * MARGIN ? 1 : 1000)
+      check(hide(bytes)[at] == (at < MARGIN || at >= SIZE - MARGIN ? 'x' : 0));
+  }
+  free(newer);
   free(bytes);
 }
 

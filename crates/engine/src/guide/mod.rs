@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use asiago_exec::Call;
-use asiago_program::{Aim, BlockId, Distances, Graph, Program, Reach};
+use asiago_program::{Aim, BlockId, Distances, FunctionId, Graph, Program, Reach};
 
 pub use self::lean::{Lean, Zone};
 use self::pruning::Pruning;
@@ -25,8 +25,12 @@ const REST: u64 = 100;
 /// Through how many functions a conditional is traced back to the indirect calls that it lies behind.
 const MOST_CALLERS: usize = 64;
 
+/// What a function whose targets are all pruned is worth beside the others.
+const PRUNED_PROMISE: f64 = 0.25;
+
 pub struct Guide {
     program: Arc<Program>,
+    edge_functions: Vec<FunctionId>,
     graph: Graph,
     distances: Distances,
     /// How many targets were reached when the distances were calculated.
@@ -60,7 +64,12 @@ impl Guide {
         if let Some(lean) = &mut lean {
             lean.follow(&distances, &Corpus::default());
         }
+        let mut edge_functions = vec![FunctionId(0); program.edges as usize];
+        for block in &program.blocks {
+            block.counter.iter().for_each(|edge| edge_functions[edge.index()] = block.function);
+        }
         Self {
+            edge_functions,
             graph,
             distances,
             reached: 0,
@@ -140,6 +149,17 @@ impl Guide {
         let distance = distance.into_iter().chain(lean.zone(conditional).distance()).reduce(f32::min)?;
         // Taking turns by runs alone would spread the effort evenly over all that has some path to the target.
         Some(Rank::new((runs + 1) as f32 * distance * distance, distance))
+    }
+
+    pub fn function_of(&self, edge: usize) -> FunctionId {
+        self.edge_functions[edge]
+    }
+
+    /// What dwelling on the function of this edge is worth, by the targets in it.
+    pub fn promise(&self, edge: usize) -> f64 {
+        let function = self.function_of(edge);
+        let is_kept = self.pruning.as_ref().is_none_or(|pruning| pruning.keeps_any_in(function));
+        if is_kept { 1.0 } else { PRUNED_PROMISE }
     }
 
     /// The entries of the block's function and of the nearest functions that lead to it.

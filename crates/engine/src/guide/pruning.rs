@@ -1,6 +1,6 @@
 //! Which targets the corpus passes so often that they are unlikely to hide a bug.
 
-use asiago_program::{BlockId, Program, pruned};
+use asiago_program::{BlockId, FunctionId, Program, pruned};
 
 use crate::corpus::Corpus;
 
@@ -12,6 +12,8 @@ pub struct Pruning {
     profile: Vec<u64>,
     /// Whether a block holds a target that is not pruned.
     is_kept: Vec<bool>,
+    /// The same for each function.
+    has_kept: Vec<bool>,
     targets_pruned: usize,
     /// The size of the corpus from which the profile is read again.
     due: usize,
@@ -20,7 +22,7 @@ pub struct Pruning {
 impl Pruning {
     pub fn new(program: &Program) -> Self {
         let (profile, is_kept) = (vec![0; program.edges as usize], vec![true; program.blocks.len()]);
-        Self { profile, is_kept, targets_pruned: 0, due: 1 }
+        Self { profile, is_kept, has_kept: vec![true; program.functions.len()], targets_pruned: 0, due: 1 }
     }
 
     /// Adds a new entry to the profile.
@@ -39,9 +41,11 @@ impl Pruning {
         }
         self.due = corpus.stored() + corpus.stored() / 4 + 1;
         self.is_kept.fill(false);
+        self.has_kept.fill(false);
         self.targets_pruned = 0;
         for (target, is_pruned) in program.targets.iter().zip(pruned(program, &self.profile)) {
             self.is_kept[target.block.index()] |= !is_pruned;
+            self.has_kept[program.blocks[target.block.index()].function.index()] |= !is_pruned;
             self.targets_pruned += usize::from(is_pruned);
         }
         Some(WORK_PER_ITEM * (program.targets.len() + program.blocks.len()) as u64)
@@ -49,6 +53,10 @@ impl Pruning {
 
     pub fn keeps(&self, block: BlockId) -> bool {
         self.is_kept[block.index()]
+    }
+
+    pub fn keeps_any_in(&self, function: FunctionId) -> bool {
+        self.has_kept[function.index()]
     }
 
     pub fn targets_pruned(&self) -> usize {

@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use crate::books::chunks::{Chunk, Family, State};
+use crate::books::chunks::{self, Chunk, Family, State};
 use crate::books::slab::Slab;
 use crate::metadata::{self, Contents};
 use crate::sys::{self, PAGE};
@@ -12,13 +12,16 @@ use crate::{kept, layout};
 /// The system calls and first page faults of one block, in units of work.
 const WORK: u64 = 2000;
 
+/// How many clearings without touching a page each new block earns. Layers of wrappers may clear it once each,
+/// but a buffer that is filled and cleared over and over is better off keeping its pages.
+const LAZY_CLEARINGS: u32 = 3;
+
 pub struct Blocks {
     pub table: Slab<Chunk>,
     top: usize,
     /// Blocks below this are part of the snapshot.
     floor: usize,
-    /// The newest block, until it is first cleared.
-    fresh: Range<usize>,
+    lazy_clearings: u32,
 }
 
 /// A block with a page of redzone on each side.
@@ -30,7 +33,7 @@ impl Blocks {
     pub const fn new() -> Self {
         // SAFETY: the area is reserved at start-up for this table alone.
         let table = unsafe { Slab::new(layout::LARGE_CHUNKS) };
-        Self { table, top: layout::LARGE_HEAP.start, floor: layout::LARGE_HEAP.start, fresh: 0..0 }
+        Self { table, top: layout::LARGE_HEAP.start, floor: layout::LARGE_HEAP.start, lazy_clearings: 0 }
     }
 
     #[cold]
@@ -46,7 +49,7 @@ impl Blocks {
         if pages.end > layout::LARGE_HEAP.end || !sys::protect(pages.clone(), sys::READ_WRITE) {
             return None;
         }
-        (self.top, self.fresh) = (pages.end, chunk.range());
+        (self.top, self.lazy_clearings) = (pages.end, self.lazy_clearings.saturating_add(LAZY_CLEARINGS));
         metadata::guard(pages, chunk.range(), contents);
         kept::get().work += WORK;
         let index = self.table.push(chunk)?;
@@ -57,7 +60,6 @@ impl Blocks {
     pub fn free(&mut self, index: usize) {
         let chunk = &mut self.table[index];
         chunk.state = State::Freed;
-        self.fresh = 0..0;
         if chunk.block < self.floor {
             metadata::freed(chunk.block, chunk.size);
         } else {
@@ -66,14 +68,20 @@ impl Blocks {
         }
     }
 
-    /// Whether `range` lies in the newest block, which nothing has cleared yet. It then counts as cleared.
-    pub fn take_fresh(&mut self, range: &Range<usize>) -> bool {
-        let fresh = core::mem::take(&mut self.fresh);
-        fresh.start <= range.start && range.end <= fresh.end
+    /// Gives the whole pages of `range` back, so that they read as zeros, if it lies in a live block of this run.
+    pub fn try_discard(&mut self, range: &Range<usize>) -> Option<Range<usize>> {
+        let chunk = &self.table[chunks::find(&self.table, range.start)?];
+        if !chunk.is_live() || chunk.block < self.floor || range.end > chunk.range().end {
+            return None;
+        }
+        self.lazy_clearings = self.lazy_clearings.checked_sub(1)?;
+        let pages = range.start.next_multiple_of(PAGE)..range.end & !(PAGE - 1);
+        // Locked pages are not given back.
+        sys::discard(pages.clone()).then_some(pages)
     }
 
     pub fn freeze(&mut self) {
-        (self.floor, self.fresh) = (self.top, 0..0);
+        (self.floor, self.lazy_clearings) = (self.top, 0);
     }
 
     #[inline(always)]

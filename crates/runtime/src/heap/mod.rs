@@ -294,23 +294,22 @@ pub fn reallocate(old: usize, size: usize, site: usize) -> usize {
     new
 }
 
-/// Zeroes the range if it is a new large block, without touching its pages. Programs clear buffers whose size
+/// Zeroes the range if it lies in a new large block, without touching its pages. Programs clear buffers whose size
 /// the input gives, and then use little of them.
 #[inline(always)]
 pub fn clear_lazily(start: usize, len: usize) -> bool {
     #[cold]
     fn clear(range: Range<usize>) -> bool {
         let _guard = lock::HEAP.hold();
-        if cfg!(flavor = "memory") || kept::get().kernel.poisoned || !HEAP.get().large.take_fresh(&range) {
+        if cfg!(flavor = "memory") || kept::get().kernel.poisoned {
             return false;
         }
-        let pages = range.start.next_multiple_of(PAGE)..range.end & !(PAGE - 1);
+        let Some(pages) = HEAP.get().large.try_discard(&range) else { return false };
         // SAFETY: both ends lie within the block.
         unsafe {
             raw::fill(range.start, 0, pages.start - range.start);
             raw::fill(pages.end, 0, range.end - pages.end);
         }
-        sys::discard(pages);
         true
     }
     len >= LARGE && clear(start..start.saturating_add(len))
