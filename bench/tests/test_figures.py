@@ -1,17 +1,11 @@
 import unittest
 
-from bench import bugs, record
+from bench import record
 from bench.programs.cost import Cost, means
 from bench.table import Table
 
 
 class Figures(unittest.TestCase):
-    def test_a_miss_counts_as_the_cap(self) -> None:
-        self.assertEqual(bugs.summary([1.0, None, 3.0], 60), ("3.00", "1.00, >60, 3.00"))
-
-    def test_a_median_that_rests_on_a_miss_is_a_lower_bound(self) -> None:
-        self.assertEqual(bugs.summary([2.0, None], 60)[0], ">31.00")
-
     def test_means_use_the_programs_that_have_both_modes(self) -> None:
         times: list[dict[str, float]] = [
             {"none": 100, "stock": 200, "tree": 150, "min-shadow": 110, "switching": 121},

@@ -22,6 +22,8 @@ class Options:
     cap_s: int = 120
     trials: int = 10
     pilot: Pilot = field(default_factory=Pilot)
+    #: The peers' misses take most of the benchmark's time. None is as many as `trials`.
+    peer_trials: int | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ def tables(libraries: list[Library], options: Options, results: Results) -> Iter
     if ratios:
         hard.add("Geometric mean", "", "", "", mean_ratio(ratios))
     for table in filter(lambda table: table.rows, (hard, quick)):
-        table.notes.insert(0, f"Medians of {options.trials} trials. A miss counts as the cap.")
+        peers = f", the peers' of {options.peer_trials}" if options.peer_trials else ""
+        table.notes.insert(
+            0, f"Medians of {options.trials} trials{peers}. A miss counts as the cap."
+        )
         yield table
 
 
@@ -78,8 +83,9 @@ def _row(library: Library, bug: Bug, options: Options, results: Results) -> Row:
     """A bug that is thought quick first gets a short cap, which leaves a quick median as it is."""
     caps = [min(2 * HARD_S, options.cap_s)] * bug.quick + [options.cap_s]
     peers = options.pilot.choose(Task.hunt(library, bug, options.cap_s), results)
+    trials = [*(options.peer_trials or options.trials for _ in peers), options.trials]
     for cap_s in caps:
-        every = scores([*peers, Asiago()], Task.hunt(library, bug, cap_s), options.trials, results)
+        every = scores([*peers, Asiago()], Task.hunt(library, bug, cap_s), trials, results)
         *theirs, own = (Times.of(each, cap_s) for each in every)
         row = Row(library, {peer.name: t for peer, t in zip(peers, theirs, strict=True)}, own)
         if not row.is_hard and own.median < HARD_S:

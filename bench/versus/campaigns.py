@@ -17,11 +17,16 @@ from bench.versus.task import Entrant, Score, Task
 
 
 def scores(
-    entrants: Sequence[Entrant], task: Task, trials: int, results: Results
+    entrants: Sequence[Entrant], task: Task, trials: int | Sequence[int], results: Results
 ) -> list[list[Score]]:
     """For each entrant, a score for each trial. Trials take turns, so that drift hits all alike."""
-    seeds = range(task.seed, task.seed + trials)
-    jobs = [(entrant, replace(task, seed=seed)) for seed in seeds for entrant in entrants]
+    counts = [trials] * len(entrants) if isinstance(trials, int) else trials
+    jobs = [
+        (entrant, replace(task, seed=task.seed + trial))
+        for trial in range(max(counts))
+        for entrant, count in zip(entrants, counts, strict=True)
+        if trial < count
+    ]
     # All compiling comes first, since it is tied to no core.
     for entrant, trial in jobs:
         if not results.has(*_key(entrant, trial)):
@@ -33,7 +38,11 @@ def scores(
         return Score(**results.get(*_key(entrant, trial), partial(_run, entrant, trial, core)))
 
     every = on_all_cores(partial(score, *job) for job in jobs)
-    return [every[first :: len(entrants)] for first in range(len(entrants))]
+    owners = [entrant for entrant, _ in jobs]
+    return [
+        [each for owner, each in zip(owners, every, strict=True) if owner is entrant]
+        for entrant in entrants
+    ]
 
 
 def corpora(library: Library) -> list[Path]:

@@ -40,12 +40,10 @@ class Asiago:
             give_up, known = time.monotonic() + 2 * task.seconds + 60, _stamps(folder)
             while process.running() and time.monotonic() < give_up:
                 time.sleep(POLL_S)
-                if (
-                    task.bug
-                    and known != (known := _stamps(folder))
-                    and _judge(task, folder).seconds
-                ):
-                    break
+                if task.bug and known != (known := _stamps(folder)):
+                    score = _judge(task, folder)
+                    if score.seconds is not None:
+                        return score
             outcome = process.interrupt()
         score = _judge(task, folder)
         if score.seconds is None and outcome.status not in asiago.DID_ITS_JOB:
