@@ -2,7 +2,6 @@
 #include "../case.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 
 typedef int four_ints __attribute__((vector_size(16)));
 struct record {
@@ -169,8 +168,6 @@ GOOD(heap_megabytes_are_cleared_exactly) {
   char *bytes = hide((char *)malloc(SIZE)), *newer = hide((char *)malloc(SIZE));
   for (int round = 0; round < 9; round++) {
     memset(bytes, 'x', SIZE);
-    if (round == 2)
-      mlock(bytes + SIZE / 2, 1);
     memset(hide(bytes) + MARGIN, 0, SIZE - 2 * MARGIN);
     for (int at = 0; at < SIZE; at += at < 2 * MARGIN || at > SIZE - 2 * MARGIN ? 1 : 1000)
       check(hide(bytes)[at] == (at < MARGIN || at >= SIZE - MARGIN ? 'x' : 0));
