@@ -21,6 +21,8 @@ pub const MUTED_SLOTS: usize = 1 << 14;
 /// Twice what one input can write, so a batch may go on while half is free.
 pub const RECORD_WORDS: usize = 4 * MAX_EDGES;
 
+pub const MAX_CODE_PAGES: usize = 1 << 15;
+
 #[repr(C)]
 pub struct Shared {
     pub header: Header,
@@ -35,6 +37,8 @@ pub struct Shared {
     pub seen_past_gate: Pages<[u8; MAX_EDGES]>,
     /// Mapped over the program's own array. All zero between runs.
     pub counters: Pages<[u32; MAX_EDGES]>,
+    /// Which pages of code a child of the fork server has used, as the kernel's page map has them.
+    pub code_pages: [u64; MAX_CODE_PAGES],
     pub records: [u64; RECORD_WORDS],
     pub inputs: [u8; MAX_BATCH_BYTES],
 }

@@ -143,7 +143,6 @@ fn clearing_a_huge_block_touches_few_of_its_pages() {
 fn under_fork_the_metadata_follows_what_inputs_do() {
     let space = Workspace::new();
     space.build("reset/accesses.c", "accesses", "-O2 -fsanitize=fuzzer");
-    // Replay hands over this many inputs at a time, and a choice holds for a batch.
     write_inputs(&space, "few", (0..4096).map(|_| [0]));
     write_inputs(&space, "many", (0..4096).map(|_| [50]));
     let metadata = |inputs: &str| {
@@ -155,6 +154,9 @@ fn under_fork_the_metadata_follows_what_inputs_do() {
     assert_eq!(metadata("few"), "tree");
     assert_eq!(metadata("few many"), "min-shadow");
     assert_eq!(metadata("many few"), "tree");
+    // No sample meets one of the dear inputs.
+    write_inputs(&space, "uneven", (0..1024).map(|index| [if index % 4 == 3 { 200 } else { 0 }]));
+    assert_eq!(metadata("uneven"), "min-shadow");
 }
 
 #[test]

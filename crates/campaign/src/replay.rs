@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use asiago_exec::{Batch, Executor, Outcome, Status, Suspect, Want};
+use asiago_exec::{Batch, Executor, Outcome, Reset, Status, Suspect, Want};
 use asiago_store::Policy;
 use asiago_variant::Captured;
 use rustix::time::{ClockId, clock_gettime};
@@ -17,6 +17,8 @@ use crate::{Event, Events, ReplayedFinding, RunSettings, inputs};
 
 /// Fewer runs than this are not worth a warm-up.
 const WARM_UP_RUNS: u64 = 100;
+/// Under fork the metadata is chosen between batches, and a batch costs little beside its runs.
+const FORKED_BATCH: usize = 256;
 const WARM_UP_INPUTS: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -63,7 +65,7 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
     let launcher = Launcher::new(program, &settings.run, events)?;
     let inputs = inputs::collect(&settings.inputs)?;
     ensure!(!inputs.is_empty(), "there are no inputs in {}", settings.inputs[0].display());
-    let batches = inputs::batches(inputs.iter().map(|input| input.bytes.as_slice()));
+    let mut batches = inputs::batches(inputs.iter().map(|input| input.bytes.as_slice()));
     let result = |path: PathBuf| ReplayResult {
         input: path.to_string_lossy().into(),
         sanitizer: None,
@@ -81,14 +83,24 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
         executors.push(launcher.start(config)?);
     }
 
+    if execs > WARM_UP_RUNS {
+        executors.iter_mut().try_for_each(|executor| warm_up(executor, &batches[0]))?;
+    }
+    if executors[0].reset().value == Reset::Fork {
+        batches = batches
+            .into_iter()
+            .flat_map(|batch| {
+                let inputs: Vec<_> = batch.iter().collect();
+                inputs.chunks(FORKED_BATCH).map(|part| part.iter().collect()).collect::<Vec<Batch>>()
+            })
+            .collect();
+    }
+
     let mut edges = HashSet::new();
     // For the policy to judge once the runs have been timed, each with its input and executable.
     let (mut suspects, mut sites) = (Vec::new(), HashSet::new());
     let (mut cpu, mut page_faults) = (Duration::ZERO, 0);
     for executor in &mut executors {
-        if execs > WARM_UP_RUNS {
-            warm_up(executor, &batches[0])?;
-        }
         let (before, own_before) = (executor.usage(), own_cpu());
         for _ in 0..settings.repeat {
             let mut rest = results.as_mut_slice();

@@ -224,22 +224,32 @@ impl Executor {
     /// Samples a few inputs of the batch that is about to run.
     fn choose_metadata(&mut self, batch: &Batch) -> Result<()> {
         let inputs = batch.spread(switching::SAMPLED_INPUTS);
-        self.server.take_sample();
-        let outcome = self.server.run(&inputs, Want::Digest, &self.knowledge)?;
-        if outcome.runs.is_empty() {
-            return Ok(());
-        }
-        let choice = match switching::by_work(&outcome) {
-            Some(choice) => choice,
-            None if self.server.metadata == Metadata::Tree => {
-                switching::by_sample(self.server.take_sample(), inputs.len())
-            }
+        let mean_work = match self.switching.mean_work() {
+            Some(work) => work,
             None => {
-                let mut tree = self.take_rival()?;
+                let outcome = self.server.run(&inputs, Want::Digest, &self.knowledge)?;
+                let Some(work) = switching::work_of(&outcome).checked_div(outcome.runs.len() as u64) else {
+                    return Ok(());
+                };
+                work
+            }
+        };
+        let choice = match switching::by_work(mean_work) {
+            Some(choice) => choice,
+            None => {
+                let tree = if self.server.metadata == Metadata::Tree {
+                    &mut self.server
+                } else {
+                    let rival = self.take_rival()?;
+                    self.rival.insert(rival)
+                };
                 tree.take_sample();
-                tree.run(&inputs, Want::Digest, &self.knowledge)?;
+                let outcome = tree.run(&inputs, Want::Digest, &self.knowledge)?;
                 self.usage += std::mem::take(&mut tree.usage);
-                switching::by_sample(self.rival.insert(tree).take_sample(), inputs.len())
+                if outcome.runs.is_empty() {
+                    return Ok(());
+                }
+                switching::by_sample(tree.take_sample(), &outcome, mean_work)
             }
         };
         let switches = choice.value != self.server.metadata;

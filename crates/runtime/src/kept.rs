@@ -51,6 +51,8 @@ pub struct Kept {
     #[cfg(own)]
     pub memory: crate::reset::memory::State,
     #[cfg(own)]
+    pub code: crate::reset::code::State,
+    #[cfg(own)]
     pub kernel: crate::reset::kernel::State,
 }
 

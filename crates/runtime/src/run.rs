@@ -197,7 +197,7 @@ pub fn abandon(status: Status) -> ! {
         }
         Mode::Fork => {
             finish(status);
-            sys::exit(0)
+            end_child()
         }
         #[cfg(own)]
         Mode::Snapshot => {
@@ -209,6 +209,13 @@ pub fn abandon(status: Status) -> ! {
             unsafe { leave(kept.resume) }
         }
     }
+}
+
+/// Ends a child of the fork server whose run is over.
+pub fn end_child() -> ! {
+    #[cfg(own)]
+    crate::reset::code::tell();
+    sys::exit(0)
 }
 
 /// The program has called `exit` or `_exit`.

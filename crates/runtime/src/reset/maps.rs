@@ -14,7 +14,7 @@ pub enum Backing {
 pub struct Mapping {
     pub range: Range<usize>,
     pub backing: Backing,
-    protection: i32,
+    pub protection: i32,
 }
 
 fn parse(line: &[u8]) -> Option<Mapping> {
@@ -29,7 +29,7 @@ fn parse(line: &[u8]) -> Option<Mapping> {
 }
 
 /// The private mappings that can be read.
-fn mappings() -> impl Iterator<Item = Mapping> {
+pub fn mappings() -> impl Iterator<Item = Mapping> {
     let Some(fd) = sys::open(c"/proc/self/maps", libc::O_RDONLY) else {
         sys::die("cannot read /proc/self/maps")
     };
@@ -40,21 +40,6 @@ fn mappings() -> impl Iterator<Item = Mapping> {
     let len = sys::read_all(fd, buffer);
     sys::close(fd);
     buffer[..len].split(|&byte| byte == b'\n').filter_map(parse)
-}
-
-/// Has `fork` copy the page tables of code, which a child would otherwise fault in again. It does that only
-/// for a mapping that has a page of its own.
-pub fn bequeath_code() {
-    /// Of a larger mapping a run uses too little.
-    const LARGEST: usize = 6 << 20;
-    for Mapping { range, backing, protection } in mappings() {
-        let is_code = backing == Backing::File && protection == libc::PROT_READ | libc::PROT_EXEC;
-        if is_code && range.len() <= LARGEST && sys::protect(range.clone(), protection | libc::PROT_WRITE) {
-            sys::call(libc::SYS_madvise, [range.start, sys::PAGE, libc::MADV_POPULATE_WRITE as usize]);
-            sys::protect(range.clone(), protection);
-            sys::call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_POPULATE_READ as usize]);
-        }
-    }
 }
 
 /// Visits the private, writable mappings of the program: its data and that of its libraries, thread-local

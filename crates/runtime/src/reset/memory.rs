@@ -26,7 +26,7 @@ const FORK_WORK: u64 = 1_000_000;
 const PAGE_FAULT_WORK: u64 = 400;
 const PAGE_COMPARISON_WORK: u64 = 64;
 
-const PRESENT: u64 = 1 << 63;
+pub const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
 const FILE: u64 = 1 << 61;
 const EXCLUSIVE: u64 = 1 << 56;

@@ -1,5 +1,6 @@
 //! Puts the process back to how it was when set-up ended.
 
+pub mod code;
 pub mod kernel;
 pub mod maps;
 pub mod memory;
@@ -22,7 +23,7 @@ pub fn freeze(command: Command) {
     // A warm-up has run on it.
     crate::sys::discard(unused_stack());
     heap::freeze();
-    maps::bequeath_code();
+    code::freeze();
     kernel::freeze(command);
     memory::init();
     let add = |range: core::ops::Range<usize>, role, backing| {

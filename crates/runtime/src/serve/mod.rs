@@ -202,12 +202,13 @@ fn in_a_child(input: &[u8]) -> Option<Reply> {
         #[cfg(own)]
         crate::heap::prefault();
         run::input(input);
-        sys::exit(0);
+        run::end_child();
     }
     let status = wait_for(pid as isize);
     #[cfg(own)]
     {
         crate::reset::kernel::restore_offsets();
+        crate::reset::code::learn();
         crate::heap::expect(kept::header().heap_grown as usize);
     }
     let header = kept::header();
