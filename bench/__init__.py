@@ -1,1 +1,1 @@
-"""Compares asiago with libFuzzer and the stock sanitizers. See docs/benchmark.md."""
+"""Compares asiago with libFuzzer, AFL++ and the stock sanitizers. See docs/benchmark.md."""
