@@ -90,7 +90,7 @@ impl Aftercare {
         {}
         if ledger.elapsed() >= self.survey_due {
             let started = Instant::now();
-            self.survey(started + SURVEY_PAUSE, ledger)?;
+            self.survey(SURVEY_PAUSE, SURVEY_PAUSE, ledger)?;
             self.survey_due = ledger.elapsed() + FIRST_SURVEY.max(started.elapsed() * SURVEY_SHARE);
         }
         Ok(())
@@ -110,15 +110,19 @@ impl Aftercare {
             let step = study.settle(&mut self.lab)?;
             self.take(step, ledger)?;
         }
-        self.survey(Instant::now() + time * if ending == Ending::Time { 3 } else { 1 }, ledger)?;
+        match ending {
+            // The blockers' bytes would fill any time, and keep a short campaign running long past its limit.
+            Ending::Time => self.survey(3 * time, (ledger.elapsed() / STUDY_SHARE).max(time / 2), ledger),
+            _ => self.survey(time, time, ledger),
+        }?;
         ledger.save_status()?;
         (ledger.events)(Event::Stopped(&ledger.status));
         Ok(())
     }
 
-    fn survey(&mut self, deadline: Instant, ledger: &mut Ledger) -> Result<()> {
+    fn survey(&mut self, time: Duration, most_for_bytes: Duration, ledger: &mut Ledger) -> Result<()> {
         let started = Instant::now();
-        self.survey.update(self.lab.main.get()?, deadline, ledger)?;
+        self.survey.update(self.lab.main.get()?, started + time, most_for_bytes, ledger)?;
         ledger.spent.surveying += started.elapsed();
         Ok(())
     }

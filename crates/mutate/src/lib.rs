@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod mutation;
+mod numbers;
 mod pieces;
 mod rng;
 mod table;

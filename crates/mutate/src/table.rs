@@ -1,6 +1,6 @@
 //! Every mutator, and how often each style draws it.
 
-use crate::{Mutation, Rng, pieces, tokens, values};
+use crate::{Mutation, Rng, numbers, pieces, tokens, values};
 
 /// A mix of mutators. Which mix pays depends on the input format, so the caller measures that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +40,8 @@ pub const MUTATORS: &[Mutator] = mutators! {
     values::plausible_integer   [2, 5, 0, 0],
     values::overwrite_varint    [1, 2, 0, 0],
     values::replace_varint      [1, 0, 0, 0],
-    values::change_number       [2, 0, 2, 0],
-    values::insert_number       [1, 0, 1, 0],
+    numbers::change_number      [2, 0, 2, 0],
+    numbers::insert_number      [1, 0, 1, 0],
     pieces::erase               [6, 0, 3, 0],
     pieces::erase_record        [1, 0, 2, 0],
     pieces::truncate            [1, 0, 0, 0],

@@ -1,4 +1,4 @@
-//! Mutators that change a byte, an integer or a written number.
+//! Mutators that change a byte or a binary integer.
 
 use crate::{Mutation, Rng};
 
@@ -125,46 +125,4 @@ fn any_varint(rng: &mut Rng) -> ([u8; 10], usize) {
     }
     bytes[len - 1] &= 0x7f;
     (bytes, len)
-}
-
-/// Changes a number written in decimal.
-pub(crate) fn change_number(m: &mut Mutation) -> Option<()> {
-    let from = m.place(1)?;
-    let start = from + m.bytes()[from..].iter().take(64).position(u8::is_ascii_digit)?;
-    let digits = m.bytes()[start..].iter().take(19).take_while(|byte| byte.is_ascii_digit());
-    let (old, len) =
-        digits.fold((0u64, 0), |(value, len), digit| (value * 10 + u64::from(digit - b'0'), len + 1));
-    let new = match m.rng.below(6) {
-        0 => old + m.rng.magnitude(15) as u64,
-        1 => old.saturating_sub(m.rng.magnitude(15) as u64),
-        2 => old.wrapping_mul(2),
-        3 => old / 2,
-        _ => any_number(m.rng),
-    };
-    write_number(m, start..start + len, new)
-}
-
-pub(crate) fn insert_number(m: &mut Mutation) -> Option<()> {
-    let at = m.place(0)?;
-    let number = any_number(m.rng);
-    write_number(m, at..at, number)
-}
-
-fn any_number(rng: &mut Rng) -> u64 {
-    match rng.below(4) {
-        0 | 1 => rng.magnitude(1023) as u64 - 1,
-        2 => rng.word() >> rng.below(64),
-        _ => (1u64 << [7, 8, 15, 16, 31, 32, 63][rng.below(7)]) - rng.below(2) as u64,
-    }
-}
-
-fn write_number(m: &mut Mutation, range: core::ops::Range<usize>, mut number: u64) -> Option<()> {
-    let mut text = [b'-'; 21];
-    let digits = number.checked_ilog10().unwrap_or(0) as usize + 1;
-    for digit in text[1..=digits].iter_mut().rev() {
-        *digit = b'0' + (number % 10) as u8;
-        number /= 10;
-    }
-    let start = usize::from(!m.rng.one_in(8));
-    m.replace(range, &text[start..=digits])
 }

@@ -75,7 +75,7 @@ fn overwriting_keeps_the_length_and_growing_adds_to_it() {
 
 #[test]
 fn mutators_do_what_they_are_named_for() {
-    let cases: [(&str, &[u8], &[u8]); 13] = [
+    let cases: [(&str, &[u8], &[u8]); 15] = [
         ("overwrite_varint", b"abcde", b"\xff\xff\xff\xff\x07"),
         ("replace_varint", b"<\x81\x01>", b"<\x88\x80\x80\x80\x00>"),
         ("replace_varint", b"a>....", b"\x88\x80\x80\x80\x00>"),
@@ -83,6 +83,8 @@ fn mutators_do_what_they_are_named_for() {
         ("add_to_integer", b"\xff\x00", b"\x00\x01"),
         ("interesting_integer", b"abcd", b"\x7f\xff\xff\xff"),
         ("change_number", b"x=21;", b"x=4294967295;"),
+        ("change_number", b"x=0x7f;", b"x=0x80;"),
+        ("change_number", b"x=21;", b"x=0x2a;"),
         ("repeat", b"<a>", b"<a><a><a>"),
         ("erase_record", b"a,bb,c", b"a,c"),
         ("replace_word", b"say hello;", b"say TOKEN;"),

@@ -46,57 +46,64 @@ pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<De
     })
 }
 
-/// The bytes whose change gives the block other operands, which also sees what passes through a branch.
-/// `None` if the time ran out.
+/// For each block, the bytes whose change gives it other operands, which also sees what passes through a branch.
+/// Empty if the time ran out.
 pub(super) fn by_changes(
     tracer: &mut Executor,
-    block: BlockId,
+    blocks: &[BlockId],
     input: &[u8],
     deadline: Instant,
-) -> Result<Option<Dependence>> {
+) -> Result<Vec<Dependence>> {
     let longer = [input, &[0]].concat();
     let [first, second, lengthened] =
-        &operands(tracer, block, &[input, input, &longer].into_iter().collect())?[..]
+        &operands(tracer, blocks, &[input, input, &longer].into_iter().collect())?[..]
     else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
-    let comparison = telling(first.iter());
-    let mut dependence = Dependence { input: sha1(input), bytes: None, length: false, comparison };
+    let has_news = |seen: &[Vec<Operands>], nth: usize| seen[nth].iter().any(|one| !first[nth].contains(one));
     // Operands that differ from run to run, such as addresses, would seem to depend on every byte.
-    if first.is_empty() || first != second {
-        return Ok(Some(dependence));
-    }
-    let has_news = |seen: &Vec<Operands>| seen.iter().any(|operands| !first.contains(operands));
-    dependence.length = has_news(lengthened);
+    let mut offsets: Vec<Option<Vec<usize>>> = first
+        .iter()
+        .zip(second)
+        .map(|(one, other)| (!one.is_empty() && one == other).then(Vec::new))
+        .collect();
 
-    let changes: Vec<_> =
-        (0..input.len().min(VARIED)).flat_map(|offset| FLIPS.map(|bits| (offset, bits))).collect();
-    let mut offsets = Vec::new();
+    let varied = if offsets.iter().any(Option::is_some) { input.len().min(VARIED) } else { 0 };
+    let changes: Vec<_> = (0..varied).flat_map(|offset| FLIPS.map(|bits| (offset, bits))).collect();
     for changes in changes.chunks(BATCH_INPUTS) {
         let changed = |&(offset, bits): &(usize, u8)| {
             [&input[..offset], &[input[offset] ^ bits], &input[offset + 1..]].concat()
         };
-        let seen = operands(tracer, block, &changes.iter().map(changed).collect())?;
+        let seen = operands(tracer, blocks, &changes.iter().map(changed).collect())?;
         if seen.len() < changes.len() || Instant::now() >= deadline {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        offsets.extend(
-            changes.iter().zip(&seen).filter(|(_, seen)| has_news(seen)).map(|((offset, _), _)| offset),
-        );
+        for (nth, offsets) in offsets.iter_mut().enumerate() {
+            let Some(offsets) = offsets else { continue };
+            let telling = changes.iter().zip(&seen).filter(|(_, seen)| has_news(seen, nth));
+            offsets.extend(telling.map(|((offset, _), _)| offset));
+        }
     }
-    Ok(Some(Dependence { bytes: Some(offsets.into_iter().collect()), ..dependence }))
+    let dependence = |(nth, offsets): (usize, Option<Vec<usize>>)| Dependence {
+        input: sha1(input),
+        length: offsets.is_some() && has_news(lengthened, nth),
+        bytes: offsets.map(Bytes::from_iter),
+        comparison: telling(first[nth].iter()),
+    };
+    Ok(offsets.into_iter().enumerate().map(dependence).collect())
 }
 
-/// What the block compared, for each input that ran.
-fn operands(tracer: &mut Executor, block: BlockId, batch: &Batch) -> Result<Vec<Vec<Operands>>> {
+/// For each input that ran, what each block compared.
+fn operands(tracer: &mut Executor, blocks: &[BlockId], batch: &Batch) -> Result<Vec<Vec<Vec<Operands>>>> {
     let outcome = tracer.run(batch, Want::Comparisons)?;
-    let mut seen = vec![Vec::new(); outcome.runs.len()];
+    let mut seen = vec![vec![Vec::new(); blocks.len()]; outcome.runs.len()];
     for trace in outcome.traces {
-        for mut comparison in trace.comparisons.into_iter().filter(|comparison| comparison.block == block.0) {
+        for mut comparison in trace.comparisons {
+            let Some(nth) = blocks.iter().position(|block| block.0 == comparison.block) else { continue };
             if let Operands::Switch { cases, .. } = &mut comparison.operands {
                 cases.clear();
             }
-            seen[trace.index].push(comparison.operands);
+            seen[trace.index][nth].push(comparison.operands);
         }
     }
     Ok(seen)

@@ -69,7 +69,13 @@ impl Survey {
     }
 
     /// Runs what is new in the corpus until the deadline, and stores what is known by then.
-    pub fn update(&mut self, executor: &mut Executor, deadline: Instant, ledger: &mut Ledger) -> Result<()> {
+    pub fn update(
+        &mut self,
+        executor: &mut Executor,
+        deadline: Instant,
+        most_for_bytes: Duration,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         if advice::are_rejected(executor, &std::mem::take(&mut self.seeds))? {
             ledger.warnings.push(advice::SEEDS_REJECTED);
         }
@@ -91,28 +97,17 @@ impl Survey {
             return Ok(());
         }
         let blocks = self.blocks(&ledger.findings);
-        let (ranked, mut uncalled) = blockers::rank(&self.model, &blocks);
-        let (blockers_total, mut blockers) = (ranked.len(), Vec::new());
-        let deadline = deadline.max(Instant::now() + LEAST_FOR_BYTES);
-        for (block, mut blocker) in ranked.into_iter().take(LISTED) {
-            let example = blocks[block.index()].example.map(|(_, index)| &self.names[index]);
-            if self.dependences.get(&block).is_none_or(|known| Some(&known.input) != example)
-                && Instant::now() < deadline
-                && let Some(input) = example.and_then(|name| ledger.store.folder().corpus_input(name))
-            {
-                let dependence = match self
-                    .follower
-                    .follow(&input)
-                    .and_then(|taint| dependence::by_taint(&taint, block, &input))
-                {
-                    None => dependence::by_changes(self.tracer.get()?, block, &input, deadline)?,
-                    known => known,
-                };
-                self.dependences.extend(dependence.map(|dependence| (block, dependence)));
-            }
-            self.dependences.get(&block).into_iter().for_each(|dependence| dependence.describe(&mut blocker));
-            blockers.push(blocker);
-        }
+        let (mut ranked, mut uncalled) = blockers::rank(&self.model, &blocks);
+        let blockers_total = ranked.len();
+        ranked.truncate(LISTED);
+        let examples = ranked.iter().filter_map(|&(block, _)| Some((block, blocks[block.index()].example?)));
+        let for_bytes = deadline.saturating_duration_since(Instant::now()).min(most_for_bytes);
+        self.find_bytes(examples, Instant::now() + for_bytes.max(LEAST_FOR_BYTES), ledger)?;
+        let describe = |(block, mut blocker)| {
+            self.dependences.get(&block).inspect(|dependence| dependence.describe(&mut blocker));
+            blocker
+        };
+        let blockers = ranked.into_iter().map(describe).collect();
         uncalled.truncate(LISTED);
         ledger.store.save_coverage(&Coverage {
             elapsed_s: ledger.campaign_time(),
@@ -128,6 +123,41 @@ impl Survey {
     /// For a bug whose reports do not tell which bytes drive it.
     pub fn bytes_at(&mut self, frame: &Frame, input: &[u8]) -> Bytes {
         self.follower.bytes_at(&self.model, frame, input)
+    }
+
+    /// Many blockers share their example, so each input is run for all of them at once. Taint goes first, as it
+    /// takes one run where changing bytes takes a thousand.
+    fn find_bytes(
+        &mut self,
+        examples: impl Iterator<Item = (BlockId, Example)>,
+        deadline: Instant,
+        ledger: &Ledger,
+    ) -> Result<()> {
+        let mut groups: Vec<(&String, Vec<BlockId>)> = Vec::new();
+        for (block, name) in examples.map(|(block, (_, index))| (block, &self.names[index])) {
+            if self.dependences.get(&block).is_none_or(|known| known.input != *name) {
+                match groups.iter_mut().find(|group| group.0 == name) {
+                    Some(group) => group.1.push(block),
+                    None => groups.push((name, vec![block])),
+                }
+            }
+        }
+        let mut unlabelled = Vec::new();
+        for (name, mut blocks) in groups.into_iter().take_while(|_| Instant::now() < deadline) {
+            let Some(input) = ledger.store.folder().corpus_input(name) else { continue };
+            let taint = self.follower.follow(&input).unwrap_or_default();
+            blocks.retain(|&block| {
+                let Some(dependence) = dependence::by_taint(&taint, block, &input) else { return true };
+                self.dependences.insert(block, dependence);
+                false
+            });
+            unlabelled.extend((!blocks.is_empty()).then_some((input, blocks)));
+        }
+        for (input, blocks) in unlabelled.into_iter().take_while(|_| Instant::now() < deadline) {
+            let found = dependence::by_changes(self.tracer.get()?, &blocks, &input, deadline)?;
+            self.dependences.extend(blocks.into_iter().zip(found));
+        }
+        Ok(())
     }
 
     /// Returns how many inputs are left.
