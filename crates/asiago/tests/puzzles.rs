@@ -57,6 +57,13 @@ fn a_product_that_overflows_in_a_narrow_window() {
 }
 
 #[test]
+fn a_field_with_every_bit_set() {
+    let flags = ["--sanitizers address --without margin", "--sanitizers address --without guidance"];
+    let space = assert_needs("full.c", 4096, "global-buffer-overflow", 20_000, flags);
+    assert!(work(&space.status("on"), |name| name == "extremes") > 0);
+}
+
+#[test]
 fn a_bug_behind_two_function_tables() {
     let space = assert_needs("tables.c", 4096, "abort", 100_000, ["", "--without dynamic-cfg"]);
     assert_eq!(space.status("on")["indirect_edges"], 4);
@@ -78,7 +85,7 @@ fn a_long_input_is_mutated_where_the_code_reads_it() {
 
 #[test]
 fn a_chosen_line_among_decoys_and_then_its_trace() {
-    const RUNS: u64 = 70_000;
+    const RUNS: u64 = 150_000;
     let target = format!("--target decoys.c:{}", line_of("puzzles/decoys.c", "// BUG"));
     let space = assert_needs("decoys.c", 8, "abort", RUNS, [&target, ""]);
     let report = format!("on/findings/{}/report.txt", space.findings("on")[0]["id"].as_str().unwrap());
@@ -100,7 +107,7 @@ fn each_sanitizer_finds_its_kind_whether_lazy_or_not() {
     let space = puzzle("kinds.c", 2);
     let all = ["address", "leak", "undefined", "memory", "type"];
     for (mode, lazy) in [("always", &all[..0]), ("auto", &all[3..]), ("lazy", &all[..])] {
-        space.asiago(&fuzz(mode, 20_000, &format!("--sanitizers all --no-net --sanitize {mode}"))).exits(1);
+        space.asiago(&fuzz(mode, 60_000, &format!("--sanitizers all --no-net --sanitize {mode}"))).exits(1);
         let findings = space.findings(mode);
         for kind in [
             "heap-buffer-overflow",

@@ -9,6 +9,7 @@ use asiago_program::{Aim, Program};
 use crate::compare::Compare;
 use crate::corpus::{Entry, EntryId};
 use crate::exploit::Exploit;
+use crate::extremes::Extremes;
 use crate::guide::{Guide, Lean};
 use crate::havoc::Havoc;
 use crate::search::Search;
@@ -29,12 +30,12 @@ const WARM_UP_INPUTS: usize = 8;
 /// A part of the search that can be turned off, to measure it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// Targets, distances, margins and dwelling.
+    /// Targets, distances, margins, dwelling and extreme values.
     Guidance,
     Pruning,
     /// Edges from indirect calls, and the bytes that choose a callee.
     DynamicCfg,
-    /// With it go solving and dwelling.
+    /// With it go solving, dwelling and extreme values.
     Taint,
     /// Exploitation.
     Margin,
@@ -68,6 +69,7 @@ pub struct Engine {
     solve: Solve,
     /// `None` without margins.
     exploit: Option<Exploit>,
+    extremes: Extremes,
     /// The size of the corpus from which a warm-up is next offered.
     warm_up_due: usize,
 }
@@ -86,6 +88,7 @@ impl Engine {
             tainting,
             solve: Solve::default(),
             exploit,
+            extremes: Extremes::default(),
             warm_up_due: 1,
         }
     }
@@ -176,13 +179,17 @@ impl Engine {
             (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
             (Stage::Grow, true),
             (Stage::Dwell, search.guide.is_some() && self.tainting.has_taint()),
+            (Stage::Extremes, self.extremes.is_ready()),
         ];
         let ready = ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage));
         let stage = if is_urgent { Stage::Taint } else { search.ledger.choose(ready) };
         match stage {
             Stage::Compare => self.compare.step(search, runner),
             Stage::Trim => self.trim.step(search, runner),
-            Stage::Taint => self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut()),
+            Stage::Taint => {
+                self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut(), &mut self.extremes)
+            }
+            Stage::Extremes => self.extremes.step(search, runner),
             Stage::Solve => self.solve.step(search, runner),
             Stage::Exploit => self.exploit.as_mut().map_or(Ok(()), |exploit| exploit.step(search, runner)),
             Stage::Custom => custom::step(search, runner, false),

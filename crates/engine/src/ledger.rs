@@ -38,7 +38,7 @@ fn base_share(stage: Stage, is_aimed: bool) -> f64 {
     match stage {
         Stage::Compare => 3.0,
         Stage::Havoc | Stage::Overwrite | Stage::Splice | Stage::Custom => 1.0,
-        Stage::Dwell => 2.0,
+        Stage::Dwell | Stage::Extremes => 2.0,
         Stage::Guided => 0.6 * boost,
         Stage::Solve | Stage::Exploit => 0.3 * boost,
         Stage::Trim | Stage::Taint => 0.4,

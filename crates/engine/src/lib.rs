@@ -10,6 +10,7 @@ mod custom;
 mod dictionary;
 mod engine;
 mod exploit;
+mod extremes;
 mod frontier;
 mod guide;
 mod havoc;

@@ -31,10 +31,12 @@ pub enum Stage {
     Custom,
     /// Havoc on the bytes that a function with seldom run targets uses.
     Dwell,
+    /// Extreme values over the bytes that drive a check.
+    Extremes,
 }
 
 impl Stage {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Load,
         Self::Measure,
         Self::Graph,
@@ -50,6 +52,7 @@ impl Stage {
         Self::Exploit,
         Self::Custom,
         Self::Dwell,
+        Self::Extremes,
     ];
 
     pub fn name(self) -> &'static str {
@@ -69,6 +72,7 @@ impl Stage {
             Self::Exploit => "exploit",
             Self::Custom => "custom",
             Self::Dwell => "dwell",
+            Self::Extremes => "extremes",
         }
     }
 }

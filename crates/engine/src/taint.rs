@@ -9,6 +9,7 @@ use asiago_program::BlockId;
 
 use crate::corpus::EntryId;
 use crate::exploit::Exploit;
+use crate::extremes::Extremes;
 use crate::guide::Zone;
 use crate::search::Search;
 use crate::solve::{Seed, Solve};
@@ -96,6 +97,7 @@ impl Tainting {
         runner: &mut dyn Runner,
         solve: &mut Solve,
         exploit: Option<&mut Exploit>,
+        extremes: &mut Extremes,
     ) -> Result<()> {
         let is_short = |id: &EntryId| search.corpus[*id].bytes.len() <= LONGEST;
         let Some(id) = search.untainted.pop().filter(is_short) else { return Ok(()) };
@@ -129,6 +131,9 @@ impl Tainting {
         taint.calls.iter().for_each(|call| solve.offer_call(search, &seed, call.block, &call.sources));
         if let Some(exploit) = exploit {
             exploit.offer(search, &seed, &taint.checks);
+        }
+        if search.guide.is_some() {
+            extremes.offer(&seed, &taint.checks);
         }
         search.corpus[id].influence = Some(influence);
         Ok(())
