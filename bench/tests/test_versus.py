@@ -11,6 +11,7 @@ from bench import library
 from bench.results import Results
 from bench.settings import Checks
 from bench.versus import neutral, plot
+from bench.versus.bugs import Options, peer_trials
 from bench.versus.campaigns import scores
 from bench.versus.pilot import rank
 from bench.versus.task import Score, Task
@@ -86,6 +87,15 @@ class Campaigns(unittest.TestCase):
             [[one.seconds for one in each] for each in every], [[11, 12], [21, 22, 23]]
         )
         self.assertEqual((sorted(peer.seeds), sorted(own.seeds)), ([1, 2], [1, 2, 3]))
+
+    def test_after_a_screen_only_the_better_peer_goes_on(self) -> None:
+        task = Task(library.load("expat"), Checks(), 60)
+        slow, fast = Counter("slow", 30), Counter("fast", 10)
+        with tempfile.TemporaryDirectory() as folder:
+            results = Results(folder=Path(folder))
+            self.assertEqual(peer_trials([slow, fast], task, Options(), results), [10, 10])
+            self.assertEqual(peer_trials([slow, fast], task, Options(screen=3), results), [3, 10])
+        self.assertEqual((sorted(slow.seeds), sorted(fast.seeds)), ([1, 2, 3], [1, 2, 3]))
 
     def test_a_sampled_input_outlives_its_deletion(self) -> None:
         with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as store:

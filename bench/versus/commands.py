@@ -37,6 +37,7 @@ def declare(commands: Commands) -> None:
     no_pilot = "libFuzzer as it comes and AFL++ with cmplog, in place of each one's best set-up"
     sub = hunt("bugs", "time to bug", "all with a known bug", bugs.Options.trials)
     count(sub, "--peer-trials", None, "how many of the trials the peers run too")
+    count(sub, "--screen", None, "trials after which only the better peer goes on")
     sub.add_argument("--no-pilot", action="store_true", help=no_pilot)
 
     names = f"libraries (default: {' '.join(coverage.DEFAULT_LIBRARIES)})"
@@ -71,9 +72,8 @@ def tables(arguments: argparse.Namespace, results: Results) -> Iterator[Table]:
     if arguments.command == "rates":
         yield rates.table(chosen(rates.DEFAULT_LIBRARIES), arguments.seconds, results)
         return
-    options = bugs.Options(
-        arguments.cap, arguments.trials, pilot, getattr(arguments, "peer_trials", None)
-    )
+    fewer = [getattr(arguments, name, None) for name in ("peer_trials", "screen")]
+    options = bugs.Options(arguments.cap, arguments.trials, pilot, *fewer)
     hard, quick = library.with_bug(quick=False), library.with_bug(quick=True)
     match arguments.command:
         case "bugs":
