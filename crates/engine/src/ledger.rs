@@ -5,9 +5,6 @@ use crate::{Stage, StageStats, cost};
 /// What a find with only a new hit count is worth beside one with a new edge.
 const COUNT_FIND_WORTH: f64 = 0.05;
 
-/// How much more the stages that steer get where the user has chosen the targets.
-const AIMED_BOOST: f64 = 3.0;
-
 /// Yield is judged over roughly this last share of the campaign.
 const MEMORY: f64 = 0.25;
 
@@ -34,13 +31,16 @@ pub struct Ledger {
 
 /// A stage's share of the time when all yield alike.
 fn base_share(stage: Stage, is_aimed: bool) -> f64 {
-    let boost = if is_aimed { AIMED_BOOST } else { 1.0 };
+    // Steering pays where the user has chosen the targets. The sanitizers' own lie behind nearly every branch.
+    let steering = |usual, aimed| if is_aimed { aimed } else { usual };
     match stage {
         Stage::Compare => 3.0,
         Stage::Havoc | Stage::Overwrite | Stage::Splice | Stage::Custom => 1.0,
-        Stage::Dwell | Stage::Extremes => 2.0,
-        Stage::Guided => 0.6 * boost,
-        Stage::Solve | Stage::Exploit => 0.3 * boost,
+        Stage::Extremes => 2.0,
+        Stage::Dwell => steering(1.0, 2.0),
+        Stage::Guided => steering(0.3, 1.8),
+        Stage::Solve => steering(0.3, 0.9),
+        Stage::Exploit => steering(0.15, 0.9),
         Stage::Trim | Stage::Taint => 0.4,
         _ => 0.2,
     }
