@@ -18,13 +18,21 @@ def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0), reverse=True)
 
 
+def processor(cpuinfo: str) -> str:
+    """With its family and model, since a virtual machine gives many generations one name."""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", cpuinfo, re.MULTILINE))
+    name: str = fields.get("model name", platform.machine())
+    if "cpu family" in fields and "model" in fields:
+        return f"{name} (family {fields['cpu family']}, model {fields['model']})"
+    return name
+
+
 @functools.cache
 def hardware() -> str:
-    model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
     return (
-        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"{processor(Path('/proc/cpuinfo').read_text())}, {os.cpu_count()} cores, "
         f"{memory / 2**30:.0f} GiB, {system}, Linux {platform.release()}"
     )
 

@@ -3,6 +3,7 @@ import unittest
 from pathlib import Path
 
 from bench.cache import once
+from bench.machine import processor
 from bench.results import Results
 
 
@@ -35,3 +36,8 @@ class Resuming(unittest.TestCase):
         self.assertEqual(kept.get("speed/expat", "new", lambda: {"n": 3}), {"n": 3})
         fresh = Results(fresh=True, folder=self.folder)
         self.assertEqual(fresh.get("speed/expat", "old", lambda: {"n": 4}), {"n": 4})
+
+    def test_processors_of_one_name_are_told_apart_by_generation(self) -> None:
+        cpuinfo = "cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\nstepping\t: 1\n"
+        self.assertEqual(processor(cpuinfo), "AMD EPYC (family 25, model 1)")
+        self.assertEqual(processor("model name\t: ARMv8\n"), "ARMv8")
