@@ -6,6 +6,12 @@ use crate::{Sensors, Suspect};
 
 /// Set in the environment of a program that is to be a server.
 pub const SERVER_VARIABLE: &core::ffi::CStr = c"ASIAGO_SERVER";
+/// Names a file of inputs that a harness with no engine runs in order, in place of the files among its arguments.
+/// It holds a count, and then for each input a length and the bytes. The numbers are little-endian `u64`s.
+/// The runtime keeps the count at the number of inputs that it has begun.
+pub const INPUTS_VARIABLE: &core::ffi::CStr = c"ASIAGO_INPUTS";
+/// The most bytes, in decimal, that a stock variant with no engine may ask for in one allocation.
+pub const MEMORY_LIMIT_VARIABLE: &core::ffi::CStr = c"ASIAGO_MEMORY_LIMIT";
 /// Descriptors from here on are the runtime's. It leaves room below the usual limit of 1,024.
 pub const CHANNEL_FD: i32 = 900;
 pub const MEMORY_FD: i32 = 901;

@@ -150,7 +150,7 @@ export! {
         }
         // The runs go on below this frame.
         kept::get().stack_top = (sys::frame() - sys::PAGE) & !127;
-        crate::start::run_files();
+        crate::alone::run_inputs();
         libc::exit(0)
     }
 

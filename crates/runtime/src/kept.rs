@@ -45,6 +45,7 @@ pub struct Kept {
     /// The lowest frame of a run that did not return, or 0.
     pub abandoned_at: usize,
     pub arguments: crate::target::Arguments,
+    pub sequence: crate::alone::Sequence,
     pub coverage: crate::coverage::State,
     #[cfg(own)]
     pub heap: crate::heap::Extent,

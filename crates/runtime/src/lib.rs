@@ -19,6 +19,8 @@ pub mod options;
 mod export;
 
 #[cfg(any(own, flavor = "stock"))]
+mod alone;
+#[cfg(any(own, flavor = "stock"))]
 mod coverage;
 #[cfg(any(own, flavor = "stock"))]
 mod custom;

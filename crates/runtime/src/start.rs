@@ -6,16 +6,16 @@ use asiago_abi::{MEMORY_FD, SERVER_VARIABLE, Shared};
 
 use crate::kept::{self, Mode};
 use crate::target::{self, Arguments};
-use crate::{deferred, layout, run, serve, sys};
+use crate::{alone, deferred, layout, run, serve, sys};
 
-type Strings = *mut *mut c_char;
+pub type Strings = *mut *mut c_char;
 
 #[used]
 #[unsafe(link_section = ".preinit_array")]
 static PREINIT: extern "C" fn(i32, Strings, Strings) = preinit;
 
 /// libc's `getenv` does not work yet, and its string functions may not.
-fn variable(mut environment: Strings, name: &CStr) -> Option<*const c_char> {
+pub fn variable(mut environment: Strings, name: &CStr) -> Option<*const c_char> {
     // SAFETY: the list ends in a null pointer and each string in a NUL, which matches no byte of a name.
     unsafe {
         while !(*environment).is_null() {
@@ -134,6 +134,8 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
     if kept.is_server {
         // SAFETY: the name is a C string. A program that this one starts is not to be a server too.
         unsafe { libc::unsetenv(SERVER_VARIABLE.as_ptr()) };
+    } else {
+        alone::open_sequence(environment);
     }
     if deferred::is_wanted() {
         deferred::set_up();
@@ -149,30 +151,6 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
     if kept.is_server {
         serve::serve();
     }
-    run_files();
+    alone::run_inputs();
     0
-}
-
-/// With no engine, a harness runs the files among its arguments.
-pub fn run_files() {
-    let kept = kept::get();
-    #[cfg(own)]
-    crate::heap::next_epoch();
-    if target::harness().is_none() {
-        run::input(&[]);
-    }
-    for index in 1..kept.arguments.count as usize {
-        // SAFETY: `main` gets this many C strings.
-        let path = unsafe { CStr::from_ptr(*kept::get().arguments.values.add(index)) };
-        if !path.to_bytes().starts_with(b"-") {
-            let Some(fd) = sys::open(path, libc::O_RDONLY) else { sys::die("cannot open an input file") };
-            // SAFETY: the area is mapped, and the leak check, which uses it too, comes after all runs.
-            let buffer = unsafe {
-                core::slice::from_raw_parts_mut(layout::SCRATCH.start as *mut u8, layout::SCRATCH.len())
-            };
-            let len = sys::read_all(fd, buffer);
-            sys::close(fd);
-            run::input(&buffer[..len]);
-        }
-    }
 }
