@@ -77,7 +77,7 @@ impl From<SandboxArgs> for Sandbox {
             allows_tcp: args.allow_tcp,
             work_dir: args.work_dir,
             is_off: args.no_sandbox,
-            own_paths: Vec::new(),
+            ..Self::default()
         }
     }
 }
