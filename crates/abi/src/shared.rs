@@ -6,6 +6,8 @@ use crate::{Sensors, Suspect};
 
 /// Set in the environment of a program that is to be a server.
 pub const SERVER_VARIABLE: &core::ffi::CStr = c"ASIAGO_SERVER";
+/// Set in the environment of a program that is only to print its built-in sanitizer options.
+pub const DEFAULTS_VARIABLE: &core::ffi::CStr = c"ASIAGO_PRINT_DEFAULTS";
 /// Names a file of inputs that a harness with no engine runs in order, in place of the files among its arguments.
 /// It holds a count, and then for each input a length and the bytes. The numbers are little-endian `u64`s.
 /// The runtime keeps the count at the number of inputs that it has begun.

@@ -25,6 +25,8 @@ mod coverage;
 #[cfg(any(own, flavor = "stock"))]
 mod custom;
 #[cfg(any(own, flavor = "stock"))]
+mod defaults;
+#[cfg(any(own, flavor = "stock"))]
 mod deferred;
 #[cfg(any(own, flavor = "stock"))]
 mod flags;
