@@ -17,6 +17,9 @@ pub const MEMORY_LIMIT_VARIABLE: &core::ffi::CStr = c"ASIAGO_MEMORY_LIMIT";
 /// Descriptors from here on are the runtime's. It leaves room below the usual limit of 1,024.
 pub const CHANNEL_FD: i32 = 900;
 pub const MEMORY_FD: i32 = 901;
+/// As the sixth argument of a system call, it spares the call the way through the sandbox's supervisor.
+/// Landlock still applies.
+pub const UNSUPERVISED: u64 = 0xa51a_90d1_2ec7_ca11;
 /// A real-time signal that programs are unlikely to use.
 pub const INTERRUPT_SIGNAL: i32 = 61;
 

@@ -1,9 +1,11 @@
 //! Fits the sandbox to the program, and tells the user what it denies.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use asiago_exec::Sandbox;
+use asiago_exec::{Sandbox, denial_counts};
+use asiago_store::Denied;
 use asiago_variant::Captured;
 
 use crate::{Event, Events};
@@ -11,16 +13,18 @@ use crate::{Event, Events};
 /// The user's sandbox, with what this program needs of the current folder.
 pub(crate) fn fit(program: &Captured, sandbox: &Sandbox, events: &mut Events) -> Result<Sandbox> {
     sandbox.check()?;
-    let named = program.named_paths();
-    sandbox.shortfall().into_iter().for_each(|text| events(Event::Note(text)));
-    let has_tmp = sandbox.writable.iter().any(|path| Path::new("/tmp").starts_with(path));
-    if !sandbox.is_off && !has_tmp && named.has_tmp {
-        events(Event::Note(&format!(
-            "{} seems to use /tmp, where the sandbox denies it writes; if it needs them, add --allow-write /tmp",
-            program.name()
-        )));
+    sandbox.shortfalls().into_iter().for_each(|text| events(Event::Note(text)));
+    Ok(Sandbox { own_paths: program.named_paths().relative, ..sandbox.clone() })
+}
+
+/// What the sandbox has denied since this process began. Each thing gets a note, the first time.
+pub(crate) fn denied(events: &mut Events) -> Vec<Denied> {
+    static TOLD: AtomicUsize = AtomicUsize::new(0);
+    let counts = denial_counts();
+    for (denial, _) in counts.iter().skip(TOLD.fetch_max(counts.len(), Ordering::Relaxed)) {
+        events(Event::Note(&format!("the sandbox denied the program {denial}")));
     }
-    Ok(Sandbox { own_paths: named.relative, ..sandbox.clone() })
+    counts.into_iter().map(|(denial, count)| Denied { what: denial.what, flag: denial.flag, count }).collect()
 }
 
 /// The flags that give this sandbox, from any folder.
@@ -31,6 +35,7 @@ pub(crate) fn flags(sandbox: &Sandbox) -> Vec<String> {
     (sandbox.writable.iter().map(|path| flag("allow-write", path)))
         .chain(sandbox.work_dir.iter().map(|path| flag("work-dir", path)))
         .chain(sandbox.allows_tcp.then(|| "--allow-tcp".into()))
+        .chain(sandbox.allows_network.then(|| "--allow-network".into()))
         .chain(sandbox.is_off.then(|| "--no-sandbox".into()))
         .collect()
 }

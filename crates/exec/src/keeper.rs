@@ -17,11 +17,13 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use asiago_abi::{CHANNEL_FD, MEMORY_FD};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, setrlimit};
 
+use crate::sandbox::TEMPORARY_FOLDERS;
 use crate::scratch;
 
 static MARK: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()) >> 2 | 1 << 62);
-static USUAL_DESCRIPTORS: OnceLock<libc::rlimit> = OnceLock::new();
+static USUAL_DESCRIPTORS: OnceLock<Rlimit> = OnceLock::new();
 
 /// A process that is killed and not yet reaped is looked at again, at most this often.
 const SWEEPS: u32 = 200;
@@ -54,10 +56,7 @@ impl Keeper {
             drop(writer);
             keep(reader, owner, mark);
         }
-        if let Some(locks) = limit(0, libc::RLIMIT_LOCKS) {
-            // SAFETY: the kernel reads the structure.
-            unsafe { libc::setrlimit(libc::RLIMIT_LOCKS, &libc::rlimit { rlim_cur: mark, ..locks }) };
-        }
+        let _ = setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) });
         make_room_for_workers();
         Ok(Self { pid, lifeline: Some(writer) })
     }
@@ -66,23 +65,20 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.lifeline = None;
-        // SAFETY: waits for our own child.
-        unsafe { libc::waitpid(self.pid, std::ptr::null_mut(), 0) };
+        let _ = process::waitpid(Pid::from_raw(self.pid), WaitOptions::empty());
     }
 }
 
 /// Many workers need more descriptors than the usual limit, and none of those may get a number that is
 /// overwritten when a server starts.
 fn make_room_for_workers() {
-    let Some(usual) = limit(0, libc::RLIMIT_NOFILE) else { return };
+    let usual = getrlimit(Resource::Nofile);
     let _ = USUAL_DESCRIPTORS.set(usual);
-    let null = fs::File::open("/dev/null");
-    // SAFETY: plain system calls. The copies take only numbers that are free, and stay open for good.
-    unsafe {
-        libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: usual.rlim_max, ..usual });
-        for number in [CHANNEL_FD, MEMORY_FD] {
-            null.iter().for_each(|null| _ = libc::fcntl(null.as_raw_fd(), libc::F_DUPFD_CLOEXEC, number));
-        }
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: usual.maximum, ..usual });
+    let Ok(null) = fs::File::open("/dev/null") else { return };
+    for number in [CHANNEL_FD, MEMORY_FD] {
+        // The copies take only numbers that are free, and stay open for good.
+        std::mem::forget(rustix::io::fcntl_dupfd_cloexec(&null, number));
     }
 }
 
@@ -92,13 +88,14 @@ pub(crate) fn restore_limits(command: &mut Command) {
         // SAFETY: between `fork` and `exec` this makes one plain system call.
         unsafe {
             command.pre_exec(move || {
-                libc::setrlimit(libc::RLIMIT_NOFILE, &usual);
+                let _ = setrlimit(Resource::Nofile, usual);
                 Ok(())
             })
         };
     }
 }
 
+/// `rustix` can read another process's limit only while it sets it.
 fn limit(pid: i32, resource: libc::__rlimit_resource_t) -> Option<libc::rlimit> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the kernel only fills in the structure.
@@ -106,11 +103,10 @@ fn limit(pid: i32, resource: libc::__rlimit_resource_t) -> Option<libc::rlimit> 
 }
 
 fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
+    // What is aimed at the fuzzer's group, terminal or name must miss the keeper.
+    let _ = (process::setsid(), rustix::thread::set_name(c"fuzz-keeper"));
     // SAFETY: plain system calls; no descriptor but the lifeline is used again.
     unsafe {
-        // What is aimed at the fuzzer's group, terminal or name must miss the keeper.
-        libc::setsid();
-        libc::prctl(libc::PR_SET_NAME, c"fuzz-keeper".as_ptr());
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
             libc::signal(signal, libc::SIG_IGN);
         }
@@ -127,9 +123,8 @@ fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut has_found_any = false;
-        for pid in pids.filter(is_left) {
-            // SAFETY: the mark shows that the process descends from the owner.
-            unsafe { libc::kill(pid, libc::SIGKILL) };
+        for pid in pids.filter(is_left).filter_map(Pid::from_raw) {
+            let _ = process::kill_process(pid, Signal::KILL);
             has_found_any = true;
         }
         if !has_found_any {
@@ -138,6 +133,13 @@ fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
         thread::sleep(Duration::from_millis(2));
     }
     let prefix = folder_prefix();
+    // The sandbox may have been in the middle of a call for which it links to a private file.
+    for entry in TEMPORARY_FOLDERS.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        if is_link && fs::read_link(entry.path()).is_ok_and(|it| it.to_string_lossy().contains(&prefix)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
     for entry in temporary_folders().iter().flat_map(fs::read_dir).flatten().flatten() {
         if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
             scratch::remove(&entry.path());

@@ -28,7 +28,7 @@ pub use config::*;
 pub use custom::Custom;
 pub use executor::Executor;
 pub use keeper::Keeper;
-pub use sandbox::Sandbox;
+pub use sandbox::{Denial, Sandbox, denial_counts};
 pub use scratch::{FLEET_PASSWORD_VARIABLE, Scratch};
 pub use sensing::*;
 pub use tether::tether;

@@ -14,7 +14,8 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 
-use crate::{Sandbox, keeper};
+use crate::sandbox::{self, Supervisor};
+use crate::{Denial, Sandbox, keeper};
 
 /// Where the password of a fleet's server comes from. No program gets to see it.
 pub const FLEET_PASSWORD_VARIABLE: &str = "ASIAGO_FLEET_PASSWORD";
@@ -33,6 +34,8 @@ pub(crate) type Clutter = u64;
 pub struct Scratch {
     root: PathBuf,
     sandbox: Sandbox,
+    /// None if the sandbox is off.
+    supervisor: Option<Supervisor>,
     /// As deep in `root` as the paths climb.
     work: PathBuf,
     /// Each link, and what it leads to.
@@ -66,11 +69,22 @@ impl Scratch {
         let level = |ups: usize| (ups..depth).fold(root.join("work"), |path, _| path.join(".in"));
         let link = |(ups, name): &(usize, OsString)| (level(*ups).join(name), up(&here, *ups).join(name));
         let (links, copies) = (named.iter().map(link).collect(), copied.iter().map(link).collect());
-        Ok(Self { work: level(0), links, copies, sandbox: sandbox.clone(), root })
+        let mut scratch =
+            Self { work: level(0), links, copies, sandbox: sandbox.clone(), supervisor: None, root };
+        scratch.supervisor =
+            (!sandbox.is_off).then(|| Supervisor::start(sandbox, &scratch.root)).transpose()?;
+        Ok(scratch)
+    }
+
+    /// What the processes that were confined here have been denied so far, or would have been but for `feigns`.
+    pub fn denials(&self) -> Vec<Denial> {
+        self.supervisor.as_ref().map(Supervisor::denials).unwrap_or_default()
     }
 
     /// A path that lasts, for one that leads through a link here.
     pub(crate) fn outside(&self, path: &Path) -> PathBuf {
+        let actual = self.supervisor.as_ref().filter(|_| path.is_absolute()).and_then(|it| it.actual(path));
+        let path = actual.as_deref().unwrap_or(path);
         let resolve = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         let path = path.starts_with(&self.root).then(resolve).flatten().unwrap_or(path.into());
         self.links.iter().find(|(link, _)| *link == path).map_or(path, |(_, target)| target.clone())
@@ -89,15 +103,17 @@ impl Scratch {
     pub fn confine(&self, command: &mut Command) -> Result<()> {
         command.env_remove(FLEET_PASSWORD_VARIABLE);
         keeper::restore_limits(command);
-        if !self.sandbox.is_off {
+        if let Some(supervisor) = &self.supervisor {
             self.furnish()?;
             let work = self.sandbox.work_dir.as_ref().unwrap_or(&self.work);
             command
                 .current_dir(work)
                 .env("PWD", std::path::absolute(work)?)
                 .env("TMPDIR", self.root.join("tmp"));
+            sandbox::restrict(&self.sandbox, command, &self.root)?;
+            supervisor.adopt(command);
         }
-        self.sandbox.restrict(command, &self.root)
+        Ok(())
     }
 
     /// Makes what is missing.
@@ -132,12 +148,16 @@ impl Scratch {
 
     /// The folder itself stays, so that nobody else can take its name.
     pub(crate) fn clear(&self) {
-        empty(&self.root);
+        match &self.supervisor {
+            Some(supervisor) => supervisor.start_afresh(|| empty(&self.root)),
+            None => empty(&self.root),
+        }
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        self.supervisor = None;
         remove(&self.root);
     }
 }

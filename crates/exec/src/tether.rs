@@ -3,12 +3,14 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rustix::process::{Signal, set_parent_process_death_signal};
+
 /// Has the kernel kill the process when the thread that starts it ends, be it by `kill -9`.
 pub fn tether(command: &mut Command) -> &mut Command {
     // SAFETY: between `fork` and `exec` this makes one plain system call.
     unsafe {
         command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
             Ok(())
         })
     }

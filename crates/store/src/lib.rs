@@ -24,6 +24,6 @@ pub use folder::{Damage, Folder};
 pub use inputs::{Input, list_inputs, read_inputs, sha1};
 pub use policy::{Class, Policy};
 pub use severity::Severity;
-pub use status::{Activity, Sample};
+pub use status::{Activity, Denied, Sample};
 pub use status::{StageStatus, Status};
 pub use store::Store;

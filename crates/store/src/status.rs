@@ -1,5 +1,7 @@
 //! The figures of a campaign.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, State};
@@ -39,6 +41,8 @@ pub struct Status {
     pub activities: Vec<Activity>,
     /// What seems wrong and what to do about it, as sentences.
     pub advice: Vec<String>,
+    /// What the sandbox has denied the program.
+    pub denied: Vec<Denied>,
     /// The sanitizers that check every input, and those that check some.
     pub sanitize_always: Vec<String>,
     pub sanitize_lazy: Vec<String>,
@@ -53,6 +57,24 @@ pub struct Status {
     pub shared_runs: u64,
     /// What that took all workers together, with passing on their own finds.
     pub sharing_s: f64,
+}
+
+/// Calls of one kind that the sandbox has denied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Denied {
+    /// The first of them, such as "writing /etc/x".
+    pub what: String,
+    /// The flag that allows them.
+    pub flag: String,
+    pub count: u64,
+}
+
+impl fmt::Display for Denied {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let times = if self.count == 1 { "once".into() } else { format!("{} times", self.count) };
+        write!(out, "{}, {times} ({} allows it)", self.what, self.flag)
+    }
 }
 
 /// What one stage of the search has cost and found.

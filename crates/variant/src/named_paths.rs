@@ -12,8 +12,6 @@ const LONGEST_PATH: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct NamedPaths {
-    /// It calls `tmpfile` or has a string that starts with `/tmp/`, and so may ignore `TMPDIR`.
-    pub has_tmp: bool,
     /// The strings that lead, from the current folder, into something that exists.
     pub relative: Vec<PathBuf>,
 }
@@ -24,18 +22,13 @@ impl NamedPaths {
     }
 
     fn of(elf: &Elf) -> Self {
-        let strings = |name| {
-            let data = elf.section_by_name(name).and_then(|section| section.data().ok());
-            data.unwrap_or_default().split(|&byte| byte == 0)
-        };
-        let paths = || strings(".rodata").filter(|text| may_be_path(text));
-        let has_tmp = strings(".dynstr").any(|name| name == b"tmpfile" || name == b"tmpfile64")
-            || paths().any(|text| text.starts_with(b"/tmp/"));
-        let mut relative: Vec<_> = paths().filter_map(first_name).collect();
+        let data = elf.section_by_name(".rodata").and_then(|section| section.data().ok());
+        let strings = data.unwrap_or_default().split(|&byte| byte == 0);
+        let mut relative: Vec<_> = strings.filter(|text| may_be_path(text)).filter_map(first_name).collect();
         relative.sort();
         relative.dedup();
         relative.retain(|path| path.exists());
-        Self { has_tmp, relative }
+        Self { relative }
     }
 }
 
