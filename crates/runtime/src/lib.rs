@@ -50,6 +50,8 @@ mod start;
 mod sys;
 #[cfg(any(own, flavor = "stock"))]
 mod target;
+#[cfg(any(own, flavor = "stock"))]
+mod vptr;
 
 #[cfg(own)]
 mod cell;

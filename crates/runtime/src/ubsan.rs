@@ -50,7 +50,7 @@ impl Type {
 
 /// A check in a hot loop may fail millions of times, so a known one costs only a look-up.
 #[inline(always)]
-fn failed(check: *const Check, kind: &'static str) {
+pub fn failed(check: *const Check, kind: &'static str) {
     let site = Suspect::site_of(&[], asiago_abi::mix(check as u64, kind.as_ptr() as u64));
     if !report::is_known(site) {
         report::record(Sanitizer::Undefined, kind.as_bytes(), site, false, &Stack::here());
@@ -71,6 +71,7 @@ plain! {
     __ubsan_handle_nullability_arg "invalid-null-argument"
     __ubsan_handle_nullability_return_v1 "invalid-null-return"
     __ubsan_handle_alignment_assumption "alignment-assumption"
+    __ubsan_handle_function_type_mismatch "function-type-mismatch"
 }
 
 export! {

@@ -13,15 +13,7 @@ use crate::cache::Cache;
 use crate::libraries::Loader;
 use crate::request::{self, Product, Progress};
 use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, Library, Module, Record};
-use crate::{Digest, Fact, NamedPaths, Variant, facts, image, is_captured_library, plugins};
-
-/// How a program takes its input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
-    /// It defines `LLVMFuzzerTestOneInput`, and no `main`; or its `main` calls `LLVMFuzzerRunDriver`.
-    Harness,
-    Main,
-}
+use crate::{Digest, Entry, Fact, NamedPaths, Variant, facts, image, is_captured_library, plugins};
 
 /// It holds the whole capture, so it stays good when the file is rebuilt or removed. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -125,16 +117,11 @@ impl Captured {
     }
 
     pub fn entry(&self) -> Entry {
-        let units = || self.capture.linked_units().iter().map(|unit| &unit.about);
-        let is_harness = match units().any(|unit| unit.defines_main) {
-            true => self.calls(section::Hook::RunDriver),
-            false => units().any(|unit| unit.defines_harness),
-        };
-        if is_harness { Entry::Harness } else { Entry::Main }
+        self.capture.entry()
     }
 
     pub fn calls(&self, hook: section::Hook) -> bool {
-        self.capture.units.iter().any(|unit| unit.about.hooks.contains(&hook))
+        self.capture.calls(hook)
     }
 
     pub fn named_paths(&self) -> NamedPaths {
@@ -259,7 +246,7 @@ fn check_has_units(capture: &Capture, path: &Path) -> Result<()> {
 }
 
 fn identify(capture: &Capture) -> Digest {
-    let units: Vec<_> = capture.units.iter().map(|unit| (unit.digest, unit.about.optimized)).collect();
+    let units: Vec<_> = capture.units.iter().map(|unit| (unit.digest, unit.about.level)).collect();
     let objects: Vec<_> = capture.objects.iter().map(|object| object.digest).collect();
     Digest::of(&(units, objects, &capture.link))
 }

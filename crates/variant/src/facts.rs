@@ -1,5 +1,6 @@
 //! What a user should know about the way their program was built.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::section::{Capture, LinkInput};
@@ -19,6 +20,8 @@ pub enum Fact {
     ForeignObjects { names: Vec<String> },
     /// A source file that clang compiles did not compile with the sanitizers on.
     NotCaptured { source: String, reason: String },
+    /// The build's flags ask for sanitizers that no variant has.
+    MissingSanitizers { names: Vec<String> },
 }
 
 /// The parts of glibc and of the compiler's support code, which the sanitizer runtimes know.
@@ -33,6 +36,10 @@ pub(crate) fn facts(capture: &Capture) -> Vec<Fact> {
     }
     if let Some(unit) = units().find(|unit| unit.tests_memory_sanitizer) {
         facts.push(Fact::TestsMemorySanitizer { source: unit.source.clone() });
+    }
+    let missing: BTreeSet<_> = units().flat_map(|unit| &unit.missing_sanitizers).cloned().collect();
+    if !missing.is_empty() {
+        facts.push(Fact::MissingSanitizers { names: missing.into_iter().collect() });
     }
     let cxx_library = units().any(|unit| unit.uses_cxx_library).then(|| {
         let name = if capture.link.libcxx { "libc++" } else { "libstdc++" };
@@ -104,6 +111,12 @@ impl fmt::Display for Fact {
                 }
                 write!(out, ": assembly, or not compiled with asiago-cc")
             }
+            Self::MissingSanitizers { names } => write!(
+                out,
+                "asiago does not run the checks of -fsanitize={}, so it misses the bugs that only those show; \
+                 to find them, run the corpus through a plain clang build with that flag",
+                names.join(",")
+            ),
             Self::NotCaptured { source, reason } => write!(
                 out,
                 "{source} has no checks and no coverage, since it does not compile with the sanitizers on: {reason}"

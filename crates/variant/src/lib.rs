@@ -15,6 +15,7 @@ mod bundle;
 pub mod cache;
 mod captured;
 mod digest;
+mod entry;
 mod facts;
 mod image;
 pub mod libraries;
@@ -27,8 +28,9 @@ pub mod tools;
 mod variant;
 
 pub use bundle::Bundle;
-pub use captured::{Captured, Entry};
+pub use captured::Captured;
 pub use digest::Digest;
+pub use entry::Entry;
 pub use facts::Fact;
 pub use image::is_captured_library;
 pub use named_paths::NamedPaths;

@@ -170,6 +170,7 @@ impl Loader {
                 // Only `dlopen` asks for it, and the variants of a program that was moved are the same.
                 path: if calls_dlopen && index > 0 { library.path.clone() } else { PathBuf::new() },
                 exports: exports.clone(),
+                hides_unnamed: link.hides_unnamed,
                 units: joined.units.len()..joined.units.len() + units.len(),
                 objects: joined.objects.len()..joined.objects.len() + objects.len(),
                 ..module.clone()

@@ -25,7 +25,7 @@ pub const CODE_SECTION: &str = ".asiago";
 pub const LINK_SECTION: &str = ".asiago.link";
 
 const MAGIC: &[u8; 6] = b"ASIAGO";
-const VERSION: u16 = 2;
+const VERSION: u16 = 3;
 /// No object or bitcode file is this large; a damaged frame may claim to be.
 const LARGEST_CODE: usize = 2 << 30;
 
@@ -52,14 +52,46 @@ pub struct Packed<T> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Unit {
     pub source: String,
-    /// Whether the user asked for any optimization.
-    pub optimized: bool,
-    pub defines_main: bool,
-    pub defines_harness: bool,
+    pub level: Level,
+    pub role: Role,
     pub defines_malloc: bool,
     pub uses_cxx_library: bool,
     pub tests_memory_sanitizer: bool,
+    /// Those that its flags ask for, and that no variant has.
+    pub missing_sanitizers: Vec<String>,
+}
+
+/// The optimization that the user asked for, which decides what accesses are left for a sanitizer to check.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Level {
+    #[default]
+    O0,
+    O1,
+    /// Or higher.
+    O2,
+    Os,
+    Oz,
+}
+
+/// The part that a unit or an object plays in taking the input.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Role {
+    pub defines_main: bool,
+    pub defines_harness: bool,
     pub hooks: Vec<Hook>,
+}
+
+pub const HARNESS: &str = "LLVMFuzzerTestOneInput";
+
+impl Role {
+    /// Takes the names of the global symbols.
+    pub fn of(defined: &[String], undefined: &[String]) -> Self {
+        Self {
+            defines_main: defined.iter().any(|name| name == "main"),
+            defines_harness: defined.iter().any(|name| name == HARNESS),
+            hooks: undefined.iter().filter_map(|name| Hook::named(name)).collect(),
+        }
+    }
 }
 
 /// A call by which a `main` hands itself over to a fuzzer.
@@ -90,6 +122,7 @@ pub struct Object {
     pub name: String,
     /// An archive member, linked only if something needs it.
     pub lazy: bool,
+    pub role: Role,
     /// Why a C or C++ file is here and not a unit.
     pub capture_error: Option<String>,
 }
@@ -100,6 +133,8 @@ pub struct Link {
     /// Whether it was linked as C++.
     pub cxx: bool,
     pub libcxx: bool,
+    /// Whether a version script hides every symbol that it does not name.
+    pub hides_unnamed: bool,
     /// Options for clang that say where its libraries are.
     pub driver_flags: Vec<String>,
     pub inputs: Vec<LinkInput>,
@@ -178,6 +213,8 @@ pub struct Module {
     /// Whether it uses its own definitions even where an earlier module has others.
     pub keeps_functions: bool,
     pub keeps_data: bool,
+    /// As in its [`Link`].
+    pub hides_unnamed: bool,
     pub units: Range<usize>,
     pub objects: Range<usize>,
 }
@@ -263,12 +300,6 @@ impl Capture {
         }
         let Ok([link]) = <[Link; 1]>::try_from(links) else { bail!("it does not record exactly one link") };
         Ok(Self { units, objects, link, modules: Vec::new() })
-    }
-
-    /// The units that are there from the start.
-    pub fn linked_units(&self) -> &[Packed<Unit>] {
-        let first_plugin = self.modules.iter().find(|module| module.is_plugin);
-        &self.units[..first_plugin.map_or(self.units.len(), |module| module.units.start)]
     }
 }
 

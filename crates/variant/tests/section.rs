@@ -8,8 +8,11 @@ use proptest::test_runner::RngSeed;
 fn record() -> impl Strategy<Value = Record> {
     (0..3, any::<String>(), any::<bool>(), vec(any::<u8>(), 0..200)).prop_map(|(kind, name, flag, code)| {
         match kind {
-            0 => Record::Unit(Packed::new(Unit { source: name, optimized: flag, ..Unit::default() }, &code)),
-            1 => Record::Object(Packed::new(Object { name, lazy: flag, capture_error: None }, &code)),
+            0 => Record::Unit(Packed::new(
+                Unit { source: name, defines_malloc: flag, ..Unit::default() },
+                &code,
+            )),
+            1 => Record::Object(Packed::new(Object { name, lazy: flag, ..Object::default() }, &code)),
             _ => Record::Link(Link { cxx: flag, inputs: vec![LinkInput::Named(name)], ..Link::default() }),
         }
     })

@@ -1,5 +1,6 @@
 //! Projects as they are: their build systems, their libraries, their habits and their files.
 
+mod checks;
 #[path = "../common/mod.rs"]
 mod common;
 mod files;

@@ -80,3 +80,18 @@ fn the_limit_spares_only_what_is_in_use() {
     assert_eq!(fs::read_dir(project.cache.path().join("entries")).unwrap().count(), 2);
     assert_eq!(run_clean(&in_use, ""), "42\n");
 }
+
+#[test]
+fn a_job_that_was_killed_leaves_nothing_in_the_cache() {
+    let project = Project::new();
+    // A copy of LLVM's folder whose clang kills the job that asks it for a unit with taint.
+    project.shell(
+        r#"$CC -O2 -fsanitize=fuzzer harness.c -o program
+        real=$(dirname $(dirname $(realpath $CLANG))); mkdir -p llvm/bin; ln -s $real/lib llvm; ln -s $real/bin/* llvm/bin
+        rm llvm/bin/clang; cp killer.sh llvm/bin/clang; chmod +x llvm/bin/clang
+        export REAL=$real/bin/clang KILLED=$PWD/killed
+        ASIAGO_LLVM=$PWD/llvm $ASIAGO bundle program -o bundled --sanitizers address || true
+        test -e killed"#,
+    );
+    assert_eq!(steps(&project.open("program"), &[Variant::Taint]), 1 + 1);
+}

@@ -13,6 +13,9 @@ pub const MARK: &str = ".asiago.";
 /// The names that the runtimes know. All modules share them.
 const SHARED_PREFIXES: &str = "__asiago __asan ___asan __lsan __msan __tysan __ubsan __sanitizer __sancov";
 
+/// ASan gives each global variable a byte of this name, by which it tells that the variable is defined twice.
+const INDICATOR: &str = "__odr_asan_gen_";
+
 /// The functions that the runtime stands in for.
 const REPLACED: [&str; 4] = ["dlopen", "dlclose", "dlvsym", "dlinfo"];
 
@@ -42,8 +45,27 @@ impl Binding<'_> {
     pub fn exports(&self, module: usize, name: &str) -> bool {
         self.definitions[module].contains_key(name)
             && self.modules[module].exports.binary_search_by(|export| export.as_str().cmp(name)).is_ok()
-            // Stock ASan would report two of these before `main`, and no input is to blame.
-            && !name.starts_with("__odr_asan")
+            // Stock ASan would stop before `main` if two modules shared one. See `duplicates`.
+            && !name.starts_with(INDICATOR)
+    }
+
+    /// The variables that a module defines although the loader gives it another module's, as ASan would see
+    /// them: for each, what the variant calls that module's indicator and this one's.
+    pub fn duplicates(&self, module: usize) -> Vec<[String; 2]> {
+        let duplicate = |indicator: &String| {
+            let owner =
+                self.owner(module, indicator.strip_prefix(INDICATOR)?).filter(|&owner| owner != module)?;
+            let shows_it = |index: usize| {
+                let Module { hides_unnamed, exports, .. } = &self.modules[index];
+                self.definitions[index].contains_key(indicator)
+                    && (!hides_unnamed || exports.contains(indicator))
+            };
+            let both = [owner, module];
+            both.into_iter().all(shows_it).then(|| both.map(|index| self.definition_name(index, indicator)))
+        };
+        let mut duplicates: Vec<_> = self.definitions[module].keys().filter_map(duplicate).collect();
+        duplicates.sort();
+        duplicates
     }
 
     /// The module whose definition the whole program sees.

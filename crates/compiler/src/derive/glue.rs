@@ -90,6 +90,11 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
 pub fn stand_ins(symbols: &[&str]) -> Result<String> {
     let mut text = String::new();
     for symbol in symbols {
+        // The `vptr` check names the description of a class, which code without RTTI does not define.
+        if symbol.starts_with("_ZTI") {
+            writeln!(text, ".globl \"{symbol}\"\n.set \"{symbol}\", 0")?;
+            continue;
+        }
         let message = format!(
             "asiago: {symbol} is not in the program, but is called when ASan is on; link it with -Wl,-u,{symbol}\\n"
         );

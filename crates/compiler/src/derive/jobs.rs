@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use asiago_program::Sanitizer;
 use asiago_variant::cache::Cache;
 use asiago_variant::section::{Packed, Unit};
-use asiago_variant::{Digest, Progress, Variant};
+use asiago_variant::{Digest, Progress};
 use serde::{Deserialize, Serialize};
 
 use crate::passes::{self, Flavor};
@@ -38,10 +38,8 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(unit: &'a Packed<Unit>, task: Task, folder: &Path) -> Self {
-        let name = format!(
-            "unit-{}",
-            Digest::of(&(env!("ASIAGO_PASSES"), unit.digest, unit.about.optimized, &task))
-        );
+        let name =
+            format!("unit-{}", Digest::of(&(env!("ASIAGO_PASSES"), unit.digest, unit.about.level, &task)));
         Self { unit, task, output: folder.join(&name), name }
     }
 
@@ -50,17 +48,8 @@ impl<'a> Job<'a> {
     }
 
     pub fn run(&self, cache: &Cache) -> Result<()> {
-        self.make(&self.task).or_else(|error| match self.task {
-            // The taint variant takes such a unit as it does an uninstrumented library.
-            Task::Compile(Flavor::Taint) => self.make(&Task::Compile(Flavor::of(Variant::Fast))),
-            _ => Err(error),
-        })?;
-        cache.store(&self.name, &self.output)
-    }
-
-    fn make(&self, task: &Task) -> Result<()> {
         let file = self.output.with_extension("job");
-        fs::write(&file, postcard::to_stdvec(&(self.unit, task))?)
+        fs::write(&file, postcard::to_stdvec(&(self.unit, &self.task))?)
             .with_context(|| format!("cannot write {}", file.display()))?;
         // This name holds even if the executable is replaced meanwhile.
         let result = process::child("/proc/self/exe")
@@ -75,7 +64,8 @@ impl<'a> Job<'a> {
             result.status,
             String::from_utf8_lossy(&result.stderr).trim_end()
         );
-        Ok(fs::remove_file(file)?)
+        fs::remove_file(file)?;
+        cache.store(&self.name, &self.output)
     }
 }
 

@@ -49,7 +49,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     args.add(stock_sanitizers(variant).iter().map(|sanitizer| format!("-fsanitize={sanitizer}")));
     if matches!(variant, Variant::Stock { undefined: true, .. }) {
         // Stock UBSan notes in a check's descriptor that it was reported.
-        args.add(["-Wl,-z,norelro"]);
+        args.add(["-Wl,-z,norelro", "-fsanitize=vptr"]);
     }
     // The runtime comes first, so that its weak definitions are the ones chosen.
     args.add([write("runtime.o", runtime(variant))?]);
@@ -60,6 +60,8 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     }
     let for_modules = fold::fold(&capture.modules, &mut units, &mut foreign, &folder)?;
     args.add(units);
+    // Before any archive, which might offer a `main`.
+    args.add([write("hooks.s", super::hooks::assembly(capture).as_bytes())?]);
     for (object, path) in capture.objects.iter().zip(foreign) {
         match object.about.lazy {
             true => args.add([Path::new("-Wl,--start-lib"), &path, Path::new("-Wl,--end-lib")]),
@@ -67,7 +69,6 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         }
     }
     args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
-    args.add([write("hooks.s", super::hooks::assembly(capture).as_bytes())?]);
     args.add(for_modules);
     for input in &capture.link.inputs {
         match input {

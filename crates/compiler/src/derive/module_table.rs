@@ -1,4 +1,5 @@
-//! Describes a variant's modules to the runtime, as an array of [`asiago_abi::Module`].
+//! Describes a variant's modules to the runtime, as an array of [`asiago_abi::Module`], and lists the
+//! variables that two of them define.
 
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -63,7 +64,15 @@ pub fn assembly(binding: &Binding, sections: &[Sections]) -> Result<String> {
             ".weak {atexit}\n{atexit}: xorl %esi, %esi\nmovl $.Lmodule{index}, %edx\njmp __cxa_atexit"
         )?;
     }
+    let mut duplicates = Vec::new();
+    for index in 0..binding.modules.len() {
+        for [first, second] in binding.duplicates(index) {
+            duplicates.extend([format!(".Lmodule{index}"), format!("\"{first}\""), format!("\"{second}\"")]);
+        }
+    }
+    let duplicates = table.list(&duplicates);
     let mut text = table.text;
+    writeln!(text, ".globl __asiago_duplicates\n.set __asiago_duplicates, {duplicates}")?;
     writeln!(text, ".data\n.balign 8\n.globl __asiago_modules, __asiago_modules_end")?;
     writeln!(text, "__asiago_modules:\n{entries}__asiago_modules_end:")?;
     writeln!(text, ".section .init_array.{LAST_RESERVED_PRIORITY}, \"aw\", @init_array")?;

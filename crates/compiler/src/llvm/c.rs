@@ -81,6 +81,9 @@ functions! {
     fn LLVMParseBitcodeInContext2(context: Context, buffer: Buffer, module: *mut Option<ModuleRef>) -> Bool;
     fn LLVMGetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: *mut Option<ModuleRef>) -> Bool;
     fn LLVMWriteBitcodeToFile(module: ModuleRef, path: Text) -> c_int;
+    fn LLVMVerifyModule(module: ModuleRef, action: c_int, message: *mut Text) -> Bool;
+    fn LLVMGetSourceFileName(module: ModuleRef, length: *mut usize) -> Text;
+    fn LLVMSetModuleIdentifier(module: ModuleRef, name: Text, length: usize);
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
     fn LLVMGetModuleInlineAsm(module: ModuleRef, length: *mut usize) -> Text;
@@ -119,11 +122,13 @@ functions! {
 
     fn LLVMTypeOf(value: Value) -> Type;
     fn LLVMGetValueName2(value: Value, length: *mut usize) -> Text;
+    fn LLVMSetValueName2(value: Value, name: *const u8, length: usize);
     fn LLVMGetFirstUse(value: Value) -> Option<Use>;
     fn LLVMGetNextUse(previous: Use) -> Option<Use>;
     fn LLVMGetUser(of: Use) -> Value;
     fn LLVMReplaceAllUsesWith(old: Value, new: Value);
     fn LLVMGetOperand(user: Value, index: u32) -> Value;
+    fn LLVMSetOperand(user: Value, index: u32, value: Value);
     fn LLVMGetNumOperands(user: Value) -> c_int;
     fn LLVMIsAConstant(value: Value) -> Option<Value>;
     fn LLVMIsAConstantInt(value: Value) -> Option<Value>;
@@ -200,6 +205,7 @@ functions! {
     fn LLVMGetMDKindIDInContext(context: Context, name: *const u8, length: u32) -> u32;
     fn LLVMGetMetadata(instruction: Value, kind: u32) -> Option<Value>;
     fn LLVMSetMetadata(instruction: Value, kind: u32, node: Value);
+    fn LLVMGlobalEraseMetadata(global: Value, kind: u32);
     fn LLVMMDNodeInContext(context: Context, values: *const Value, count: u32) -> Value;
 
     fn LLVMCreateBuilderInContext(context: Context) -> Builder;

@@ -48,6 +48,11 @@ impl Cursor<'_> {
         LLVMBuildICmp(self.0.builder, asiago_abi::Predicate::Equal as u32, left, right, UNNAMED)
     }
 
+    /// Without signs.
+    pub fn less(&self, left: Value, right: Value) -> Value {
+        LLVMBuildICmp(self.0.builder, asiago_abi::Predicate::UnsignedLess as u32, left, right, UNNAMED)
+    }
+
     pub fn select(&self, condition: Value, yes: Value, no: Value) -> Value {
         LLVMBuildSelect(self.0.builder, condition, yes, no, UNNAMED)
     }

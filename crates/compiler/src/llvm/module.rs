@@ -37,10 +37,15 @@ impl Module {
         let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode.as_ptr(), bitcode.len(), UNNAMED);
         let mut module = None;
         reader(context, buffer, &mut module);
+        let module = module.context("LLVM cannot read the bitcode")?;
+        // ASan's reports say that a variable is defined in the module of this name.
+        let mut length = 0;
+        let source = LLVMGetSourceFileName(module, &mut length);
+        LLVMSetModuleIdentifier(module, source, length);
         let kind = |name: &str| LLVMGetMDKindIDInContext(context, name.as_ptr(), name.len() as u32);
         Ok(Self {
             context,
-            module: module.context("LLVM cannot read the bitcode")?,
+            module,
             builder: LLVMCreateBuilderInContext(context),
             nosanitize: kind("nosanitize"),
             tag: kind("asiago.tag"),
@@ -55,6 +60,11 @@ impl Module {
         let name = CString::new(path.as_os_str().as_bytes())?;
         ensure!(LLVMWriteBitcodeToFile(self.module, name.as_ptr()) == 0, "cannot write {}", path.display());
         Ok(())
+    }
+
+    pub fn is_valid(&self) -> bool {
+        const RETURN_STATUS: i32 = 2;
+        LLVMVerifyModule(self.module, RETURN_STATUS, std::ptr::null_mut()) == 0
     }
 
     /// Runs a pipeline, written as for `opt -passes=`.
@@ -182,6 +192,13 @@ impl Module {
             value.len() as u32,
         );
         LLVMAddAttributeAtIndex(function, FUNCTION, attribute);
+    }
+
+    pub fn remove_metadata(&self, global: Value, name: &str) {
+        LLVMGlobalEraseMetadata(
+            global,
+            LLVMGetMDKindIDInContext(self.context, name.as_ptr(), name.len() as u32),
+        );
     }
 
     /// Whether clang made the instruction for one of UBSan's checks.

@@ -130,6 +130,10 @@ impl Value {
         LLVMGetOperand(self, index)
     }
 
+    pub fn set_operand(self, index: u32, value: Value) {
+        LLVMSetOperand(self, index, value);
+    }
+
     pub fn operands(self) -> Vec<Value> {
         (0..LLVMGetNumOperands(self) as u32).map(|index| self.operand(index)).collect()
     }
@@ -293,6 +297,10 @@ impl Value {
     pub fn make_local(self) {
         LLVMSetComdat(self, std::ptr::null());
         LLVMSetLinkage(self, 8);
+    }
+
+    pub fn rename(self, name: &str) {
+        LLVMSetValueName2(self, name.as_ptr(), name.len());
     }
 
     /// Does nothing unless this is a global variable.

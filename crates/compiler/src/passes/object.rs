@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use asiago_variant::section::{Packed, Unit};
+use asiago_variant::section::{Level, Packed, Unit};
 use asiago_variant::{Checks, Variant, tools};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
@@ -87,10 +87,14 @@ impl Flavor {
 pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> {
     let is_tree = matches!(flavor, Flavor::Checked { address: Some(Checks::Tree), .. });
     llvm::set_options(if is_tree { &OUTLINE_ADDRESS } else { &[] })?;
-    let module = Module::parse(&unit.unpack()?)?;
+    instrument(unit, flavor, output)
+}
+
+fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> {
+    let (module, level) = (Module::parse(&unit.unpack()?)?, unit.about.level);
     let numbering = numbering::number(&module, unit.digest)?;
 
-    if !unit.about.optimized {
+    if level == Level::O0 {
         unoptimized::protect(
             &module,
             if flavor.has_memory() { Uninitialized::Keep } else { Uninitialized::Zero },
@@ -104,7 +108,7 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
         sanitizers::drop_memory(&module);
     }
     if flavor != Flavor::Type {
-        sanitizers::drop_type(&module, unit.about.optimized);
+        sanitizers::drop_type(&module, level != Level::O0);
     }
     let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));
     match flavor.has_undefined() {
@@ -122,14 +126,18 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
         accesses::hook(&module, &numbering, checks);
         indirect::hook(&module, &numbering);
     }
-    let mut passes = pipeline(flavor, unit.about.optimized);
+    let mut passes = pipeline(flavor, level);
     if module.definitions().into_iter().any(|function| function.has_string_attribute(NO_SCOPE_CHECKS)) {
         passes = passes.replace("<use-after-scope>", "");
     }
     module.run(&passes)?;
     match flavor {
         Flavor::Trace => objects::list(&module),
-        Flavor::Taint => taint::instrument(&module)?,
+        // The taint variant takes such a unit as it does an uninstrumented library. The result is cached, so
+        // this is only for what would happen again, and never for an error.
+        Flavor::Taint if !taint::instrument(&module) => {
+            return instrument(unit, Flavor::of(Variant::Fast), output);
+        }
         _ => {}
     }
     counters::lower(&module);
@@ -145,16 +153,25 @@ pub fn read_groups(object: &Path) -> Result<Vec<Group>> {
     Ok(postcard::from_bytes(file.section_by_name(GROUPS_SECTION).context("it has no groups")?.data()?)?)
 }
 
-fn pipeline(flavor: Flavor, is_optimized: bool) -> String {
+/// A sanitizer sees the code as the user's level leaves it, since a higher one may remove a faulty access.
+fn pipeline(flavor: Flavor, level: Level) -> String {
+    let is_optimized = level != Level::O0;
+    let optimize = match level {
+        Level::O1 => "default<O1>",
+        Level::Os => "default<Os>",
+        Level::Oz => "default<Oz>",
+        // At `-O0` the accesses are protected by now.
+        Level::O0 | Level::O2 => "default<O2>",
+    };
     // Even `default<O0>` has work to do: it lowers coroutines, which must come before a sanitizer.
     match flavor.sanitizer_pass() {
         None if flavor.has_hooks() => "default<O0>,function(simplifycfg,early-cse),globaldce".into(),
-        None => "default<O2>".into(),
+        None => optimize.into(),
         // The clean-up after MSan is clang's.
         Some(pass) if is_optimized && flavor.has_memory() => {
-            format!("default<O2>,{pass},function(early-cse<memssa>,instcombine<no-verify-fixpoint>)")
+            format!("{optimize},{pass},function(early-cse<memssa>,instcombine<no-verify-fixpoint>)")
         }
-        Some(pass) if is_optimized => format!("default<O2>,{pass}"),
+        Some(pass) if is_optimized => format!("{optimize},{pass}"),
         Some(pass) if flavor.has_memory() => format!("default<O0>,{pass},default<O2>"),
         Some(pass) => format!("default<O0>,function(mem2reg),{pass},default<O2>"),
     }

@@ -1,11 +1,18 @@
 //! The capture is ready for every sanitizer at once. These functions take out the ones not wanted.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
-use crate::llvm::{Module, Opcode};
+use crate::llvm::{Module, Opcode, Value};
 
 /// Clang asks this intrinsic before each of UBSan's checks.
 pub const UNDEFINED_GUARD: &str = "llvm.allow.ubsan.check";
+
+/// Clang puts this word, and then a hash of the function's type, before each function.
+const FUNCTION_SIGNATURE: u64 = 0xc105_cafe;
+/// Where the code of a variant lies.
+const EXECUTABLE: Range<u64> = 0x20_0000..1 << 30;
 
 pub fn keep_undefined(module: &Module) {
     module.calls_to(UNDEFINED_GUARD).into_iter().for_each(|guard| guard.replace_with(module.int(1, 1)));
@@ -15,12 +22,39 @@ pub fn keep_undefined(module: &Module) {
     for call in module.calls_to("__ubsan_handle_") {
         call.operand(0).move_to_section(c".data.rel.ro.checks");
     }
+    // The runtime looks first, even in a stock variant, since clang's handler takes a class without RTTI
+    // for the wrong one.
+    for function in module.functions() {
+        if function.name() == "__ubsan_handle_dynamic_type_cache_miss" {
+            function.rename("__asiago_dynamic_type_cache_miss");
+        }
+    }
+    confine_signature_reads(module);
+}
+
+/// The `function` check reads the bytes before the callee, and before code that was made at run time there
+/// may be none. Only functions of the executable have a signature, so for the others it reads the ELF header.
+fn confine_signature_reads(module: &Module) {
+    let is_signature_read = |load: &Value| {
+        let tests_it = |user: Value| {
+            user.opcode() == Opcode::Compare && user.operand(1).constant() == Some(FUNCTION_SIGNATURE)
+        };
+        load.opcode() == Opcode::Load && module.is_check(*load) && load.users().any(tests_it)
+    };
+    for load in module.definitions().into_iter().flat_map(Value::instructions).filter(is_signature_read) {
+        let (cursor, address) = (module.before(load), load.operand(0));
+        let offset = cursor.add(cursor.word(address), module.int(64, EXECUTABLE.start.wrapping_neg()));
+        let is_inside = cursor.less(offset, module.int(64, EXECUTABLE.end - EXECUTABLE.start));
+        load.set_operand(0, cursor.select(is_inside, address, module.address("__ehdr_start", 0)));
+    }
 }
 
 /// Leaves the blocks as they are: a check becomes a branch that is never taken.
 pub fn drop_undefined(module: &Module) -> Result<()> {
     module.calls_to(UNDEFINED_GUARD).into_iter().for_each(|guard| guard.replace_with(module.int(1, 0)));
     erase_calls(module, "__ubsan_handle_");
+    // The signature would come between a function and the word that the trace variant puts before it.
+    module.functions().into_iter().for_each(|function| module.remove_metadata(function, "func_sanitize"));
     // The checks' operands would keep variables in memory.
     module.run("function(instsimplify,dce)")
 }

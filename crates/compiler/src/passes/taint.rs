@@ -5,8 +5,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
-
 use super::{flow, taint_calls};
 use crate::llvm::{Cursor, Module, Opcode, Value};
 
@@ -58,12 +56,12 @@ impl Labels<'_> {
     }
 }
 
-pub fn instrument(module: &Module) -> Result<()> {
+/// False if it met code that it cannot handle, and left the module invalid.
+pub fn instrument(module: &Module) -> bool {
     for function in module.definitions().into_iter().filter(|function| !function.has_attribute("naked")) {
         instrument_function(module, function);
     }
-    // A mistake must fail here, where the unit can still do without taint.
-    module.run("verify")
+    module.is_valid()
 }
 
 fn instrument_function(module: &Module, function: Value) {

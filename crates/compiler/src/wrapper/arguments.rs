@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use asiago_variant::section::Level;
+
 /// Options whose value may be the next argument.
 const TAKE_A_VALUE: &str = "
     -A -B -D -F -I -L -MF -MJ -MQ -MT -T -U -Xanalyzer -Xassembler -Xclang -Xlinker -Xpreprocessor
@@ -192,8 +194,19 @@ impl Invocation {
         .filter_map(|(is_given, undo)| is_given.then_some(undo))
     }
 
-    pub fn is_optimized(&self) -> bool {
-        self.flags().rev().find_map(|flag| flag.value_of("-O")).is_some_and(|level| level != "0")
+    pub fn level(&self) -> Level {
+        let level = |flag: &Flag| {
+            let text = flag.text().replace("--optimize=", "-O").replace("--optimize", "-O");
+            match text.strip_prefix("-O")? {
+                "0" => Some(Level::O0),
+                "" | "1" | "g" => Some(Level::O1),
+                "s" => Some(Level::Os),
+                "z" => Some(Level::Oz),
+                "fast" => Some(Level::O2),
+                number => number.parse::<u32>().ok().map(|_| Level::O2),
+            }
+        };
+        self.flags().rev().find_map(level).unwrap_or_default()
     }
 
     pub fn linked_output(&self) -> PathBuf {
@@ -258,6 +271,20 @@ mod tests {
         let invocation = parse("-include first.c -MT t.c -c dir/a.b.c -O2 -O0");
         let outputs: Vec<_> = invocation.sources().map(|source| invocation.output_of(source)).collect();
         assert_eq!(outputs, [Path::new("a.b.o")]);
-        assert!(!invocation.is_optimized());
+        assert_eq!(invocation.level(), Level::O0);
+    }
+
+    #[test]
+    fn the_last_level_counts() {
+        for (line, level) in [
+            ("", Level::O0),
+            ("-O2 -O", Level::O1),
+            ("-Og", Level::O1),
+            ("--optimize=s", Level::Os),
+            ("-O1 -O3", Level::O2),
+            ("-Oz -ObjC", Level::Oz),
+        ] {
+            assert_eq!(parse(line).level(), level, "{line}");
+        }
     }
 }

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_variant::section::{Hook, Object, Packed, Record, Unit};
+use asiago_variant::section::{Level, Object, Packed, Record, Unit};
 use memchr::memmem;
 
 use super::arguments::{Flag, Invocation, Language, Source, is_among};
-use crate::llvm::{Linkage, Module};
+use super::sanitizers;
+use super::symbols::Symbols;
 use crate::passes::NO_SCOPE_CHECKS;
 use crate::response;
 
@@ -28,18 +29,10 @@ const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsan
 
 const FOR_TYPE: [&str; 2] = ["-Xclang", "-fsanitize=type"];
 
-/// UBSan's checks that are not part of `undefined`. A unit has them if its own flags ask.
-const OPTIONAL_CHECKS: &str = "float-divide-by-zero implicit-bitfield-conversion implicit-conversion
-    implicit-integer-arithmetic-value-change implicit-integer-conversion implicit-integer-sign-change
-    implicit-integer-truncation implicit-signed-integer-truncation implicit-unsigned-integer-truncation integer
-    nullability nullability-arg nullability-assign nullability-return unsigned-integer-overflow unsigned-shift-base";
-
-/// UBSan's checks each ask a guard, which a variant answers, and go on after a report. `vptr` and
-/// `function` are left out since they need more of a runtime than a handler.
-const FOR_ADDRESS_AND_UNDEFINED: [&str; 7] = [
+/// UBSan's checks each ask a guard, which a variant answers, and go on after a report.
+const FOR_ADDRESS_AND_UNDEFINED: [&str; 6] = [
     "-fsanitize=address,undefined",
-    "-fno-sanitize=vptr,function",
-    "-fsanitize-recover=undefined",
+    "-fsanitize-recover=undefined,vptr",
     "-fno-sanitize-merge",
     "-fsanitize-address-use-after-scope",
     "-mllvm",
@@ -70,12 +63,12 @@ impl Capturer<'_> {
         let (bitcode, dependencies) = (self.scratch.join("unit.bc"), self.scratch.join("unit.d"));
         let flags = self.capture_flags();
         let mut to_bitcode = words(&TO_BITCODE);
-        if !self.is_switched_off("memory") {
+        if !sanitizers::is_off(self.invocation, "memory") {
             // Before the user's flags would do as well: the driver passes `-Xclang` on last.
             to_bitcode.extend(words(&FOR_MEMORY));
         }
         // TySan would describe the types of a unit that must not be optimized by them.
-        if !self.is_switched_off("type") && !self.may_alias_freely() {
+        if !sanitizers::is_off(self.invocation, "type") && !self.may_alias_freely() {
             to_bitcode.extend(words(&FOR_TYPE));
         }
 
@@ -106,23 +99,15 @@ impl Capturer<'_> {
         }
 
         let bitcode = fs::read(bitcode)?;
-        let module = Module::parse_symbols(&bitcode)?;
-        let symbols: Vec<_> =
-            module.functions().into_iter().chain(module.aliases()).chain(module.variables()).collect();
-        let (missing, present): (Vec<_>, Vec<_>) = symbols
-            .into_iter()
-            .filter(|symbol| symbol.linkage() != Linkage::Local)
-            .partition(|symbol| symbol.is_declaration() || symbol.linkage() == Linkage::AvailableExternally);
-        let defines = |name: &str| present.iter().any(|symbol| symbol.name() == name);
+        let symbols = Symbols::of_bitcode(&bitcode)?;
         let unit = Unit {
             source: source.path.to_string_lossy().into_owned(),
-            optimized: self.invocation.is_optimized(),
-            defines_main: defines("main"),
-            defines_harness: defines("LLVMFuzzerTestOneInput"),
-            defines_malloc: defines("malloc"),
-            uses_cxx_library: missing.iter().any(|symbol| is_from_cxx_library(&symbol.name())),
+            level: self.invocation.level(),
+            role: symbols.role(),
+            defines_malloc: symbols.defined.iter().any(|name| name == "malloc"),
+            uses_cxx_library: symbols.undefined.iter().any(|name| is_from_cxx_library(name)),
             tests_memory_sanitizer,
-            hooks: missing.iter().filter_map(|symbol| Hook::named(&symbol.name())).collect(),
+            missing_sanitizers: sanitizers::missing(self.invocation),
         };
         Ok(Packed::new(unit, &bitcode))
     }
@@ -140,8 +125,9 @@ impl Capturer<'_> {
             self.run(&[&flags, &words(&["-c"])], source, &own)
                 .with_context(|| format!("cannot compile {} by itself", source.path.display()))?;
         }
-        let about = Object { name: source.path.to_string_lossy().into_owned(), lazy: false, capture_error };
-        Ok(Record::Object(Packed::new(about, &fs::read(made.unwrap_or(&own))?)))
+        let (name, code) = (source.path.to_string_lossy().into_owned(), fs::read(made.unwrap_or(&own))?);
+        let about = Object { name, lazy: false, role: Symbols::of_object(&code)?.role(), capture_error };
+        Ok(Record::Object(Packed::new(about, &code)))
     }
 
     fn kept_flags(&self) -> Vec<&Flag> {
@@ -176,55 +162,22 @@ impl Capturer<'_> {
                 None => flags.extend(flag.words()),
             }
         }
-        flags.extend(self.optional_checks().into_iter().map(|name| format!("-fsanitize={name}").into()));
-        flags.extend(self.switched_off().into_iter().map(|name| format!("-fno-sanitize={name}").into()));
+        flags.extend(sanitizers::flags(self.invocation).into_iter().map(OsString::from));
         flags.extend(words(&FOR_REPORTS));
         let about_scopes = |flag: &&Flag| flag.text().ends_with("sanitize-address-use-after-scope");
         if self.invocation.flags().rfind(about_scopes).is_some_and(|flag| flag.text().starts_with("-fno-")) {
             flags.extend(words(&["-Xclang", "-default-function-attr", "-Xclang", NO_SCOPE_CHECKS]));
         }
-        if !self.invocation.is_optimized() {
+        if self.invocation.level() == Level::O0 {
             flags.extend(words(&AS_UNOPTIMIZED));
         }
         flags
-    }
-
-    /// What `-fno-sanitize=` names, and no later `-fsanitize=` does.
-    fn switched_off(&self) -> Vec<String> {
-        let mut off: Vec<String> = Vec::new();
-        for text in self.invocation.flags().map(Flag::text) {
-            if let Some(names) = text.strip_prefix("-fno-sanitize=") {
-                let names = names.split(',').flat_map(|name| {
-                    if name == "all" { vec!["address", "memory", "type", "undefined"] } else { vec![name] }
-                });
-                off.extend(names.map(str::to_owned));
-            } else if let Some(names) = text.strip_prefix("-fsanitize=") {
-                off.retain(|name| !names.split(',').any(|on| on == name));
-            }
-        }
-        off
-    }
-
-    fn optional_checks(&self) -> Vec<String> {
-        let mut on = Vec::new();
-        for text in self.invocation.flags().map(Flag::text) {
-            let names = text.strip_prefix("-fsanitize=").into_iter().flat_map(|names| names.split(','));
-            on.extend(names.filter(|name| is_among(name, OPTIONAL_CHECKS)).map(str::to_owned));
-            if text == "-fno-sanitize=all" {
-                on.clear();
-            }
-        }
-        on
     }
 
     fn may_alias_freely(&self) -> bool {
         let mut about_aliasing =
             self.invocation.flags().map(Flag::text).filter(|text| text.ends_with("strict-aliasing"));
         about_aliasing.rfind(|text| text.starts_with("-f")).is_some_and(|text| text.starts_with("-fno-"))
-    }
-
-    fn is_switched_off(&self, sanitizer: &str) -> bool {
-        self.switched_off().iter().any(|name| name == sanitizer)
     }
 
     fn is_cxx(&self, source: &Source) -> bool {
@@ -303,7 +256,9 @@ fn mentions_memory_sanitizer(file: &Path) -> bool {
 }
 
 fn is_from_cxx_library(symbol: &str) -> bool {
-    let prefixes = "_ZSt _ZNS _ZNKS _Znw _Zna _Zdl _Zda _ZTVN10__cxxabi _ZTVS _ZTVNS _ZTIS _ZTINS __gxx_ __cxa_ __dynamic_cast";
+    let prefixes =
+        "_ZSt _ZNS _ZNKS _Znw _Zna _Zdl _Zda _ZTVN10__cxxabi _ZTVS _ZTVNS _ZTIS _ZTINS __gxx_ __cxa_
+        __dynamic_cast __ubsan_vptr_";
     let is_from_libc = symbol == "__cxa_atexit" || symbol == "__cxa_finalize";
     !is_from_libc && prefixes.split_whitespace().any(|prefix| symbol.starts_with(prefix))
 }

@@ -15,6 +15,7 @@ use object::read::archive::ArchiveFile;
 use object::{Object as _, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 
 use super::arguments::{Argument, Invocation, is_among};
+use super::symbols::{Symbols, is_bitcode};
 use super::{Driver, absolute, partial};
 use crate::response;
 
@@ -129,6 +130,9 @@ impl Recorder {
                     self.run_path(&if folder.starts_with('$') { folder.into() } else { absolute(folder) });
                 }
             }
+            "version-script" => {
+                self.link.hides_unnamed |= fs::read(value).is_ok_and(|script| hides_unnamed(&script));
+            }
             "-Bstatic" | "-static" | "-dn" => self.is_static = true,
             "-Bdynamic" | "-dy" => self.is_static = false,
             "--whole-archive" | "-whole-archive" => self.is_whole_archive = true,
@@ -230,7 +234,7 @@ impl Recorder {
             } else {
                 member.data(data)?.to_vec()
             };
-            if (code.starts_with(b"\x7fELF") || code.starts_with(b"BC\xc0\xde")) && !is_as_compiled(&*code) {
+            if (code.starts_with(b"\x7fELF") || is_bitcode(&code)) && !is_as_compiled(&*code) {
                 self.carry(&name, !self.is_whole_archive, code)?;
             }
         }
@@ -243,10 +247,10 @@ impl Recorder {
         let Some(code) = &rest else { return Ok(()) };
         // An archive is often named twice, for the sake of a cycle.
         if self.carried.insert(Digest::of_bytes(code)) || !lazy {
-            self.objects.push(Record::Object(Packed::new(
-                Object { name: name.into(), lazy, capture_error: None },
-                code,
-            )));
+            let role =
+                Symbols::of_object(code).with_context(|| format!("cannot read the code in {name}"))?.role();
+            let about = Object { name: name.into(), lazy, role, capture_error: None };
+            self.objects.push(Record::Object(Packed::new(about, code)));
         }
         Ok(())
     }
@@ -257,6 +261,13 @@ impl Recorder {
 fn is_as_compiled<'a>(data: impl ReadRef<'a>) -> bool {
     object::File::parse(data)
         .is_ok_and(|file| file.sections().last().is_some_and(|last| last.name() == Ok(CODE_SECTION)))
+}
+
+/// Whether a version script has a lone `*` among its local symbols.
+fn hides_unnamed(script: &[u8]) -> bool {
+    let script: String = String::from_utf8_lossy(script).split_whitespace().collect();
+    let mut lists = script.split("local:").skip(1).filter_map(|rest| rest.split("global:").next());
+    lists.any(|list| list.split([';', '}']).any(|pattern| pattern == "*" || pattern.ends_with("*/*")))
 }
 
 /// Whether the system's packages installed it, so that it will still be there.

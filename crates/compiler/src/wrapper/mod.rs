@@ -1,12 +1,15 @@
 //! Runs clang with the user's arguments, and then adds a capture to the files that it made.
 //!
 //! The output, the messages and the exit code are clang's own, so a build cannot tell the difference.
+//! The one exception is a note about sanitizers that asiago does not run.
 
 mod afl;
 mod arguments;
 mod capture;
 mod link;
 mod partial;
+mod sanitizers;
+mod symbols;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -19,7 +22,7 @@ use std::thread;
 use anyhow::{Context, Result};
 use arguments::{Invocation, Language, Mode, Source};
 use asiago_variant::section::{self, CODE_SECTION, LINK_SECTION, Record};
-use asiago_variant::{libraries, tools};
+use asiago_variant::{Fact, libraries, tools};
 use capture::Capturer;
 use object::elf::ET_REL;
 
@@ -71,6 +74,11 @@ pub fn run(driver: Driver, args: Vec<OsString>) -> Result<ExitCode> {
         return Ok(ExitCode::from(
             status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
         ));
+    }
+
+    let names = sanitizers::missing(&invocation);
+    if !names.is_empty() {
+        eprintln!("asiago-cc: note: {}", Fact::MissingSanitizers { names });
     }
 
     let mut records = Vec::new();

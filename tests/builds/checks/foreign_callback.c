@@ -1,0 +1,1 @@
+int foreign_callback(int number) { return number; }

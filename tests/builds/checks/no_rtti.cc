@@ -1,0 +1,5 @@
+#include "classes.h"
+
+Plain::~Plain() {}
+int Plain::number() { return 1; }
+Plain *make_plain() { return new Plain; }

@@ -1,0 +1,3 @@
+int settings[LENGTH] = {1};
+
+int setting(int index) { return settings[index]; }
