@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static volatile unsigned sink;
@@ -29,6 +31,23 @@ static volatile uint8_t *shared_memory(void) {
 __attribute__((no_sanitize("address", "undefined"))) static void scribble(size_t from, size_t len, unsigned seed) {
   volatile uint8_t *shared = shared_memory();
   for (size_t at = from; shared && at < from + len; at++) shared[at] = seed ? (seed = seed * 69069 + 1) >> 24 : 0;
+}
+
+// Sends a byte to a Unix socket, which it first binds itself if it `is_own`. An abstract name starts with @.
+static int send_locally(const char *name, int type, int is_own) {
+  struct sockaddr_un address = {AF_UNIX};
+  strcpy(address.sun_path, name);
+  if (name[0] == '@') address.sun_path[0] = 0;
+  socklen_t len = sizeof address.sun_family + strlen(name);
+  struct iovec byte = {"x", 1};
+  struct msghdr message = {&address, len, &byte, 1};
+  int own = socket(AF_UNIX, type, 0), fd = socket(AF_UNIX, type, 0);
+  int is_there = !is_own || (bind(own, (struct sockaddr *)&address, len) == 0 && listen(own, 1) == 0);
+  int is_sent = type == SOCK_DGRAM ? sendmsg(fd, &message, 0) == 1
+                                   : connect(fd, (struct sockaddr *)&address, len) == 0 && write(fd, "x", 1) == 1;
+  if (is_own) unlink(name);
+  close(own), close(fd);
+  return is_there && is_sent;
 }
 
 // Returns whether it worked.
@@ -55,6 +74,22 @@ static int obey(const char *order, unsigned seed) {
     int fd = socket(AF_INET, SOCK_STREAM, 0), result = connect(fd, (struct sockaddr *)&address, sizeof address);
     close(fd);
     return result == 0;
+  } else if (!strcmp(word, "udp")) {
+    struct sockaddr_in address = {AF_INET, htons(atoi(rest)), {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    return sendto(fd, "x", 1, 0, (struct sockaddr *)&address, sizeof address) == 1 && close(fd) == 0;
+  } else if (!strcmp(word, "netlink")) {
+    return close(socket(AF_NETLINK, SOCK_RAW, 0)) == 0;
+  } else if (!strcmp(word, "stream") || !strcmp(word, "datagram") || !strcmp(word, "own")) {
+    return send_locally(rest, word[0] == 'd' ? SOCK_DGRAM : SOCK_STREAM, word[0] == 'o');
+  } else if (!strcmp(word, "pair")) {
+    int ends[2];
+    struct iovec byte = {"x", 1};
+    struct msghdr message = {NULL, 0, &byte, 1};
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) != 0) return 0;
+    return sendmsg(ends[0], &message, 0) == 1 && close(ends[0]) == 0 && close(ends[1]) == 0;
+  } else if (!strcmp(word, "chmod")) {
+    return chmod(rest, 0400) == 0;
   } else if (!strcmp(word, "environment")) {
     return getenv(rest) != NULL;
   } else if (!strcmp(word, "fork")) {

@@ -4,15 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use asiago_engine::Stage;
-use asiago_exec::{Batch, Executor, Want};
+use asiago_exec::{Batch, Config, Executor, Want};
 use asiago_store::{Activity, Status};
+use asiago_variant::Entry;
+
+use crate::early_exit;
 
 pub(crate) const UNSTABLE: &str = "The same input takes different paths from run to run, which misleads the \
     search. Keep time, random numbers, threads and addresses from deciding branches.";
 pub(crate) const SEEDS_REJECTED: &str = "Every seed takes the path that junk takes, so the program turns them \
     down early. Check their format, and the program's arguments.";
-const DEAF: &str = "No input changes the program's path. A harness must pass its data on; a program with \
-    main must read standard input, or be given `-- @@`.";
+const DEAF_HARNESS: &str = "No input changes the program's path. The harness must pass its data on, and not \
+    return early for want of a file or a setting; ASIAGO_SHOW_OUTPUT=1 shows what it prints.";
+const DEAF: &str = "No input changes the program's path. It must read standard input, or be given `-- @@`; \
+    ASIAGO_SHOW_OUTPUT=1 shows what it prints.";
 const STALLED: &str = "No new coverage for more than half of the campaign. `asiago report` shows the branches \
     in the way; seeds or a --dict can get past them.";
 
@@ -74,7 +79,41 @@ pub(crate) fn activities(status: &Status, spent: Spent, elapsed: Duration) -> Ve
     all
 }
 
-/// `elapsed` is of this call.
+/// Knows how the program takes its input, and so why a campaign may get nowhere.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Adviser {
+    is_harness: bool,
+    early_exit: Option<String>,
+}
+
+impl Adviser {
+    /// Runs a program with `main` once, on a seed if there is one.
+    pub fn new(config: &Config, entry: Entry, seed: Option<&[u8]>) -> Self {
+        let is_harness = entry == Entry::Harness;
+        let early_exit = (!is_harness).then(|| early_exit::explain(config, seed.unwrap_or_default()));
+        Self { is_harness, early_exit: early_exit.flatten() }
+    }
+
+    /// `warnings` are a survey's, and `elapsed` is of this call. A cause that is known replaces the guesses.
+    pub fn advise(&self, status: &Status, warnings: &[&str], elapsed: Duration) -> Vec<String> {
+        let mut advice = warnings.to_vec();
+        advice.extend(on_progress(status, elapsed));
+        let is_stuck = status.corpus <= 1 && status.findings == 0 && status.execs > 0;
+        let mut causes = Vec::new();
+        if is_stuck || advice.iter().any(|&it| it != UNSTABLE) {
+            let denied = status.denied.iter().max_by_key(|denied| denied.count);
+            causes.extend(
+                denied.map(|it| format!("The sandbox denied {it}, which may be what stops the program.")),
+            );
+            causes.extend(self.early_exit.clone());
+        }
+        advice.retain(|it| causes.is_empty() || ![SEEDS_REJECTED, DEAF].contains(it));
+        let fitted =
+            advice.into_iter().map(|it| if it == DEAF && self.is_harness { DEAF_HARNESS } else { it });
+        causes.into_iter().chain(fitted.map(String::from)).collect()
+    }
+}
+
 pub(crate) fn on_progress(status: &Status, elapsed: Duration) -> Option<&'static str> {
     if status.corpus <= 1 && status.findings == 0 && elapsed >= DEAF_AFTER {
         return Some(DEAF);
@@ -116,7 +155,8 @@ mod tests {
                 edges_total: 1,
                 ..Status::default()
             };
-            assert_eq!(on_progress(&status, Duration::from_secs(elapsed_s)), advice, "{status:?}");
+            let given = Adviser::default().advise(&status, &[], Duration::from_secs(elapsed_s));
+            assert_eq!(given, advice.as_slice(), "{status:?}");
         }
     }
 }

@@ -17,6 +17,7 @@ mod cold;
 mod confinement;
 mod crew;
 mod disk;
+mod early_exit;
 mod event;
 mod examine;
 mod fuzz;
