@@ -81,6 +81,11 @@ impl Scratch {
         self.supervisor.as_ref().map(Supervisor::denials).unwrap_or_default()
     }
 
+    /// What stands in for the program's files in the machine's temporary folders.
+    pub(crate) fn private_files(&self) -> Vec<PathBuf> {
+        self.supervisor.as_ref().map(Supervisor::private_files).unwrap_or_default()
+    }
+
     /// A path that lasts, for one that leads through a link here.
     pub(crate) fn outside(&self, path: &Path) -> PathBuf {
         let actual = self.supervisor.as_ref().filter(|_| path.is_absolute()).and_then(|it| it.actual(path));

@@ -1,11 +1,14 @@
 //! Keeps what a program leaves behind from piling up: files, processes and output.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::Reset;
 use crate::process::Process;
-use crate::scratch::{Clutter, Scratch};
+use crate::scratch::{self, Clutter, Scratch};
 
 /// Looking takes some tens of microseconds. Cleaning takes a restart, so it also waits for this many start-ups.
 const PERIOD: Duration = Duration::from_millis(250);
@@ -33,12 +36,26 @@ pub struct Home {
     /// Whether runs have made it grow.
     is_littered: AtomicBool,
     looks: AtomicU64,
+    /// The private temporary files that were there after a set-up.
+    set_up_files: Mutex<HashSet<PathBuf>>,
+    /// Whether the program forgets each run, and so the files that the run made.
+    is_reset: AtomicBool,
 }
 
 impl Home {
     pub fn new(scratch: Scratch) -> Self {
         let [furniture, clearings, looks] = Default::default();
-        Self { scratch, furniture, clearings, is_littered: false.into(), looks }
+        let (is_littered, is_reset, set_up_files) = Default::default();
+        Self { scratch, furniture, clearings, is_littered, looks, set_up_files, is_reset }
+    }
+
+    /// A run that is cut short leaves its temporary files, and one with a fixed name may stop all later runs.
+    fn remove_files_of_runs(&self) {
+        if let Some(lasting) = self.set_up_files.lock().ok().filter(|_| self.is_reset.load(Ordering::Relaxed))
+        {
+            let files = self.scratch.private_files();
+            files.iter().filter(|&file| !lasting.contains(file)).for_each(|file| scratch::remove(file));
+        }
     }
 
     fn is_watched(&self) -> bool {
@@ -59,6 +76,7 @@ impl Home {
 
     pub fn clear(&self) {
         self.scratch.clear();
+        self.set_up_files.lock().into_iter().for_each(|mut files| files.clear());
         self.clearings.fetch_add(1, Ordering::Relaxed);
     }
 }
@@ -82,6 +100,7 @@ pub enum Need {
 
 impl Upkeep {
     pub fn before_start(home: &Home) -> Self {
+        home.remove_files_of_runs();
         let (clutter, clearings) = (home.scratch.clutter(), home.clearings.load(Ordering::Relaxed));
         Self { started: Instant::now(), period: PERIOD, clutter, clearings, children: 0 }
     }
@@ -89,6 +108,7 @@ impl Upkeep {
     pub fn after_set_up(&mut self, home: &Home, process: &Process) {
         let before = std::mem::replace(&mut self.clutter, home.scratch.clutter());
         home.furniture.fetch_max(self.clutter.saturating_sub(before), Ordering::Relaxed);
+        home.set_up_files.lock().into_iter().for_each(|mut files| files.extend(home.scratch.private_files()));
         self.children = process.children().len();
         self.period = PERIOD.max(self.started.elapsed() * START_UPS);
     }
@@ -98,6 +118,8 @@ impl Upkeep {
         if self.clearings != home.clearings.load(Ordering::Relaxed) {
             return Need::Restart;
         }
+        home.is_reset.store(reset != Reset::None, Ordering::Relaxed);
+        home.remove_files_of_runs();
         let is_due = self.started.elapsed() >= self.period;
         if !is_due && !home.is_watched() {
             return Need::Nothing;

@@ -200,6 +200,15 @@ fn each_scratch_folder_has_temporary_files_of_its_own() {
 }
 
 #[test]
+fn the_temporary_file_of_a_run_that_failed_hides_no_later_bug() {
+    let space = harness("scale/locked.c");
+    space.write("seeds/a", "first");
+    space.write("seeds/b", "other");
+    space.asiago(&format!("fuzz program -i seeds -o out --runs 5000 {STEADY}")).exits(1);
+    assert_eq!(kinds(&space, "out"), ["abort", "heap-buffer-overflow"]);
+}
+
+#[test]
 fn a_campaign_that_gets_nowhere_names_the_cause() {
     let space = Workspace::new();
     space.build("scale/needy.c", "program", "-O1");

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -197,8 +198,12 @@ impl Network<'_> {
 
     /// Denies the call, or puts a feigned socket in the place of the caller's.
     fn deny(&mut self, what: &str, flag: &str, family: c_int, hangs_up: bool) -> Answered {
-        self.state.denials.deny(what, flag, Errno::ACCESS)?;
         let fd = self.call.args[0] as i32;
+        if fs::metadata(self.call.proc(&format!("fd/{fd}"))).is_err_and(|it| it.kind() == ErrorKind::NotFound)
+        {
+            return Err(Errno::BADF.into());
+        }
+        self.state.denials.deny(what, flag, Errno::ACCESS)?;
         let flags = field(self.call.proc(&format!("fdinfo/{fd}")), "flags:", 8).ok_or(Errno::BADF)? as c_int;
         let socket = self.feign(family, flags & O_NONBLOCK != 0, hangs_up)?;
         self.call.replace_file(fd, &socket, flags & O_CLOEXEC != 0)?;

@@ -6,7 +6,7 @@ use std::io::IoSliceMut;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -95,9 +95,13 @@ impl Supervisor {
     }
 
     /// Where a file is in truth that the program knows by this absolute path.
-    pub fn actual(&self, path: &Path) -> Option<std::path::PathBuf> {
+    pub fn actual(&self, path: &Path) -> Option<PathBuf> {
         let place = lock(&self.state).view.resolve(std::process::id(), path, true).ok();
         place.filter(|place| place.is_diverted).map(|place| place.actual)
+    }
+
+    pub fn private_files(&self) -> Vec<PathBuf> {
+        lock(&self.state).view.private_files()
     }
 
     /// No call is answered while `empty` removes the private files.

@@ -111,6 +111,18 @@ impl View {
         self.differs = false;
     }
 
+    /// Where all private files and folders are in truth.
+    pub fn private_files(&self) -> Vec<PathBuf> {
+        let (mut all, mut folders) = (Vec::new(), Vec::from_iter(self.differs.then(|| self.private.clone())));
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                folders.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| entry.path()));
+                all.push(entry.path());
+            }
+        }
+        all
+    }
+
     pub fn area(&self, path: &Path) -> Area {
         let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         if is_in(&self.open) {
