@@ -51,6 +51,7 @@ macro_rules! real {
         static mut SLOT: $crate::export::Real = $crate::export::Real {
             address: $crate::export::missing as *const (),
             name: concat!(stringify!($name), "\0").as_ptr(),
+            version: $crate::export::version(stringify!($name)),
         };
         #[allow(unused_unsafe)]
         // SAFETY: the slot is written once, before any thread exists, with a function of this type. The
@@ -63,16 +64,110 @@ macro_rules! real {
     }};
 }
 
+/// The same for a function of a library that few programs have, which is looked up only when it is called.
+#[cfg(own)]
+macro_rules! late {
+    ($name:ident in $library:expr) => {{
+        static SLOT: core::sync::atomic::AtomicUsize = core::sync::atomic::AtomicUsize::new(0);
+        $crate::export::find_late(&SLOT, concat!(stringify!($name), "\0"), $library)
+    }};
+}
+
+/// Defines functions that run checks on their integer arguments, and then go on to libc's with every register
+/// and the stack as they came. That suits any signature, even with `long double`, and functions that return
+/// twice.
+#[cfg(own)]
+macro_rules! before_call {
+    ($($($name:ident)|+ ($($parameter:pat),*): $($check:expr),+;)*) => {
+        $(before_call!(@each [$($name)+] |&[$($parameter,)* ..]| { $($check;)+ });)*
+    };
+    (@each [$($name:ident)+] $checks:expr) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            #[allow(unsafe_op_in_unsafe_fn)]
+            unsafe extern "C" fn prepare(arguments: &[usize; 6]) -> unsafe extern "C" fn() {
+                let checks: fn(&[usize; 6]) = $checks;
+                checks(arguments);
+                real!($name: fn())
+            }
+            core::arch::naked_asm!(
+                // The frame lets a report find the caller.
+                "push rbp", "mov rbp, rsp",
+                "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
+                "mov rdi, rsp",
+                "sub rsp, 32",
+                "movsd [rsp], xmm0",
+                "movsd [rsp + 8], xmm1",
+                "mov [rsp + 16], rax",
+                "call {}",
+                "mov r11, rax",
+                "movsd xmm0, [rsp]",
+                "movsd xmm1, [rsp + 8]",
+                "mov rax, [rsp + 16]",
+                "add rsp, 32",
+                "pop rdi", "pop rsi", "pop rdx", "pop rcx", "pop r8", "pop r9",
+                "pop rbp",
+                "jmp r11",
+                sym prepare,
+            )
+        }
+        alias!($name => $name);
+    )+};
+}
+
 #[cfg(own)]
 #[repr(C)]
 pub struct Real {
     pub address: *const (),
     pub name: *const u8,
+    /// Null, unless the version has to be asked for.
+    pub version: *const core::ffi::c_char,
+}
+
+/// Before 2.36, glibc's `dlsym` finds the first edition of these functions, which behaves differently.
+#[cfg(own)]
+pub const fn version(name: &str) -> *const core::ffi::c_char {
+    match name.as_bytes() {
+        b"realpath" => c"GLIBC_2.3".as_ptr(),
+        b"timer_create" | b"timer_gettime" | b"timer_settime" => c"GLIBC_2.3.3".as_ptr(),
+        b"regexec" => c"GLIBC_2.3.4".as_ptr(),
+        b"posix_spawn" | b"posix_spawnp" => c"GLIBC_2.15".as_ptr(),
+        b"fmemopen" => c"GLIBC_2.22".as_ptr(),
+        b"glob" | b"glob64" => c"GLIBC_2.27".as_ptr(),
+        _ => core::ptr::null(),
+    }
 }
 
 #[cfg(own)]
 pub extern "C" fn missing() -> ! {
     crate::sys::die("the program called a function that this C library lacks")
+}
+
+/// Fills in the slot of a [`late!`] function. `name` ends in a NUL.
+#[cfg(own)]
+#[inline(never)]
+pub fn find_late(
+    slot: &core::sync::atomic::AtomicUsize,
+    name: &str,
+    library: &core::ffi::CStr,
+) -> unsafe extern "C" fn() {
+    use core::sync::atomic::Ordering::Relaxed;
+    // SAFETY: both names are C strings, and the slot holds the address of a function or 0.
+    unsafe {
+        if slot.load(Relaxed) == 0 {
+            let mut address = libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast());
+            if address.is_null() {
+                // The linker drops a library if the runtime defines all that the program calls in it.
+                let handle = libc::dlopen(library.as_ptr(), libc::RTLD_NOW);
+                if !handle.is_null() {
+                    address = libc::dlsym(handle, name.as_ptr().cast());
+                }
+            }
+            slot.store(address as usize, Relaxed);
+        }
+        core::mem::transmute::<usize, Option<unsafe extern "C" fn()>>(slot.load(Relaxed))
+            .unwrap_or_else(|| missing())
+    }
 }
 
 /// Fills in every [`real!`] slot. Nothing that is intercepted may be called before.
@@ -88,7 +183,11 @@ pub fn resolve() {
     while slot < &raw mut __stop_asiago_real {
         // SAFETY: the linker makes an array of the section's slots, and each name ends in a NUL.
         unsafe {
-            let address = libc::dlsym(libc::RTLD_NEXT, (*slot).name.cast());
+            let Real { name, version, .. } = *slot;
+            let address = match version.is_null() {
+                true => libc::dlsym(libc::RTLD_NEXT, name.cast()),
+                false => libc::dlvsym(libc::RTLD_NEXT, name.cast(), version),
+            };
             if !address.is_null() {
                 (*slot).address = address.cast();
             }

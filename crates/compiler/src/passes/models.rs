@@ -31,8 +31,9 @@ pub fn find(name: &str, call: Value) -> Option<Model> {
         "strncmp" | "strncasecmp" => runtime("strncmp", 0..3),
         "strcmp" | "strcasecmp" | "strcoll" => runtime("strcmp", 0..2),
         "strlen" | "strnlen" => runtime("strlen", 0..1),
+        "strlcpy" => runtime("strlen", 1..2),
         "atoi" | "atol" | "atoll" | "strtol" | "strtoll" | "strtoul" | "strtoull" | "strtoimax"
-        | "strtoumax" => runtime("number", 0..1),
+        | "strtoumax" | "strtol_l" | "strtoll_l" | "strtoul_l" | "strtoull_l" => runtime("number", 0..1),
         "getc" | "fgetc" | "_IO_getc" | "uflow" => runtime("getc", 0..1),
         "getchar" => runtime("getchar", 0..0),
         "read" | "pread" | "pread64" | "fread" | "getline" | "getdelim" => runtime("count", 0..0),

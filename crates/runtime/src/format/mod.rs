@@ -34,16 +34,17 @@ impl Length {
 }
 
 /// The part of a format that is still to be read.
-struct Cursor<'a>(&'a [u8]);
+struct Cursor<'a, U = u8>(&'a [U]);
 
-impl Cursor<'_> {
+impl<U: Copy + TryInto<u8>> Cursor<'_, U> {
+    /// A wide character that is no byte means nothing in a format, and neither does the byte that stands for it.
     fn peek(&self) -> Option<u8> {
-        self.0.first().copied()
+        self.0.first().map(|&unit| unit.try_into().unwrap_or(u8::MAX))
     }
 
     fn take(&mut self) -> Option<u8> {
-        let (&first, rest) = self.0.split_first()?;
-        self.0 = rest;
+        let first = self.peek()?;
+        self.0 = &self.0[1..];
         Some(first)
     }
 

@@ -33,12 +33,12 @@ pub enum Value {
 
 /// The conversions of `format`, up to the first that is unknown or numbers its argument (`%2$s`): from
 /// there on, which argument is which would be a guess.
-pub fn conversions(format: &[u8]) -> impl Iterator<Item = Conversion> {
+pub fn conversions<U: Copy + TryInto<u8>>(format: &[U]) -> impl Iterator<Item = Conversion> {
     let mut cursor = Cursor(format);
     core::iter::from_fn(move || next(&mut cursor)).fuse()
 }
 
-fn next(cursor: &mut Cursor) -> Option<Conversion> {
+fn next<U: Copy + TryInto<u8>>(cursor: &mut Cursor<U>) -> Option<Conversion> {
     cursor.skip_past(b'%')?;
     cursor.skip_while(|byte| matches!(byte, b'-' | b'+' | b' ' | b'#' | b'0' | b'\'' | b'I'));
     let width_is_argument = cursor.eat(b'*');
@@ -83,6 +83,12 @@ mod tests {
         assert_eq!(values("%s%ls%S"), [String, WideString, WideString]);
         assert_eq!(values("%hhn%hn%n%tn"), [Count(1), Count(2), Count(4), Count(8)]);
         assert_eq!(values("100%%s %m"), [None, None]);
+    }
+
+    #[test]
+    fn a_wide_character_is_not_taken_for_its_lowest_byte() {
+        let format = "\u{125}s %ls".chars().map(|unit| unit as i32).collect::<Vec<_>>();
+        assert_eq!(conversions(&format).map(|conversion| conversion.value).collect::<Vec<_>>(), [WideString]);
     }
 
     #[test]

@@ -105,4 +105,8 @@ wrap! {
         |length| transformed::<u8>(to, from, room, length);
     fn wcsxfrm(to: Address, from: Address, room: usize) -> usize,
         |length| transformed::<text::Wide>(to, from, room, length);
+    fn strxfrm_l | __strxfrm_l(to: Address, from: Address, room: usize, locale: Address) -> usize,
+        |length| transformed::<u8>(to, from, room, length);
+    fn wcsxfrm_l | __wcsxfrm_l(to: Address, from: Address, room: usize, locale: Address) -> usize,
+        |length| transformed::<text::Wide>(to, from, room, length);
 }

@@ -64,12 +64,17 @@ pub const STRCPY: &str = "strcpy-param-overlap";
 pub const STRNCPY: &str = "strncpy-param-overlap";
 pub const STRCAT: &str = "strcat-param-overlap";
 pub const STRNCAT: &str = "strncat-param-overlap";
+pub const WCSCPY: &str = "wcscpy-param-overlap";
+pub const WCSNCPY: &str = "wcsncpy-param-overlap";
+pub const WCSCAT: &str = "wcscat-param-overlap";
+pub const WCSNCAT: &str = "wcsncat-param-overlap";
 pub const NO_LIMIT: usize = usize::MAX;
 
 export! {
     fn strcpy(to: Address, from: Address) -> Address { copy::<u8>(STRCPY, to, from); to }
     fn stpcpy(to: Address, from: Address) -> Address { copy::<u8>(STRCPY, to, from) }
-    fn wcscpy(to: Address, from: Address) -> Address { copy::<Wide>("wcscpy-param-overlap", to, from); to }
+    fn wcscpy(to: Address, from: Address) -> Address { copy::<Wide>(WCSCPY, to, from); to }
+    fn wcpcpy(to: Address, from: Address) -> Address { copy::<Wide>(WCSCPY, to, from) }
 
     fn strncpy(to: Address, from: Address, room: usize) -> Address {
         copy_padded::<u8>(STRNCPY, to, from, room);
@@ -79,17 +84,18 @@ export! {
         copy_padded::<u8>(STRNCPY, to, from, room)
     }
     fn wcsncpy(to: Address, from: Address, room: usize) -> Address {
-        copy_padded::<Wide>("wcsncpy-param-overlap", to, from, room);
+        copy_padded::<Wide>(WCSNCPY, to, from, room);
         to
+    }
+    fn wcpncpy(to: Address, from: Address, room: usize) -> Address {
+        copy_padded::<Wide>(WCSNCPY, to, from, room)
     }
 
     fn strcat(to: Address, from: Address) -> Address { append::<u8>(STRCAT, to, from, NO_LIMIT) }
     fn strncat(to: Address, from: Address, limit: usize) -> Address { append::<u8>(STRNCAT, to, from, limit) }
-    fn wcscat(to: Address, from: Address) -> Address {
-        append::<Wide>("wcscat-param-overlap", to, from, NO_LIMIT)
-    }
+    fn wcscat(to: Address, from: Address) -> Address { append::<Wide>(WCSCAT, to, from, NO_LIMIT) }
     fn wcsncat(to: Address, from: Address, limit: usize) -> Address {
-        append::<Wide>("wcsncat-param-overlap", to, from, limit)
+        append::<Wide>(WCSNCAT, to, from, limit)
     }
 
     fn strdup(from: Address) -> Address { duplicate::<u8>(from, NO_LIMIT) }

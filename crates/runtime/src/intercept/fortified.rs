@@ -3,9 +3,9 @@
 
 use core::ffi::c_int;
 
-use super::copy::{self, NO_LIMIT, STRCAT, STRCPY, STRNCAT, STRNCPY};
-use super::text::{self, Unit};
-use super::{Address, input, memory, moved};
+use super::copy::{self, NO_LIMIT, STRCAT, STRCPY, STRNCAT, STRNCPY, WCSCAT, WCSCPY, WCSNCAT, WCSNCPY};
+use super::text::{self, Unit, Wide};
+use super::{Address, input, memory, moved, system, wide};
 use crate::check;
 
 unsafe extern "C" {
@@ -13,7 +13,7 @@ unsafe extern "C" {
 }
 
 #[inline]
-fn fitting(len: usize, size: usize) -> usize {
+pub fn fitting(len: usize, size: usize) -> usize {
     if len > size {
         __chk_fail();
     }
@@ -63,7 +63,68 @@ export! {
     }
 }
 
+alias!(__memset_explicit_chk => __memset_chk);
+
+// For wide characters, `size` counts those.
+export! {
+    fn __wmemcpy_chk(to: Address, from: Address, count: usize, size: usize) -> Address {
+        wide::wmemcpy(to, from, fitting(count, size))
+    }
+    fn __wmempcpy_chk(to: Address, from: Address, count: usize, size: usize) -> Address {
+        wide::wmempcpy(to, from, fitting(count, size))
+    }
+    fn __wmemmove_chk(to: Address, from: Address, count: usize, size: usize) -> Address {
+        wide::wmemmove(to, from, fitting(count, size))
+    }
+    fn __wmemset_chk(to: Address, unit: Wide, count: usize, size: usize) -> Address {
+        wide::wmemset(to, unit, fitting(count, size))
+    }
+
+    fn __wcscpy_chk(to: Address, from: Address, size: usize) -> Address {
+        __wcpcpy_chk(to, from, size);
+        to
+    }
+    fn __wcpcpy_chk(to: Address, from: Address, size: usize) -> Address {
+        fitting(Wide::length(from) + 1, size);
+        copy::copy::<Wide>(WCSCPY, to, from)
+    }
+    fn __wcsncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
+        __wcpncpy_chk(to, from, room, size);
+        to
+    }
+    fn __wcpncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
+        copy::copy_padded::<Wide>(WCSNCPY, to, from, fitting(room, size))
+    }
+    fn __wcscat_chk(to: Address, from: Address, size: usize) -> Address {
+        fitting(Wide::length(to) + Wide::length(from) + 1, size);
+        copy::append::<Wide>(WCSCAT, to, from, NO_LIMIT)
+    }
+    fn __wcsncat_chk(to: Address, from: Address, limit: usize, size: usize) -> Address {
+        fitting(Wide::length(to) + Wide::length_up_to(from, limit) + 1, size);
+        copy::append::<Wide>(WCSNCAT, to, from, limit)
+    }
+
+    fn __mbstowcs_chk(to: Address, from: Address, room: usize, size: usize) -> usize {
+        wide::mbstowcs(to, from, fitting(room, size))
+    }
+    fn __wcstombs_chk(to: Address, from: Address, room: usize, size: usize) -> usize {
+        wide::wcstombs(to, from, fitting(room, size))
+    }
+    fn __mbsrtowcs_chk(to: Address, source: Address, room: usize, state: Address, size: usize) -> usize {
+        wide::mbsrtowcs(to, source, fitting(room, size), state)
+    }
+    fn __wcsrtombs_chk(to: Address, source: Address, room: usize, state: Address, size: usize) -> usize {
+        wide::wcsrtombs(to, source, fitting(room, size), state)
+    }
+}
+
 wrap! {
+    // Clang's runtime does not see these, so only what libc really reads of the source may count.
+    fn __mbsnrtowcs_chk(to: Address, source: Address, limit: usize, room: usize, state: Address, size: usize)
+        -> usize, |count| wide::converted_from::<Wide>(to, count, source, state);
+    fn __wcsnrtombs_chk(to: Address, source: Address, limit: usize, room: usize, state: Address, size: usize)
+        -> usize, |count| wide::converted_from::<u8>(to, count, source, state);
+
     fn __fgets_chk | __fgets_unlocked_chk(to: Address, size: usize, room: c_int, stream: Address) -> Address,
         |line| input::line(stream, line, room);
     fn __fread_chk | __fread_unlocked_chk(
@@ -76,8 +137,10 @@ wrap! {
     fn __recv_chk(socket: c_int, to: Address, room: usize, size: usize, flags: c_int) -> isize,
         |done| check::write(to, room.min(moved(done)));
     fn __readlink_chk(path: Address, to: Address, room: usize, size: usize) -> isize,
-        |done| check::write(to, moved(done));
+        |done| system::read_link(path, to, done);
     fn __getcwd_chk(to: Address, room: usize, size: usize) -> Address, |path| text::wrote::<u8>(path);
-    fn __realpath_chk(path: Address, to: Address, size: usize) -> Address,
-        |resolved| text::wrote::<u8>(resolved);
+    fn __realpath_chk(path: Address, to: Address, size: usize) -> Address, |resolved| {
+        text::read_optional(path);
+        text::wrote::<u8>(resolved);
+    };
 }

@@ -59,6 +59,9 @@ export! {
     }
 }
 
+alias!(__bzero => bzero);
+alias!(memset_explicit => memset);
+
 // What instrumented code calls in place of the three intrinsics.
 #[cfg(not(flavor = "memory"))]
 export! {

@@ -37,6 +37,7 @@ macro_rules! wrap {
 #[macro_use]
 mod variadic;
 
+mod bounded;
 mod compare;
 mod copy;
 mod descriptor;
@@ -50,6 +51,7 @@ mod scanf;
 mod search;
 mod stream;
 mod system;
+mod table;
 mod text;
 mod time;
 mod wide;
@@ -79,6 +81,14 @@ unsafe fn wrote<T>(at: Address) {
 unsafe fn wrote_unless_failed<T>(status: core::ffi::c_int, at: Address) {
     if status >= 0 {
         wrote::<T>(at);
+    }
+}
+
+/// The same as [`touch`] for an optional structure, which may have padding.
+#[inline]
+unsafe fn touch_value<T>(at: Address) {
+    if at != 0 {
+        touch(at, size_of::<T>());
     }
 }
 

@@ -49,6 +49,8 @@ parsers! {
     [__isoc23_strtol __isoc23_strtoll __isoc23_strtoimax] (base: c_int) -> c_long;
     [__isoc23_strtoul __isoc23_strtoull __isoc23_strtoumax] (base: c_int) -> c_long;
     [strtol_l strtoll_l strtoul_l strtoull_l] (base: c_int, locale: Address) -> c_long;
+    [__isoc23_strtol_l __isoc23_strtoll_l __isoc23_strtoul_l __isoc23_strtoull_l]
+        (base: c_int, locale: Address) -> c_long;
     [strtod] () -> f64;
     [strtof] () -> f32;
     [strtod_l] (locale: Address) -> f64;

@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use super::text::{self, Wide};
+use super::text::{self, Unit, Wide};
 use super::variadic::Arguments;
 use super::{Address, load, wrote};
 use crate::format::printf::{Precision, Value, conversions};
@@ -10,14 +10,14 @@ use crate::{check, options, target};
 
 type List = *mut Arguments;
 
-unsafe fn check_arguments(format: Address, list: List) {
+unsafe fn check_arguments<U: Unit>(format: Address, list: List) {
     // Clang's MemorySanitizer leaves arguments alone too, but what `%n` stores must still be marked.
     let check_strings = cfg!(not(flavor = "memory"));
     if format == 0 || (check_strings && !(target::has_address_checks() && options::get().check_printf)) {
         return;
     }
     let mut arguments = *list;
-    for conversion in conversions(text::as_bytes(format)) {
+    for conversion in conversions(text::as_units::<U>(format)) {
         if conversion.width_is_argument {
             arguments.word();
         }
@@ -39,6 +39,7 @@ unsafe fn check_arguments(format: Address, list: List) {
                 (string, Value::String, None) => _ = text::read::<u8>(string),
                 (string, Value::String, Some(limit)) => _ = text::read_up_to::<u8>(string, limit),
                 (string, _, None) => _ = text::read::<Wide>(string),
+                (string, _, Some(limit)) if U::SIZE > 1 => _ = text::read_up_to::<Wide>(string, limit),
                 // The precision counts bytes of output, which does not say how many units are read.
                 (_, _, Some(_)) => {}
             },
@@ -47,36 +48,36 @@ unsafe fn check_arguments(format: Address, list: List) {
 }
 
 unsafe extern "C" fn to_stream(stream: Address, format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     real!(vfprintf: fn(Address, Address, List) -> c_int)(stream, format, list)
 }
 
 unsafe extern "C" fn to_stdout(format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     real!(vprintf: fn(Address, List) -> c_int)(format, list)
 }
 
 unsafe extern "C" fn to_descriptor(descriptor: c_int, format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     real!(vdprintf: fn(c_int, Address, List) -> c_int)(descriptor, format, list)
 }
 
 unsafe extern "C" fn to_buffer(to: Address, format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     let length = real!(vsprintf: fn(Address, Address, List) -> c_int)(to, format, list);
     check::write(to, with_terminator(length));
     length
 }
 
 unsafe extern "C" fn to_bounded(to: Address, room: usize, format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     let length = real!(vsnprintf: fn(Address, usize, Address, List) -> c_int)(to, room, format, list);
     check::write(to, room.min(with_terminator(length)));
     length
 }
 
 unsafe extern "C" fn to_new(out: Address, format: Address, list: List) -> c_int {
-    check_arguments(format, list);
+    check_arguments::<u8>(format, list);
     wrote::<Address>(out);
     let length = real!(vasprintf: fn(Address, Address, List) -> c_int)(out, format, list);
     if length >= 0 {
@@ -86,9 +87,31 @@ unsafe extern "C" fn to_new(out: Address, format: Address, list: List) -> c_int 
 }
 
 unsafe extern "C" fn to_wide(to: Address, room: usize, format: Address, list: List) -> c_int {
-    text::read::<Wide>(format);
+    check_arguments::<Wide>(format, list);
     let length = real!(vswprintf: fn(Address, usize, Address, List) -> c_int)(to, room, format, list);
     check::write(to, text::bytes::<Wide>(with_terminator(length)));
+    length
+}
+
+unsafe extern "C" fn to_wide_stream(stream: Address, format: Address, list: List) -> c_int {
+    check_arguments::<Wide>(format, list);
+    real!(vfwprintf: fn(Address, Address, List) -> c_int)(stream, format, list)
+}
+
+unsafe extern "C" fn to_wide_stdout(format: Address, list: List) -> c_int {
+    check_arguments::<Wide>(format, list);
+    real!(vwprintf: fn(Address, List) -> c_int)(format, list)
+}
+
+unsafe extern "C" fn to_log(priority: c_int, format: Address, list: List) {
+    check_arguments::<u8>(format, list);
+    real!(vsyslog: fn(c_int, Address, List))(priority, format, list);
+}
+
+unsafe extern "C" fn to_obstack(obstack: Address, format: Address, list: List) -> c_int {
+    check_arguments::<u8>(format, list);
+    let length = real!(obstack_vprintf: fn(Address, Address, List) -> c_int)(obstack, format, list);
+    super::system::grew_obstack(obstack);
     length
 }
 
@@ -127,6 +150,38 @@ unsafe extern "C" fn fortified_new(out: Address, _: c_int, format: Address, list
     to_new(out, format, list)
 }
 
+unsafe extern "C" fn fortified_descriptor(descriptor: c_int, _: c_int, format: Address, list: List) -> c_int {
+    to_descriptor(descriptor, format, list)
+}
+
+unsafe extern "C" fn fortified_log(priority: c_int, _: c_int, format: Address, list: List) {
+    to_log(priority, format, list);
+}
+
+unsafe extern "C" fn fortified_obstack(obstack: Address, _: c_int, format: Address, list: List) -> c_int {
+    to_obstack(obstack, format, list)
+}
+
+unsafe extern "C" fn fortified_wide_stream(stream: Address, _: c_int, format: Address, list: List) -> c_int {
+    to_wide_stream(stream, format, list)
+}
+
+unsafe extern "C" fn fortified_wide_stdout(_: c_int, format: Address, list: List) -> c_int {
+    to_wide_stdout(format, list)
+}
+
+/// Clang's runtime leaves this one to libc, which ends a call that claims more room than there is.
+unsafe extern "C" fn fortified_wide(
+    to: Address,
+    room: usize,
+    _: c_int,
+    size: usize,
+    format: Address,
+    list: List,
+) -> c_int {
+    to_wide(to, super::fortified::fitting(room, size), format, list)
+}
+
 variadic! {
     printf, vprintf (1) => to_stdout;
     fprintf, vfprintf (2) => to_stream;
@@ -135,9 +190,19 @@ variadic! {
     snprintf, vsnprintf (3) => to_bounded;
     asprintf, vasprintf (2) => to_new;
     swprintf, vswprintf (3) => to_wide;
+    wprintf, vwprintf (1) => to_wide_stdout;
+    fwprintf, vfwprintf (2) => to_wide_stream;
+    syslog, vsyslog (2) => to_log;
+    obstack_printf, obstack_vprintf (2) => to_obstack;
     __printf_chk, __vprintf_chk (2) => fortified_stdout;
     __fprintf_chk, __vfprintf_chk (3) => fortified_stream;
     __sprintf_chk, __vsprintf_chk (4) => fortified_buffer;
     __snprintf_chk, __vsnprintf_chk (5) => fortified_bounded;
     __asprintf_chk, __vasprintf_chk (3) => fortified_new;
+    __dprintf_chk, __vdprintf_chk (3) => fortified_descriptor;
+    __syslog_chk, __vsyslog_chk (3) => fortified_log;
+    __obstack_printf_chk, __obstack_vprintf_chk (3) => fortified_obstack;
+    __swprintf_chk, __vswprintf_chk (5) => fortified_wide;
+    __wprintf_chk, __vwprintf_chk (2) => fortified_wide_stdout;
+    __fwprintf_chk, __vfwprintf_chk (3) => fortified_wide_stream;
 }

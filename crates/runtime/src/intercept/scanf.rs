@@ -12,7 +12,7 @@ type List = *mut Arguments;
 
 /// Runs `scan`, which uses up `list`, and checks what it stored.
 unsafe fn scanned(format: Address, list: List, dialect: Dialect, scan: impl FnOnce() -> c_int) -> c_int {
-    let (format, mut arguments) = (text::as_bytes(format), *list);
+    let (format, mut arguments) = (text::as_units(format), *list);
     let result = scan();
     let Ok(matched) = usize::try_from(result) else { return result };
     for store in stores(format, dialect, matched) {

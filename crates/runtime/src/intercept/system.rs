@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_uint};
 
 use libc::{regex_t, regmatch_t, rusage, sigset_t};
 
-use super::{Address, load, moved, text, wrote, wrote_unless_failed};
+use super::{Address, load, moved, text, touch_value, wrote, wrote_unless_failed};
 use crate::check;
 
 unsafe fn described<T>(path: Address, status: c_int, out: Address) {
@@ -12,15 +12,25 @@ unsafe fn described<T>(path: Address, status: c_int, out: Address) {
     wrote_unless_failed::<T>(status, out);
 }
 
+pub unsafe fn read_link(path: Address, to: Address, done: isize) {
+    text::read_optional(path);
+    check::write(to, moved(done));
+}
+
 /// glibc's `struct obstack`, whose second word points to the current chunk.
 type Obstack = [usize; 11];
 
 /// libc fills in an obstack and the head of its chunk, moves the growing object there, and leaves the rest
 /// to macros in the program.
-unsafe fn grew_obstack(obstack: Address) {
+pub unsafe fn grew_obstack(obstack: Address) {
     wrote::<Obstack>(obstack);
     let [_, chunk, _, next_free, ..] = load::<Obstack>(obstack);
     check::write(chunk, next_free - chunk);
+}
+
+// It frees what the structure points to, so the check cannot wait.
+before_call! {
+    regfree(regex): touch_value::<regex_t>(regex);
 }
 
 wrap! {
@@ -40,11 +50,13 @@ wrap! {
         text::read_optional(path);
         text::wrote::<u8>(resolved);
     };
-    fn readlink(path: Address, to: Address, room: usize) -> isize, |done| check::write(to, moved(done));
+    fn readlink(path: Address, to: Address, room: usize) -> isize, |done| read_link(path, to, done);
     fn readlinkat(folder: c_int, path: Address, to: Address, room: usize) -> isize,
-        |done| check::write(to, moved(done));
-    fn glob | glob64(pattern: Address, flags: c_int, on_error: Address, out: Address) -> c_int,
-        |_| wrote::<libc::glob_t>(out);
+        |done| read_link(path, to, done);
+    fn glob | glob64(pattern: Address, flags: c_int, on_error: Address, out: Address) -> c_int, |_| {
+        text::read_optional(pattern);
+        wrote::<libc::glob_t>(out);
+    };
 
     fn strerror_r(error: c_int, to: Address, room: usize) -> Address, |message| if message == to && room > 0 {
         text::wrote::<u8>(to);
@@ -77,6 +89,7 @@ wrap! {
         wrote::<regex_t>(out);
     };
     fn regexec(regex: Address, input: Address, count: usize, out: Address, flags: c_int) -> c_int, |status| {
+        touch_value::<regex_t>(regex);
         if flags & libc::REG_STARTEND == 0 {
             text::read::<u8>(input);
         }
@@ -84,11 +97,16 @@ wrap! {
             check::write(out, count * size_of::<regmatch_t>());
         }
     };
-    fn regerror(error: c_int, regex: Address, to: Address, room: usize) -> usize,
-        |len| check::write(to, room.min(len));
+    fn regerror(error: c_int, regex: Address, to: Address, room: usize) -> usize, |len| {
+        touch_value::<regex_t>(regex);
+        check::write(to, room.min(len));
+    };
 
     // gnulib has these too, with wider integers than glibc.
     fn _obstack_begin(obstack: Address, size: usize, align: usize, allocate: Address, free: Address) -> c_int,
         |_| grew_obstack(obstack);
+    fn _obstack_begin_1(
+        obstack: Address, size: usize, align: usize, allocate: Address, free: Address, context: Address
+    ) -> c_int, |_| grew_obstack(obstack);
     fn _obstack_newchunk(obstack: Address, len: usize) -> (), |()| grew_obstack(obstack);
 }

@@ -4,7 +4,7 @@ use super::Address;
 use crate::{check, options};
 
 /// A string's element: `u8` or [`Wide`]. Lengths count these, and leave out the terminator.
-pub trait Unit: Copy + Default {
+pub trait Unit: Copy + Default + TryInto<u8> {
     const SIZE: usize = size_of::<Self>();
     unsafe fn length(string: Address) -> usize;
     unsafe fn length_up_to(string: Address, limit: usize) -> usize;
@@ -81,7 +81,7 @@ pub unsafe fn wrote<U: Unit>(string: Address) {
     }
 }
 
-/// The checked bytes of a narrow string.
-pub unsafe fn as_bytes<'a>(string: Address) -> &'a [u8] {
-    core::slice::from_raw_parts(string as *const u8, read::<u8>(string))
+/// The checked units of a string.
+pub unsafe fn as_units<'a, U: Unit>(string: Address) -> &'a [U] {
+    core::slice::from_raw_parts(string as *const U, read::<U>(string))
 }

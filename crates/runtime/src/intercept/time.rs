@@ -1,11 +1,12 @@
 //! Clocks and calendars.
 
 use core::ffi::c_int;
+use core::mem::offset_of;
 
 use libc::{time_t, timespec, timeval, tm};
 
 use super::text::{self, Unit, Wide};
-use super::{Address, read_value, wrote, wrote_unless_failed};
+use super::{Address, read_value, touch, touch_value, wrote, wrote_unless_failed};
 use crate::check;
 
 unsafe fn formatted<U: Unit>(to: Address, room: usize, length: usize) {
@@ -28,15 +29,20 @@ wrap! {
         read_value::<time_t>(time);
         wrote::<tm>(result);
     };
-    fn mktime | timegm(fields: Address) -> time_t, |time| if time != -1 {
-        wrote::<tm>(fields);
+    fn mktime | timegm(fields: Address) -> time_t, |time| match time {
+        -1 => touch(fields, offset_of!(tm, tm_isdst) + size_of::<c_int>()),
+        _ => wrote::<tm>(fields),
     };
     fn ctime(time: Address) -> Address, |_| read_value::<time_t>(time);
     fn ctime_r(time: Address, to: Address) -> Address, |line| {
         read_value::<time_t>(time);
         text::wrote::<u8>(line);
     };
-    fn asctime_r(fields: Address, to: Address) -> Address, |line| text::wrote::<u8>(line);
+    fn asctime(fields: Address) -> Address, |_| touch_value::<tm>(fields);
+    fn asctime_r(fields: Address, to: Address) -> Address, |line| {
+        touch_value::<tm>(fields);
+        text::wrote::<u8>(line);
+    };
     fn strftime(to: Address, room: usize, format: Address, fields: Address) -> usize,
         |length| formatted::<u8>(to, room, length);
     fn wcsftime(to: Address, room: usize, format: Address, fields: Address) -> usize,
