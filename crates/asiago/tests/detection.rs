@@ -3,7 +3,7 @@
 
 mod common;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -39,8 +39,12 @@ static CONFIGURED: LazyLock<Suite> = LazyLock::new(|| {
 
 impl Suite {
     fn build(name: &str, sanitizers: &'static str, flags: &[&str]) -> Self {
+        Self::build_with(name, sanitizers, flags, &[])
+    }
+
+    fn build_with(name: &str, sanitizers: &'static str, flags: &[&str], libraries: &[&str]) -> Self {
         // A static is never dropped, so the builds go where the next run replaces them.
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("detection").join(name);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("detection").join(name).join(sanitizers);
         _ = fs::remove_dir_all(&folder);
         let files = fs::read_dir(source(&format!("detection/{name}"))).unwrap();
         let mut sources: Vec<_> = files.map(|file| file.unwrap().path()).collect();
@@ -65,7 +69,7 @@ impl Suite {
         let link = |compiler: &str, objects: &[_], flag: Option<&str>, output: &str| {
             let mut command = workspace.command(compiler);
             command.args(is_cxx.then_some("--driver-mode=g++")).args(objects).arg(&sanitize).args(flag);
-            run(command.arg("-o").arg(folder.join(output))).exits(0);
+            run(command.args(libraries).arg("-o").arg(folder.join(output))).exits(0);
         };
         link(CLANG, &compile(CLANG, "plain-objects"), None, "plain");
         let mut objects = compile(CC, "objects");
@@ -247,6 +251,64 @@ fn default_options_and_ignore_lists() {
     let case = CONFIGURED.case("mismatch_allowed_by_default_options");
     let (verdicts, _) = CONFIGURED.replay("harness", &[case], "", "alloc_dealloc_mismatch=1");
     assert_eq!(verdicts[&case.name], "alloc-dealloc-mismatch", "the environment has the last word");
+}
+
+#[test]
+fn libc_calls_at_the_edge_of_a_buffer() {
+    let workspace = Workspace::new();
+    let newer = workspace.path("libnewer.so");
+    let mut command = workspace.command(CLANG);
+    run(command.args(["-shared", "-fPIC", &source("detection/newer_libc.c"), "-o"]).arg(&newer)).exits(0);
+    // The runtime defines all that is called in libm and libresolv, so the linker sees no need for them.
+    let libraries = [newer.to_str().unwrap(), "-l:libtirpc.so.3", "-Wl,--as-needed", "-lm", "-lresolv"];
+    let suite = Suite::build_with("libc", "address,leak", &[], &libraries);
+    assert!(suite.cases.len() >= 70);
+    suite.check_plain();
+    suite.check("harness", "min-shadow", &["auto"]);
+}
+
+#[test]
+fn libc_is_checked_on_inputs_without_new_coverage() {
+    for (flags, marker) in [("-fno-builtin -lm", "of a sine"), ("-DSIGNALS", "of a set")] {
+        let workspace = Workspace::new();
+        workspace.build("detection/same_path.c", "harness", &format!("-fsanitize=fuzzer {flags}"));
+        workspace.asiago("fuzz ./harness -o out --seed 1 --runs 100000 --stop-on-finding").exits(1);
+        let [finding] = &workspace.findings("out")[..] else { panic!("there is not one finding") };
+        assert_eq!(finding["kind"], "heap-buffer-overflow");
+        assert_eq!(finding["frames"][0]["line"], common::line_of("detection/same_path.c", marker));
+    }
+}
+
+#[test]
+fn what_libc_writes_is_initialized() {
+    let suite = Suite::build_with("libc", "memory", &["-DUNINITIALIZED_VALUES"], &["-lm"]);
+    suite.check_plain();
+    suite.check("harness", "min-shadow", &["auto"]);
+}
+
+#[test]
+fn every_function_that_clang_intercepts_is_checked_or_has_a_reason() {
+    let workspace = Workspace::new();
+    let defined = |file: &str| -> BTreeSet<String> {
+        let listing =
+            run(workspace.command("nm").args(["--defined-only", "--extern-only", "-P", file])).exits(0);
+        listing.stdout.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect()
+    };
+    workspace.write("empty.c", "int main(void) {}");
+    run(workspace.command(CLANG).args(["-fsanitize=address", "empty.c", "-o", "plain"])).exits(0);
+    let stock = defined("plain");
+    let stock: BTreeSet<_> = stock.iter().filter_map(|name| name.strip_prefix("___interceptor_")).collect();
+    assert!(stock.len() > 400, "only {} interceptors were recognized", stock.len());
+
+    let reasons = fs::read_to_string(source("detection/not_intercepted.txt")).unwrap();
+    let excused: BTreeSet<_> =
+        reasons.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect();
+    for runtime in [asiago_embed::MIN_SHADOW, asiago_embed::TREE] {
+        workspace.write("runtime.o", runtime);
+        let ours = defined("runtime.o");
+        let unchecked: Vec<_> = stock.difference(&excused).filter(|name| !ours.contains(**name)).collect();
+        assert!(unchecked.is_empty(), "only clang's runtime checks {unchecked:?}");
+    }
 }
 
 #[test]
