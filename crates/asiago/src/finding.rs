@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::Result;
-use asiago_report::words::facts;
+use asiago_report::words::{count, facts, way};
 use asiago_store::{Analysis, Finding, Frame};
 
 use crate::terminal::out;
@@ -31,15 +31,17 @@ fn field(label: &str, text: &str) -> Result<()> {
 
 fn print_head(finding: &Finding) -> Result<()> {
     let bug = &finding.bug;
-    let standing =
-        if finding.standing() == "open" { String::new() } else { format!("{} ", finding.standing()) };
-    out(&(standing + &headline(&bug.id, &bug.kind, bug.frames.first())))?;
+    let label = if finding.label() == "open" { String::new() } else { format!("{} ", finding.label()) };
+    out(&(label + &headline(&bug.id, &bug.kind, bug.frames.first())))?;
     let message = if bug.message.is_empty() { String::new() } else { format!(": {}", bug.message) };
     out(&format!("    {} severity{message}", finding.severity))
 }
 
 fn print_facts(finding: &Finding) -> Result<()> {
     facts(finding).iter().try_for_each(|(label, fact)| field(label, fact))?;
+    if let Some(first) = finding.earlier.first() {
+        field("earlier", &first.with_file_name("*").to_string_lossy())?;
+    }
     field("input", &finding.input.to_string_lossy())?;
     field("report", &finding.report.to_string_lossy())
 }
@@ -53,6 +55,18 @@ pub fn print_briefly(finding: &Finding) -> Result<()> {
         field("from", &shown(frame))?;
     }
     print_facts(finding)
+}
+
+/// Findings with one likely cause. The first stands for all, and the others get a line each.
+pub fn print_group(group: &[&Finding]) -> Result<()> {
+    print_briefly(group[0])?;
+    if group.len() > 1 {
+        let (others, object) = (count(group.len() - 1, "more finding"), &group[0].bug.object);
+        field("cause", &format!("{others} at {object}, and one fix may mend them all:"))?;
+    }
+    group[1..]
+        .iter()
+        .try_for_each(|other| field("", &headline(&other.bug.id, &other.bug.kind, other.bug.frames.first())))
 }
 
 pub fn print_in_full(finding: &Finding) -> Result<()> {
@@ -69,6 +83,8 @@ pub fn print_in_full(finding: &Finding) -> Result<()> {
     for (title, frames) in [("Stack", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)] {
         paragraph(title, frames.iter().map(shown).collect())?;
     }
+    let ways = finding.ways.iter().flat_map(|one| [way(one), format!("    {}", one.input.display())]);
+    paragraph("Ways to it", ways.collect())?;
     let analysis = finding.analysis.clone().unwrap_or_default();
     let is_marked = !(analysis.driving.is_empty() && analysis.needed.is_empty());
     let title = if is_marked {

@@ -64,11 +64,14 @@ impl Screen {
             Event::Rechecked { finding, was } => {
                 let state = match (was, finding.state) {
                     (_, State::Fixed) => "fixed",
+                    _ if finding.unjudged.is_some() => "could not be judged",
+                    _ if finding.suppressed => "suppressed",
                     (State::Open, State::Open) => "still open",
                     (State::Fixed, State::Open) => "open again",
                 };
                 let bug = &finding.bug;
                 drop(out(&format!("{state}: {}", headline(&bug.id, &bug.kind, bug.frames.first()))));
+                finding.unjudged.iter().for_each(|why| drop(out(&format!("    {why}"))));
             }
             Event::Stopped(status) => self.advise(status),
         }

@@ -1,66 +1,46 @@
 //! Joins engine, executors, triage and store into a campaign. Knows no terminal: it emits [`Event`]s.
 //!
-//! Whatever reads the clock here (confirming, the net, status) runs beside the search and tells the
-//! engine nothing, so that one seed and one number of runs give one corpus.
+//! Each module uses only those that are listed before it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `setup` | From what the user names to running executors |
+//! | `findings` | A finding's life: confirming, storing, minimizing, and checking a fix |
+//! | `survey` | What the corpus covers, for reports |
+//! | `shared` | What the threads of a campaign have in common |
+//! | `worker` | One engine with its processes |
+//! | `coordinator` | Starts the workers, and does what must be done once |
+//! | `commands` | One module for each command |
+//!
+//! Whatever reads the clock runs beside the search and tells the engine nothing, so that one seed and one
+//! number of runs give one corpus.
 
 #![forbid(unsafe_code)]
 
 mod advice;
-mod afl_sync;
-mod aftercare;
-mod backlog;
-mod brought;
-mod bundle;
-mod checking;
-mod choice;
-mod cold;
-mod confinement;
-mod crew;
+mod commands;
+mod coordinator;
 mod disk;
-mod early_exit;
 mod event;
-mod examine;
-mod fuzz;
-mod gate;
-mod inputs;
-mod lab;
-mod launch;
-mod lazy;
-mod ledger;
-mod merge;
-mod minimize;
-mod net;
-mod picker;
-mod plugins;
-mod recheck;
-mod record;
-mod replay;
-mod reproduce;
-mod sanitizers;
-mod seeds;
-mod study;
+mod findings;
+mod settings;
+mod setup;
+mod shared;
+mod stats;
 mod survey;
-mod suspects;
-mod tainter;
-mod targets;
-mod terms;
 mod worker;
 
 pub use asiago_engine::Part;
-pub use bundle::{Peer, fill_bundle, run_alone, serve_afl};
-pub use choice::Chosen;
-pub use crew::{Fleet, auto_jobs};
+pub use commands::bundle::{Peer, fill_bundle, run_alone, serve_afl};
+pub use commands::examine::Examiner;
+pub use commands::fuzz::{fuzz, fuzz_with_plugins};
+pub use commands::merge::{LeftOut, MergeSettings, Merged, merge};
+pub use commands::minimize::{Minimized, minimize};
+pub use commands::replay::{Replay, ReplayResult, ReplaySettings, replay};
+pub use commands::reproduce::reproduce;
+pub use commands::targets::{TargetList, TargetRow, targets};
+pub use commands::verdicts::ReplayedFinding;
+pub use coordinator::{Summary, auto_jobs};
 pub use event::{Event, Events};
-pub use examine::Examiner;
-pub use fuzz::{Ending, FuzzSettings, Summary, fuzz};
-pub use gate::ReplayedFinding;
-pub use launch::{RunSettings, open_program};
-pub use lazy::Sanitize;
-pub use merge::{LeftOut, MergeSettings, Merged, merge};
-pub use minimize::{Minimized, minimize};
-pub use plugins::{fuzz_with_plugins, with_plugins};
-pub use record::Recording;
-pub use replay::{Replay, ReplayResult, ReplaySettings, replay};
-pub use reproduce::reproduce;
-pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};
-pub use targets::{TargetList, TargetRow, targets};
+pub use settings::{Ending, Fleet, FuzzSettings, Recording, Sanitize};
+pub use setup::{Chosen, RunSettings, Wanted, open_program, parse_sanitizer, sanitizer_name, with_plugins};

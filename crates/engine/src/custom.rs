@@ -8,8 +8,6 @@ use crate::havoc::ROUND;
 use crate::search::{Round, Search};
 use crate::{Runner, Stage, cost};
 
-/// How much a mutant may grow. A custom mutator cannot build up to a structure a few bytes at a time.
-const GROWTH: usize = 4096;
 const TOKENS: usize = 16;
 const OPERANDS: usize = Order::MAX_HINTS - TOKENS;
 /// libFuzzer starts from this, so a mutator need not cope with an empty input.
@@ -55,7 +53,7 @@ fn order(search: &mut Search, parent: EntryId) -> Vec<u8> {
     Order {
         seed: rng.word() as u32,
         count: (ROUND / entry.mutant_cost.max(1)).max(1) as u32,
-        max_len: limits.length_for(entry.bytes.len() + GROWTH) as u32,
+        max_len: limits.custom_max_len().max(entry.bytes.len()) as u32,
         parent: bytes(parent),
         other: bytes(corpus.id(rng.below(corpus.entries().len()))),
         hints: &hints,

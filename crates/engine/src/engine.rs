@@ -261,6 +261,11 @@ impl Engine {
         self.search.cover(hits, None);
     }
 
+    /// All that its runs and its own upkeep have cost.
+    pub fn work(&self) -> u64 {
+        self.search.ledger.now()
+    }
+
     /// Cheap enough to call after every step.
     pub fn stats(&self) -> Stats {
         let search = &self.search;

@@ -1,6 +1,8 @@
 //! How long and how slow an input may be. Both limits start low and give way when progress stalls.
 
 const DEFAULT_MAX_LEN: usize = 1 << 20;
+/// What libFuzzer offers a custom mutator unless a seed is longer. Some mutators rely on it.
+const CUSTOM_MAX_LEN: usize = 4096;
 const FIRST_LENGTH_LIMIT: usize = 64;
 
 /// The length limit grows by an eighth after this many runs per byte of it without a new edge.
@@ -19,6 +21,7 @@ pub struct Limits {
     /// The user's limit.
     fixed_max_len: Option<usize>,
     max_len: usize,
+    longest_seed: usize,
     length: usize,
     /// The number of runs at the last new edge or growth.
     progress_at: u64,
@@ -27,11 +30,18 @@ pub struct Limits {
 impl Limits {
     pub fn new(fixed_max_len: Option<usize>) -> Self {
         let max_len = fixed_max_len.unwrap_or(DEFAULT_MAX_LEN);
-        Self { fixed_max_len, max_len, length: FIRST_LENGTH_LIMIT.min(max_len), progress_at: 0 }
+        Self {
+            fixed_max_len,
+            max_len,
+            longest_seed: 0,
+            length: FIRST_LENGTH_LIMIT.min(max_len),
+            progress_at: 0,
+        }
     }
 
     /// Cuts a seed to the user's limit, or else raises ours to fit it.
     pub fn fit(&mut self, seed: &mut Vec<u8>) {
+        self.longest_seed = self.longest_seed.max(seed.len());
         match self.fixed_max_len {
             Some(max_len) => seed.truncate(max_len),
             None => self.max_len = self.max_len.max(seed.len()),
@@ -40,6 +50,11 @@ impl Limits {
 
     pub fn max_len(&self) -> usize {
         self.max_len
+    }
+
+    /// The size that the harness's own mutators are offered.
+    pub fn custom_max_len(&self) -> usize {
+        self.fixed_max_len.unwrap_or(self.longest_seed.max(CUSTOM_MAX_LEN))
     }
 
     pub fn length(&self) -> usize {

@@ -241,6 +241,7 @@ impl Search {
     fn duty_for(&self, input: &[u8], stage: Stage) -> Duty {
         match self.finder {
             None if stage != Stage::Load || self.team.seeds.holds(input) => Duty::Keep,
+            Some(Finder::Outsider) => Duty::Keep,
             // Its finder solves from it too, but may be gone.
             Some(Finder::OtherMachine) if self.lease.holds(input) => Duty::Solve,
             _ => Duty::None,

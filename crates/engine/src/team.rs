@@ -81,6 +81,8 @@ pub enum Finder {
     /// An engine of the same team, which keeps its corpus in the same place.
     Teammate,
     OtherMachine,
+    /// Another fuzzer or another kind of search, which leaves all work on the input to this engine.
+    Outsider,
 }
 
 /// What an engine does for an entry besides mutating it.

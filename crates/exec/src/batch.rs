@@ -2,7 +2,7 @@
 
 pub use asiago_abi::{Order, Predicate, Status, Want, bucket, to_ascii};
 
-use crate::{Call, Margin, Reading, Taint};
+use crate::{Call, History, Margin, Reading, Taint};
 
 /// Inputs to run in order, stored end to end.
 #[derive(Clone, Debug, Default)]
@@ -139,7 +139,7 @@ pub struct Coverage {
 }
 
 /// Something that went wrong in a run, not yet confirmed. A run can have several that it survived.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Suspect {
     pub index: usize,
     /// `address`, `leak`, `undefined` or `memory`. Signals, time-outs and out-of-memory count as `address`.
@@ -153,6 +153,8 @@ pub struct Suspect {
     pub fatal: bool,
     /// Return addresses in the executable that ran, innermost first. It is not position-independent.
     pub stack: Vec<u64>,
+    /// The inputs whose state it met: a warm-up, or all since the start of a process that is not reset.
+    pub earlier: History,
 }
 
 /// The comparisons of one run in the order of their first execution, without repeats.

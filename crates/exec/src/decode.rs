@@ -55,7 +55,15 @@ pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {
         .collect();
     let sanitizer = Sanitizer::from_wire(suspect.sanitizer).filter(|_| !kind.is_empty())?.name();
     let stack = suspect.stack.iter().copied().take_while(|&address| address != 0).collect();
-    Some(Suspect { index, sanitizer, kind, site: suspect.site, fatal: suspect.fatal != 0, stack })
+    Some(Suspect {
+        index,
+        sanitizer,
+        kind,
+        site: suspect.site,
+        fatal: suspect.fatal != 0,
+        stack,
+        ..Suspect::default()
+    })
 }
 
 fn measurement(head: RecordHead, body: &[u64], index: usize, outcome: &mut Outcome) -> Option<()> {

@@ -11,7 +11,7 @@ use crate::custom::{Custom, Mutator};
 use crate::sensors::Sensors;
 use crate::server::{Knowledge, Server, Setting};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up,
+    Batch, Choice, Config, History, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up,
 };
 
 const ASKED_FOR: &str = "asked for";
@@ -82,8 +82,11 @@ impl Executor {
             let outcome = self.server.run(batch, want, &self.knowledge)?;
             self.usage += std::mem::take(&mut self.server.usage);
             if self.is_misled_by_warm_up(batch, &outcome)? {
-                self.warm_up_misled = true;
-                self.set_warm_up(Batch::default())?;
+                self.drop_warm_up()?;
+                // A work limit is made for warm runs, and so is the size of a batch that has one.
+                if self.knowledge.work_limit.is_some() {
+                    break outcome;
+                }
             } else if want != Want::Comparisons
                 && self.audit.after(&mut self.server, batch, &outcome, &self.knowledge)?
             {
@@ -198,6 +201,12 @@ impl Executor {
         Ok(false)
     }
 
+    /// No other is taken after it.
+    pub fn drop_warm_up(&mut self) -> Result<()> {
+        self.warm_up_misled = true;
+        if self.is_warm() { self.set_warm_up(Batch::default()) } else { Ok(()) }
+    }
+
     fn set_warm_up(&mut self, warm_up: Batch) -> Result<()> {
         self.server = Server::start(&self.setting, self.server.metadata, self.server.reset.clone(), warm_up)?;
         self.rival = None;
@@ -308,6 +317,26 @@ impl Executor {
                 self.server.mark_seen(edge, *seen);
             }
         }
+    }
+
+    /// Whether a warm-up has been dropped, for good.
+    pub fn is_misled(&self) -> bool {
+        self.warm_up_misled
+    }
+
+    /// Whether inputs run with no reset between them.
+    pub fn keeps_state(&self) -> bool {
+        self.server.reset.value == Reset::None
+    }
+
+    /// What the process has run with no reset.
+    pub fn history(&self) -> &History {
+        &self.server.history
+    }
+
+    /// How many processes have run inputs since the warm-up last changed.
+    pub fn starts(&self) -> u64 {
+        self.server.starts
     }
 
     /// Starts the next batch in a new process; of use under `Reset::None`.

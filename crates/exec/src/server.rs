@@ -21,8 +21,8 @@ use crate::sensors::Sensors;
 use crate::upkeep::{Home, Upkeep};
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want, decode,
-    obstacle,
+    Batch, Choice, Config, History, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want,
+    decode, obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
@@ -70,6 +70,9 @@ pub struct Server {
     pub metadata: Metadata,
     pub reset: Choice<Reset>,
     pub warm_up: Batch,
+    pub history: History,
+    /// How many processes it has started.
+    pub starts: u64,
     pub edges: u32,
     pub is_harness: bool,
     pub custom: crate::Custom,
@@ -98,6 +101,8 @@ impl Server {
             metadata,
             reset,
             warm_up,
+            history: History::default(),
+            starts: 0,
             edges: 0,
             is_harness: false,
             custom: crate::Custom::None,
@@ -128,7 +133,7 @@ impl Server {
         self.upkeep = Upkeep::before_start(home);
         let header = &mut self.memory.get().header;
         (header.memory_limit, header.detect_leaks) = (config.memory_limit, config.detect_leaks.into());
-        header.input_is_stdin = (!process::names_input_file(&config.args)).into();
+        header.input_is_stdin = (!crate::names_input_file(&config.args)).into();
         header.keep_output = process::shows_output().into();
         (header.obstacle, header.input_path) = (0, [0; 256]);
         header.runner.store(0, Ordering::Relaxed);
@@ -160,6 +165,7 @@ impl Server {
         }
         self.process.iter().for_each(|process| self.upkeep.after_set_up(&self.setting.home, process));
         self.used = self.reported_usage();
+        (self.history, self.starts) = (History::of(&self.warm_up), self.starts + 1);
         match self.reset.value {
             Reset::None if !self.is_harness => {
                 self.fall_back(Reset::Fork, "a program with main can run only once without a reset")
@@ -237,6 +243,7 @@ impl Server {
         while outcome.runs.len() < batch.len() && !self.setting.stopped() {
             let next = outcome.runs.len();
             if next == part.end {
+                self.process.take_if(|_| self.reset.value == Reset::None && self.history.is_full());
                 self.tidy();
             }
             if self.process.is_none() {
@@ -281,6 +288,9 @@ impl Server {
             {
                 self.recover(ending, status, part.start, &mut outcome);
             }
+            if want != Want::Mutants {
+                self.remember(batch, next, &mut outcome);
+            }
             stalls = if outcome.runs.len() > next { 0 } else { stalls + 1 };
             if stalls >= ODD_STALLS {
                 self.start_afresh()?;
@@ -297,6 +307,17 @@ impl Server {
         }
         decode::confine(&mut outcome.taints, batch);
         Ok(outcome)
+    }
+
+    /// Adds the runs from `first` on to the history, and gives each of their suspects its part of that.
+    fn remember(&mut self, batch: &Batch, first: usize, outcome: &mut Outcome) {
+        let (end, keeps_state) = (outcome.runs.len(), self.reset.value == Reset::None);
+        if keeps_state {
+            self.history.extend((first..end).map(|index| batch.get(index)));
+        }
+        for suspect in outcome.suspects.iter_mut().rev().take_while(|suspect| suspect.index >= first) {
+            suspect.earlier = self.history.before(if keeps_state { end - suspect.index } else { 0 });
+        }
     }
 
     fn share(&mut self, knowledge: &Knowledge, want: Want, so_far: &Outcome) {
@@ -338,8 +359,14 @@ impl Server {
     /// The suspect for a run that left none of its own, unless that is muted.
     fn fatal(&mut self, kind: &str, index: usize) -> Option<Suspect> {
         let site = abi::Suspect::site_of(kind.as_bytes(), 0);
-        let suspect =
-            Suspect { index, sanitizer: "address", kind: kind.into(), site, fatal: true, stack: Vec::new() };
+        let suspect = Suspect {
+            index,
+            sanitizer: "address",
+            kind: kind.into(),
+            site,
+            fatal: true,
+            ..Suspect::default()
+        };
         (!self.memory.get().muted.contains(site)).then_some(suspect)
     }
 
@@ -409,10 +436,10 @@ fn await_ready(process: &mut Process, executable: &Path, setting: &Setting) -> R
     let output = process.output();
     let quote =
         if output.is_empty() { "It printed nothing.".into() } else { format!("It printed:\n{output}") };
-    let sandbox = if setting.config.sandbox.is_off {
-        ""
-    } else {
-        ", and at whether it needs --work-dir or --allow-write"
+    let sandbox = match setting.home.scratch.denials().last() {
+        Some(denial) => format!(", where the sandbox denied it {denial}"),
+        None if setting.config.sandbox.is_off => String::new(),
+        None => ", and at whether it needs --work-dir".into(),
     };
     bail!(
         "the program {fate}. Look at its constructors and LLVMFuzzerInitialize{sandbox}; to try it alone, run {}. {quote}",

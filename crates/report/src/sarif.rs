@@ -75,7 +75,7 @@ fn result(campaign: &Campaign, finding: &Finding) -> Value {
         "locations": Vec::from_iter(culprit.map(|frame| location(campaign, frame))),
         "stacks": stacks.into_iter().filter_map(stack).collect::<Vec<_>>(),
         "partialFingerprints": {"asiagoId/v1": bug.id},
-        "suppressions": Vec::from_iter(finding.accepted.then(|| json!({"kind": "external", "status": "accepted"}))),
+        "suppressions": Vec::from_iter((finding.accepted || finding.suppressed).then(|| json!({"kind": "external", "status": "accepted"}))),
         "properties": {
             "id": bug.id,
             "sanitizer": bug.sanitizer,

@@ -1,6 +1,6 @@
 //! Figures and findings as people read them, the same in a report and on a terminal.
 
-use asiago_store::{Analysis, Finding};
+use asiago_store::{Analysis, Finding, State, Way};
 
 pub fn clock(seconds: f64) -> String {
     match seconds as u64 {
@@ -27,6 +27,15 @@ pub fn share(part: usize, whole: usize) -> String {
     format!("{} of {}", number(part as u64), number(whole as u64))
 }
 
+/// What sets one way to a finding apart from the others.
+pub fn way(Way { bug, state, severity, .. }: &Way) -> String {
+    let mut parts = vec![if *state == State::Fixed { "fixed".into() } else { severity.to_string() }];
+    parts.push(if bug.message.is_empty() { bug.kind.clone() } else { bug.message.clone() });
+    parts.extend(bug.frames.get(1).map(|caller| format!("from {caller}")));
+    parts.extend((!bug.object.is_empty()).then(|| format!("at {}", bug.object)));
+    parts.join("; ")
+}
+
 /// What is known of a finding beyond its stacks, as labels and sentences.
 pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let by = finding.bug.confirmed_by;
@@ -35,6 +44,17 @@ pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     facts.extend(
         finding.also.iter().map(|also| ("also", format!("{} ({} sanitizer)", also.kind, also.sanitizer))),
     );
+    facts.extend(finding.unjudged.clone().map(|why| ("doubt", why)));
+    let open_ways = finding.ways.iter().filter(|way| way.state == State::Open).count();
+    if finding.ways.len() > 1 && finding.state == State::Open {
+        facts.push(("ways", format!("{open_ways} open of {}, each with its own input", finding.ways.len())));
+    }
+    if !finding.earlier.is_empty() {
+        facts.push((
+            "after",
+            format!("{} in the same process", count(finding.earlier.len(), "earlier input")),
+        ));
+    }
     let Some(analysis) = &finding.analysis else { return facts };
     let Analysis { tried, reproduced, original_size, size, needed, driving } = analysis;
     if analysis.is_flaky() {

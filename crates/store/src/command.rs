@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bug, Witness};
+use crate::{Finding, Witness};
 
 /// How the campaign ran the program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub struct Invocation {
 
 impl Invocation {
     /// The command that shows the bug, and the same under gdb.
-    pub(crate) fn commands(&self, bug: &Bug, input: &Path) -> (String, String) {
+    pub(crate) fn commands(&self, finding: &Finding) -> (String, String) {
+        let Finding { bug, input, analysis, .. } = finding;
         let input = Path::new(if input.to_string_lossy().starts_with('-') { "." } else { "" }).join(input);
         // Whoever names the input from the current folder gets the program named so too.
         let here = std::env::current_dir().ok().filter(|_| input.is_relative());
@@ -62,8 +63,12 @@ impl Invocation {
             (bug.kind == "out-of-memory").then(|| format!("--memory-limit={}", self.memory_limit)),
         );
         let plain = if bug.confirmed_by == Some(Witness::Asiago) && self.program.len() == 1 {
-            let limits =
-                [format!("--timeout={}ms", self.timeout_ms), format!("--memory-limit={}", self.memory_limit)];
+            let mut limits = vec![
+                format!("--timeout={}ms", self.timeout_ms),
+                format!("--memory-limit={}", self.memory_limit),
+            ];
+            let flaky = analysis.iter().filter(|analysis| analysis.is_flaky());
+            limits.extend(flaky.map(|analysis| format!("--repeat={}", analysis.tries_to_be_sure())));
             command(&[], "replay", &limits)
         } else {
             command(&environment, "reproduce", &limit)

@@ -81,6 +81,13 @@ pub struct Bug {
     /// What the stock sanitizer needs to show it, as `NAME=value`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub environment: Vec<String>,
+    /// Hexadecimal digits that tell the ways to one faulty line apart: a hash of the access, the caller and
+    /// the allocation site.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub way: String,
+    /// What a bad access missed, such as `the end of the global 'table'`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub object: String,
 }
 
 impl Bug {
@@ -88,6 +95,25 @@ impl Bug {
     pub fn key(&self) -> &str {
         self.alias.as_deref().unwrap_or(&self.id)
     }
+
+    pub fn is_write(&self) -> bool {
+        self.message.starts_with("WRITE")
+    }
+}
+
+/// One way to a finding's faulty line, with a case of its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Way {
+    #[serde(flatten)]
+    pub bug: Bug,
+    pub state: State,
+    /// These follow from `bug` and from where the folder is, and are made when the finding is read.
+    #[serde(skip_deserializing)]
+    pub severity: Severity,
+    #[serde(skip_deserializing)]
+    pub input: PathBuf,
+    #[serde(skip_deserializing)]
+    pub report: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,7 +147,7 @@ impl Sighting {
 pub enum State {
     #[default]
     Open,
-    /// Its inputs no longer show it in a later build.
+    /// In a later build neither its inputs nor a search that starts from them show it.
     Fixed,
 }
 
@@ -144,6 +170,12 @@ impl Analysis {
     pub fn is_flaky(&self) -> bool {
         self.reproduced < self.tried
     }
+
+    /// How many clean runs show that the bug is gone. A flaky one would have shown ten times in as many,
+    /// which leaves room for its rate to be known only roughly.
+    pub fn tries_to_be_sure(&self) -> u32 {
+        if self.is_flaky() { self.tried.saturating_mul(10) / self.reproduced.max(1) } else { 1 }
+    }
 }
 
 /// A bug with an input that shows it.
@@ -160,6 +192,21 @@ pub struct Finding {
     /// The first input that showed the bug, once `input` is a smaller one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<PathBuf>,
+    /// The inputs that must run before `input`, in the same process.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<PathBuf>,
+    /// All ways to it, once there are several. `bug` and `input` are those of the gravest that is open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ways: Vec<Way>,
+    /// The id of the first finding that overruns the same object in the same way, if there are several.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// Why the latest attempt to confirm or recheck it could not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unjudged: Option<String>,
+    /// Whether it is still there, and a suppression of the user's covers it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suppressed: bool,
     #[serde(default)]
     pub severity: Severity,
     #[serde(default)]
@@ -192,11 +239,17 @@ impl Finding {
             .chain(self.also.iter().map(|also| also.id.as_str()))
     }
 
+    /// The files of all its cases, its own first.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.input].into_iter().chain(&self.original).chain(self.ways.iter().map(|way| &way.input))
+    }
+
     /// One word for lists.
-    pub fn standing(&self) -> &'static str {
+    pub fn label(&self) -> &'static str {
         match self.state {
             State::Fixed => "fixed",
             State::Open if !self.confirmed => "unconfirmed",
+            State::Open if self.suppressed => "suppressed",
             State::Open if self.accepted => "accepted",
             State::Open => "open",
         }

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::case::{INPUT, ORIGINAL, REPORT};
 use crate::inputs::{cannot_read, entries, file_name, read_file};
-use crate::{Coverage, Finding, Input, Sample, Status, read_inputs};
+use crate::{Case, Coverage, Finding, Input, Sample, Status, cause, read_inputs};
 
 /// Goes up when an older asiago would misread the folder.
 pub(crate) const FORMAT: u32 = 1;
@@ -18,9 +19,7 @@ pub(crate) const STATUS: &str = "status.json";
 pub(crate) const CORPUS: &str = "corpus";
 pub(crate) const FINDINGS: &str = "findings";
 pub(crate) const FINDING: &str = "finding.json";
-pub(crate) const INPUT: &str = "input";
-pub(crate) const ORIGINAL: &str = "original";
-pub(crate) const REPORT: &str = "report.txt";
+pub(crate) const WAYS: &str = "ways";
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const COVERAGE: &str = "coverage.json";
 pub(crate) const SOURCES: &str = "sources";
@@ -87,6 +86,7 @@ impl Folder {
             }
         }
         findings.sort_by(|a, b| a.found_at_s.total_cmp(&b.found_at_s));
+        cause::assign(&mut findings);
         Ok((findings, damaged))
     }
 
@@ -127,8 +127,9 @@ impl Folder {
         let corpus = self.root.join(CORPUS);
         let mut inputs = if corpus.is_dir() { read_inputs(&corpus)? } else { Vec::new() };
         for finding in self.findings()?.0 {
-            inputs.push(read_file(finding.input)?);
-            inputs.extend(finding.original.map(read_file).transpose()?);
+            for path in finding.earlier.iter().chain(finding.inputs()) {
+                inputs.push(read_file(path.clone())?);
+            }
         }
         Ok(inputs)
     }
@@ -142,13 +143,22 @@ pub(crate) fn read_finding(folder: &Path) -> Result<Finding> {
     finding.report = folder.join(REPORT);
     ensure!(finding.input.is_file(), "its input is missing");
     finding.original = Some(folder.join(ORIGINAL)).filter(|path| path.is_file());
+    finding.earlier = Case::earlier_files(&finding.input)?;
     finding.severity = finding.bug.severity();
-    (finding.reproduce, finding.debug) = finding
-        .invocation
-        .as_ref()
-        .map(|invocation| invocation.commands(&finding.bug, &finding.input))
-        .unzip();
+    for way in &mut finding.ways {
+        let home = folder.join(WAYS).join(checked_id(&way.bug.way)?);
+        (way.input, way.report, way.severity) = (home.join(INPUT), home.join(REPORT), way.bug.severity());
+        ensure!(way.input.is_file(), "the input of one of its ways is missing");
+    }
+    (finding.reproduce, finding.debug) =
+        finding.invocation.as_ref().map(|invocation| invocation.commands(&finding)).unzip();
     Ok(finding)
+}
+
+/// An id names a folder, and must not lead out of ours.
+pub(crate) fn checked_id(id: &str) -> Result<&str> {
+    ensure!(!id.is_empty() && id.bytes().all(|digit| digit.is_ascii_hexdigit()), "{id:?} is not an id");
+    Ok(id)
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod bytes;
+mod case;
+mod cause;
 mod command;
 mod coverage;
 mod finding;
@@ -17,9 +19,11 @@ mod status;
 mod store;
 
 pub use bytes::Bytes;
+pub use case::Case;
+pub use cause::by_cause;
 pub use command::{Invocation, is_control, printable, shell_word};
 pub use coverage::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
-pub use finding::{Analysis, Bug, Finding, Frame, ID_DIGITS, Sighting, SourceLine, State, Witness};
+pub use finding::{Analysis, Bug, Finding, Frame, ID_DIGITS, Sighting, SourceLine, State, Way, Witness};
 pub use folder::{Damage, Folder};
 pub use inputs::{Input, list_inputs, read_inputs, sha1};
 pub use policy::{Class, Policy};

@@ -16,7 +16,7 @@ const KINDS: &str = "abort exit timeout out-of-memory memory-leak stack-overflow
     stack-use-after-return stack-use-after-scope use-after-poison double-free bad-free \
     alloc-dealloc-mismatch new-delete-type-mismatch free-size-mismatch negative-size-param calloc-overflow \
     reallocarray-overflow invalid-allocation-alignment invalid-aligned-alloc-alignment \
-    invalid-posix-memalign-alignment bad-malloc_usable_size initialization-order-fiasco odr-violation \
+    invalid-posix-memalign-alignment bad-malloc_usable_size initialization-order-fiasco odr-violation overwrites-const-input \
     use-of-uninitialized-value type-aliasing-violation undefined-behavior null-pointer-use \
     nullptr-with-offset nullptr-with-nonzero-offset nullptr-after-nonzero-offset pointer-overflow \
     misaligned-pointer-use alignment-assumption insufficient-object-size signed-integer-overflow \
@@ -143,7 +143,8 @@ impl Policy {
     pub fn fails(&self, finding: &Finding) -> bool {
         let selected =
             self.selects(&finding.bug) || finding.also.iter().any(|also| self.selects(&also.bug()));
-        finding.confirmed && finding.state == State::Open && selected && !self.accepts(&finding.bug)
+        let is_live = finding.confirmed && finding.state == State::Open && !finding.suppressed;
+        is_live && selected && !self.accepts(&finding.bug)
     }
 
     fn selects(&self, bug: &Bug) -> bool {

@@ -53,7 +53,7 @@ impl Bug {
             (_, "FPE" | "ILL" | "TRAP" | "new-delete-type-mismatch") => Severity::Medium,
             (_, kind) if kind.ends_with("-param-overlap") => Severity::Medium,
             _ if self.message.ends_with("null pointer") => Severity::Medium,
-            _ if self.message.starts_with("WRITE") => Severity::Critical,
+            _ if self.is_write() => Severity::Critical,
             _ => Severity::High,
         }
     }

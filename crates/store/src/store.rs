@@ -1,5 +1,7 @@
 //! Writing to an output folder.
 
+mod findings;
+
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -10,11 +12,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use crate::folder::{
-    CORPUS, COVERAGE, FINDING, FINDINGS, FORMAT, HISTORY, INPUT, MARKER, Marker, ORIGINAL, REPORT, SOURCES,
-    STATUS, read_finding, read_json,
+    CORPUS, COVERAGE, FINDINGS, FORMAT, HISTORY, MARKER, Marker, SOURCES, STATUS, read_json,
 };
-use crate::inputs::{entries, file_name, read_file};
-use crate::{Bug, Coverage, Damage, Finding, Folder, Sample, Status, sha1};
+use crate::inputs::{entries, file_name};
+use crate::{Coverage, Damage, Finding, Folder, Sample, Status, sha1};
 
 const LOCK: &str = ".asiago-lock";
 const LOCK_TRIES: u32 = 15;
@@ -177,82 +178,6 @@ impl Store {
             }
         }
         Ok(())
-    }
-
-    /// Replaces a finding of the same id.
-    pub fn save_finding(
-        &self,
-        bug: Bug,
-        input: &[u8],
-        report: &str,
-        found_at_s: f64,
-        found_at_exec: u64,
-    ) -> Result<Finding> {
-        let home = self.finding_folder(&bug.id)?;
-        let staged = self.folder.root.join(STAGING).join(&bug.id);
-        let confirmed = bug.confirmed_by.is_some();
-        let finding = Finding { bug, confirmed, found_at_s, found_at_exec, ..Finding::default() };
-
-        // A new finding appears as a whole folder. In an old one, the verdict changes last.
-        let folder = if home.exists() { &home } else { &staged };
-        fs::create_dir_all(folder).with_context(|| cannot_write(folder))?;
-        self.publish(&folder.join(INPUT), input, Durability::PowerLoss)?;
-        self.publish(&folder.join(REPORT), report.as_bytes(), Durability::Kill)?;
-        if folder.join(ORIGINAL).exists() {
-            fs::remove_file(folder.join(ORIGINAL)).with_context(|| cannot_write(folder))?;
-        }
-        self.publish_finding(folder, &finding)?;
-        if *folder == staged {
-            fs::rename(&staged, &home).with_context(|| cannot_write(&home))?;
-        }
-        read_finding(&home)
-    }
-
-    /// Writes a stored finding's fields again, and reads back those that follow from others.
-    pub fn update_finding(&self, finding: &mut Finding) -> Result<()> {
-        let home = self.finding_folder(&finding.bug.id)?;
-        self.publish_finding(&home, finding)?;
-        *finding = read_finding(&home)?;
-        Ok(())
-    }
-
-    pub fn replace_report(&self, id: &str, report: &str) -> Result<()> {
-        self.publish(&self.finding_folder(id)?.join(REPORT), report.as_bytes(), Durability::Kill)
-    }
-
-    /// The first input is kept as the original.
-    pub fn replace_input(&self, id: &str, input: &[u8]) -> Result<()> {
-        let home = self.finding_folder(id)?;
-        if !home.join(ORIGINAL).exists() {
-            self.publish(&home.join(ORIGINAL), &read_file(home.join(INPUT))?.bytes, Durability::PowerLoss)?;
-        }
-        self.publish(&home.join(INPUT), input, Durability::PowerLoss)
-    }
-
-    fn publish_finding(&self, folder: &Path, finding: &Finding) -> Result<()> {
-        let stored = Finding {
-            input: INPUT.into(),
-            report: REPORT.into(),
-            original: folder.join(ORIGINAL).exists().then(|| ORIGINAL.into()),
-            severity: finding.bug.severity(),
-            reproduce: None,
-            debug: None,
-            ..finding.clone()
-        };
-        self.publish(&folder.join(FINDING), &json(&stored)?, Durability::Kill)
-    }
-
-    pub fn remove_finding(&self, id: &str) -> Result<()> {
-        let home = self.finding_folder(id)?;
-        let staged = self.folder.root.join(STAGING).join(id);
-        fs::rename(&home, &staged)
-            .and_then(|()| fs::remove_dir_all(&staged))
-            .with_context(|| cannot_write(&home))
-    }
-
-    fn finding_folder(&self, id: &str) -> Result<PathBuf> {
-        ensure!(!id.is_empty() && id.bytes().all(|digit| digit.is_ascii_hexdigit()), "{id:?} is not an id");
-        Ok(self.folder.root.join(FINDINGS).join(id))
     }
 
     fn publish(&self, path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {

@@ -2,17 +2,20 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use asiago_store::{Bug, Folder, Status, Store, Witness, read_inputs, sha1};
+use asiago_store::{Bug, Case, Finding, Folder, Status, Store, Witness, read_inputs, sha1};
 use tempfile::tempdir;
 
-fn bug(confirmed_by: Option<Witness>) -> Bug {
-    Bug {
+fn save(store: &Store, confirmed_by: Option<Witness>, input: &[u8]) -> Finding {
+    let bug = Bug {
         id: "abc123".into(),
         sanitizer: "address".into(),
         kind: "SEGV".into(),
         confirmed_by,
         ..Bug::default()
-    }
+    };
+    let mut finding = Finding { bug, ..Finding::default() };
+    store.save_finding(&mut finding, &Case::of(input), "a report").unwrap();
+    finding
 }
 
 fn refusal(root: &Path) -> String {
@@ -57,8 +60,8 @@ fn a_folder_resumes_after_a_move_and_a_finding_is_upgraded() {
     assert!(store.add_input(b"").unwrap());
     assert!(!store.add_input(b"").unwrap());
     assert!(store.add_input(b"long").unwrap() && store.remove_input(b"long").unwrap());
-    store.save_finding(bug(None), b"flaky", "maybe", 1.0, 10).unwrap();
-    store.save_finding(bug(Some(Witness::Stock)), b"sure", "yes", 2.0, 20).unwrap();
+    save(&store, None, b"flaky");
+    save(&store, Some(Witness::Stock), b"sure");
     store.save_status(&Status { execs: 7, ..Status::default() }).unwrap();
     drop(store);
     fs::rename(&old, &new).unwrap();
@@ -78,7 +81,7 @@ fn a_folder_resumes_after_a_move_and_a_finding_is_upgraded() {
 fn damage_is_set_aside_and_a_dropped_in_file_is_adopted() {
     let root = tempdir().unwrap();
     let mut store = Store::open(root.path()).unwrap();
-    let finding = store.save_finding(bug(None), b"kept", "", 0.0, 0).unwrap();
+    let finding = save(&store, None, b"kept");
     fs::write(finding.input.with_file_name("finding.json"), "{").unwrap();
     fs::write(root.path().join("status.json"), "\0").unwrap();
     fs::write(root.path().join("corpus").join(sha1(b"whole")), "who").unwrap();

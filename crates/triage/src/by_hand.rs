@@ -2,15 +2,20 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::IntoRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE};
+use asiago_exec::with_input_file;
 use asiago_store::shell_word;
+use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::triage::with_file;
+use crate::observe::{pack, variable};
 use crate::{Config, Entry, symbolize};
 
 /// Ours come first, so that the user's win.
@@ -20,15 +25,17 @@ const UBSAN_OPTIONS: &str = "print_stacktrace=1:report_error_type=1";
 const UNDER_GDB: &str = "abort_on_error=1:detect_leaks=0:handle_abort=0";
 
 impl Config {
-    pub fn command_by_hand(&self, input: &Path, under_gdb: bool) -> Result<Command> {
+    /// A harness runs all the files in one process. A program with `main` runs the last.
+    pub fn command_by_hand(&self, files: &[PathBuf], under_gdb: bool) -> Result<Command> {
         let executable = self.stock.as_ref().or(self.stock_memory.as_ref()).or(self.stock_type.as_ref());
         let executable =
             executable.context("there is no stock sanitizer to run; drop `--sanitizers none`")?;
-        let (executable, input) = (&std::path::absolute(executable)?, std::path::absolute(input)?);
-        let file = File::open(&input).with_context(|| format!("cannot read {}", input.display()))?;
-        let mut args: Vec<_> = self.args.iter().map(|arg| with_file(arg, &input)).collect();
+        let executable = &std::path::absolute(executable)?;
+        let input = std::path::absolute(files.last().context("name an input")?)?;
+        let cannot_read = |path: &Path| format!("cannot read {}", path.display());
+        let file = File::open(&input).with_context(|| cannot_read(&input))?;
+        let args = with_input_file(&self.args, &input);
         let reads_stdin = self.entry == Entry::Main && args == self.args;
-        args.extend((self.entry == Entry::Harness).then(|| input.clone().into()));
 
         let mut command = Command::new(if under_gdb { Path::new("gdb") } else { executable });
         if under_gdb {
@@ -46,17 +53,25 @@ impl Config {
                 command.stdin(file);
             }
         }
-        let limit = self.memory_limit.div_ceil(1 << 20);
-        for (variable, own) in [
+        if self.entry == Entry::Harness {
+            let read = |path: &PathBuf| fs::read(path).with_context(|| cannot_read(path));
+            let inputs = files.iter().map(read).collect::<Result<Vec<_>>>()?;
+            // It stays open for the process to inherit, which gdb starts long after we are gone.
+            let mut packed = File::from(memfd_create("inputs", MemfdFlags::empty())?);
+            packed.write_all(&pack(inputs.iter().map(Vec::as_slice)))?;
+            command.env(variable(INPUTS_VARIABLE), format!("/proc/self/fd/{}", packed.into_raw_fd()));
+        }
+        command.env(variable(MEMORY_LIMIT_VARIABLE), self.memory_limit.to_string());
+        for (name, own) in [
             ("ASAN_OPTIONS", OPTIONS),
             ("MSAN_OPTIONS", ""),
             ("TYSAN_OPTIONS", "print_stacktrace=1"),
             ("UBSAN_OPTIONS", UBSAN_OPTIONS),
         ] {
-            let mut value = OsString::from(format!("{own}:max_allocation_size_mb={limit}:"));
-            value.push(env::var_os(variable).unwrap_or_default());
+            let mut value = OsString::from(format!("{own}:"));
+            value.push(env::var_os(name).unwrap_or_default());
             value.push(if under_gdb { format!(":{UNDER_GDB}") } else { String::new() });
-            command.env(variable, value);
+            command.env(name, value);
         }
         command.env("LLVM_SYMBOLIZER_OPTS", symbolize::QUICK_OPTIONS.join(" "));
         if let Some(symbolizer) = symbolize::locate() {

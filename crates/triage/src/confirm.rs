@@ -6,24 +6,23 @@ use std::path::Path;
 use anyhow::Result;
 use asiago_store::{Bug, Witness};
 
+use crate::observe::Observation;
 use crate::options::Options;
-use crate::process::End;
 use crate::report::plain_report;
-use crate::triage::Observation;
-use crate::{Conclusion, Entry, Report, Suspicion, Triage, Verdict, group, kind, log, same_bug};
+use crate::{Conclusion, Doubt, Entry, Report, Suspicion, Triage, Verdict, kind, same_bug};
 
 /// Stock ASan misses an access that jumps over a redzone into a live neighbour.
 const LARGE_REDZONES: &str = "redzone=1024:max_redzone=2048";
 /// LSan takes any stale word on the stack for a pointer. Once a harness has returned, none there counts.
-const NO_STALE_POINTERS: &str = "use_stacks=0:use_registers=0";
-const GO_ON: &str = "halt_on_error=0";
+pub(crate) const NO_STALE_POINTERS: &str = "use_stacks=0:use_registers=0";
+pub(crate) const GO_ON: &str = "halt_on_error=0";
 /// How often a bug must show with all checks, and not with the user's, to count as turned off.
 const SILENT_ROUNDS: u32 = 3;
 /// How many distinct errors of one run are symbolized.
-const ERRORS_PER_RUN: usize = 64;
+pub(crate) const ERRORS_PER_RUN: usize = 64;
 
 /// One suspicion on its way to a verdict.
-pub(crate) struct Case<'a> {
+pub(crate) struct Inquiry<'a> {
     pub suspicion: &'a Suspicion<'a>,
     pub presumed: Bug,
     pub confirmed: Vec<Report>,
@@ -32,9 +31,11 @@ pub(crate) struct Case<'a> {
     /// Whether a fresh process died of something else.
     cut_short: bool,
     suppressed_leaks: bool,
+    /// Why a witness that did not see the bug could not have.
+    pub doubt: Option<Doubt>,
 }
 
-impl Case<'_> {
+impl Inquiry<'_> {
     /// Sanitizers name one wild access differently as their layouts differ, so for a fatal suspect any
     /// fatal error will do.
     fn is_explained_by(&self, sanitizer: &str, kind: &str) -> bool {
@@ -59,17 +60,20 @@ impl Case<'_> {
         self.confirmed.iter().any(|report| same_bug(&report.bug, bug))
     }
 
-    pub fn unconfirmed(&self) -> Conclusion {
-        let explanation = "Unconfirmed: no fresh process showed this again. It may depend on earlier inputs, \
-            on timing or on the layout of memory, or it may be a false alarm.";
-        Conclusion::Unconfirmed(Box::new(plain_report(self.presumed.clone(), explanation)))
+    /// `otherwise` holds if every witness could tell, and none saw the bug.
+    pub fn conclude(&self, otherwise: Conclusion) -> Conclusion {
+        match &self.doubt {
+            _ if self.is_explained() => Conclusion::Shown,
+            Some(doubt) => Conclusion::Unjudged(doubt.clone()),
+            None => otherwise,
+        }
     }
 
     /// Confirms what only an executor can see, on that executor's word.
     pub fn confirm_as(&mut self, mut bug: Bug, message: String, explanation: &str) -> Conclusion {
         (bug.message, bug.confirmed_by) = (message, Some(Witness::Asiago));
         self.confirmed.push(plain_report(bug, explanation));
-        Conclusion::Confirmed
+        Conclusion::Shown
     }
 }
 
@@ -81,115 +85,128 @@ impl Triage {
 
     /// As [`confirm`](Self::confirm), for a bug that is known by other means than the suspicion's stack.
     pub fn look_for(&mut self, suspicion: &Suspicion, presumed: Bug) -> Result<Verdict> {
-        let mut case = Case {
+        let mut inquiry = Inquiry {
             suspicion,
             presumed,
             confirmed: Vec::new(),
             options: Options { look_for_leaks: suspicion.kind == kind::LEAK, ..Options::default() },
             cut_short: false,
             suppressed_leaks: false,
+            doubt: None,
         };
-        let mut conclusion = match suspicion.kind {
-            kind::TIMEOUT => self.confirm_hang(&mut case)?,
-            kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut case)?,
-            _ if suspicion.sanitizer == "type" => self.confirm_type(&mut case)?,
-            _ => match self.confirm_error(&mut case)? {
-                Conclusion::Confirmed if case.is_explained_elsewhere() => Conclusion::Undecided,
+        let conclusion = match suspicion.kind {
+            kind::TIMEOUT => self.confirm_hang(&mut inquiry)?,
+            kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut inquiry)?,
+            _ if suspicion.sanitizer == "type" => self.confirm_type(&mut inquiry)?,
+            _ => match self.confirm_error(&mut inquiry)? {
+                Conclusion::Shown if inquiry.is_explained_elsewhere() => {
+                    Conclusion::Unjudged(Doubt::OtherBug)
+                }
                 conclusion => conclusion,
             },
         };
-        let unconfirmed =
-            if let Conclusion::Unconfirmed(report) = &mut conclusion { Some(&mut **report) } else { None };
-        for Report { bug, .. } in case.confirmed.iter_mut().chain(unconfirmed) {
-            let culprit = group::culprit(&bug.kind, &bug.frames);
-            bug.source = culprit.map(|frame| self.sources.quote(frame)).unwrap_or_default();
-        }
-        Ok(Verdict { confirmed: case.confirmed, conclusion })
+        inquiry.confirmed.iter_mut().for_each(|report| self.complete(&mut report.bug));
+        Ok(Verdict { confirmed: inquiry.confirmed, conclusion })
     }
 
-    fn confirm_error(&mut self, case: &mut Case) -> Result<Conclusion> {
-        let Suspicion { sanitizer, kind, executable, input, .. } = *case.suspicion;
+    fn confirm_error(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
+        let Suspicion { sanitizer, kind, executable, case, .. } = *inquiry.suspicion;
         let (stock, stock_memory) = (self.config.stock.clone(), self.config.stock_memory.clone());
         let fatal = !kind::is_survivable(sanitizer, kind);
 
         if let Some(stock) = stock.as_deref().filter(|_| sanitizer != "memory") {
-            if self.ask(case, stock, Witness::Stock)? {
-                return Ok(Conclusion::Confirmed);
+            if self.ask(inquiry, stock, Witness::Stock)? {
+                return Ok(Conclusion::Shown);
             }
             if fatal {
-                case.options.asan.push(LARGE_REDZONES);
-                if self.ask(case, stock, Witness::StockLargeRedzones)? {
-                    return Ok(Conclusion::Confirmed);
+                inquiry.options.asan.push(LARGE_REDZONES);
+                if self.ask(inquiry, stock, Witness::StockLargeRedzones)? {
+                    return Ok(Conclusion::Shown);
                 }
-            } else if kind == kind::LEAK && self.config.entry == Entry::Harness && !case.cut_short {
-                case.options.lsan.push(NO_STALE_POINTERS);
-                if self.ask(case, stock, Witness::Stock)? {
-                    return Ok(Conclusion::Confirmed);
+            } else if kind == kind::LEAK && self.config.entry == Entry::Harness && !inquiry.cut_short {
+                inquiry.options.lsan.push(NO_STALE_POINTERS);
+                if self.ask(inquiry, stock, Witness::Stock)? {
+                    return Ok(Conclusion::Shown);
                 }
             }
-            if case.cut_short {
-                return Ok(Conclusion::Undecided);
+            if inquiry.cut_short {
+                return Ok(Conclusion::Unjudged(Doubt::OtherBug));
+            }
+            if let Some(denied @ Doubt::Denied(_)) = &inquiry.doubt {
+                return Ok(Conclusion::Unjudged(denied.clone()));
             }
             // A flaky bug can show in just the run with all checks by chance, so that has to repeat.
             let witness = if fatal { Witness::StockLargeRedzones } else { Witness::Stock };
             let mut rounds = 0;
-            while !case.suppressed_leaks
+            while !inquiry.suppressed_leaks
                 && rounds < SILENT_ROUNDS
-                && self.shows_with_all_checks(case, stock)?
+                && self.shows_with_all_checks(inquiry, stock, true)?
             {
-                if self.ask(case, stock, witness)? {
-                    return Ok(Conclusion::Confirmed);
+                if self.ask(inquiry, stock, witness)? {
+                    return Ok(Conclusion::Shown);
                 }
                 rounds += 1;
             }
-            if case.suppressed_leaks || rounds == SILENT_ROUNDS {
-                return Ok(Conclusion::Silenced);
+            if inquiry.suppressed_leaks || rounds == SILENT_ROUNDS {
+                let is_off =
+                    !inquiry.suppressed_leaks && self.shows_with_all_checks(inquiry, stock, false)?;
+                return Ok(Conclusion::Unjudged(if is_off { Doubt::CheckOff } else { Doubt::Suppressed }));
             }
         }
         if let Some(stock_memory) = stock_memory.as_deref().filter(|_| fatal)
-            && self.ask(case, stock_memory, Witness::StockMemory)?
+            && self.ask(inquiry, stock_memory, Witness::StockMemory)?
         {
-            return Ok(Conclusion::Confirmed);
+            return Ok(Conclusion::Shown);
         }
-        // For leaks and uninitialized values our runtime knows less than stock, which has the last word.
-        if self.is_ours(executable) && kind != kind::LEAK && sanitizer != "memory" {
-            let mut run = self.observe(executable, input, None, self.ample_limits())?;
-            run.errors.retain(|error| case.is_explained_by(&error.sanitizer, &error.kind));
-            self.collect(case, &run, Witness::Asiago)?;
+        // For leaks and uninitialized values our runtime knows less than stock, which has the last word
+        // if it could speak.
+        let knows_less = kind == kind::LEAK || sanitizer == "memory";
+        if self.is_ours(executable) && (!knows_less || matches!(inquiry.doubt, Some(Doubt::DidNotRun(_)))) {
+            let mut run = self.observe(executable, case, None, self.ample_limits())?;
+            run.errors.retain(|error| inquiry.is_explained_by(&error.sanitizer, &error.kind));
+            self.collect(inquiry, &run, Witness::Asiago)?;
         }
-        Ok(if case.is_explained() { Conclusion::Confirmed } else { case.unconfirmed() })
+        Ok(inquiry.conclude(Conclusion::NotShown))
     }
 
     /// TySan both suspects and confirms. It reads no suppressions, so we do.
-    fn confirm_type(&mut self, case: &mut Case) -> Result<Conclusion> {
-        if self.type_suppressions.cover(&case.presumed) {
-            return Ok(Conclusion::Silenced);
+    fn confirm_type(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
+        if self.type_suppressions.cover(&inquiry.presumed) {
+            return Ok(Conclusion::Unjudged(Doubt::Suppressed));
         }
         if let Some(stock) = self.config.stock_type.clone() {
-            self.ask(case, &stock, Witness::StockType)?;
+            self.ask(inquiry, &stock, Witness::StockType)?;
         }
-        case.confirmed.retain(|report| !self.type_suppressions.cover(&report.bug));
-        Ok(if case.has(&case.presumed) { Conclusion::Confirmed } else { case.unconfirmed() })
+        inquiry.confirmed.retain(|report| !self.type_suppressions.cover(&report.bug));
+        Ok(match inquiry.doubt.take() {
+            _ if inquiry.has(&inquiry.presumed) => Conclusion::Shown,
+            doubt => doubt.map_or(Conclusion::NotShown, Conclusion::Unjudged),
+        })
     }
 
     /// Stock describes one allocation that is too large, but knows neither a limit on the total nor that
     /// a harness must not exit.
-    fn confirm_limit(&mut self, case: &mut Case) -> Result<Conclusion> {
-        let (message, explanation) = if case.suspicion.kind == kind::EXIT {
+    fn confirm_limit(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
+        let (message, explanation) = if inquiry.suspicion.kind == kind::EXIT {
+            let Suspicion { executable, case, .. } = *inquiry.suspicion;
+            let run = self.observe(executable, case, None, self.ample_limits())?;
+            if let Some(denied @ Doubt::Denied(_)) = run.doubt {
+                return Ok(Conclusion::Unjudged(denied));
+            }
             ("the harness called exit".into(), "A harness must return, whatever its input.")
         } else {
             if let Some((stock, witness)) = self.first_stock()
-                && self.ask(case, &stock, witness)?
+                && self.ask(inquiry, &stock, witness)?
             {
-                return Ok(Conclusion::Confirmed);
+                return Ok(Conclusion::Shown);
             }
             let message = format!("more than {} MiB in use", self.config.memory_limit >> 20);
             (message, "The stack is that of the allocation that went over --memory-limit.")
         };
-        if !case.suspicion.repeated {
-            return Ok(case.unconfirmed());
+        if !inquiry.suspicion.repeated {
+            return Ok(Conclusion::NotShown);
         }
-        Ok(case.confirm_as(case.presumed.clone(), message, explanation))
+        Ok(inquiry.confirm_as(inquiry.presumed.clone(), message, explanation))
     }
 
     pub(crate) fn first_stock(&self) -> Option<(std::path::PathBuf, Witness)> {
@@ -198,45 +215,51 @@ impl Triage {
     }
 
     /// Runs a stock variant until nothing harmless stands between it and the suspect.
-    fn ask(&mut self, case: &mut Case, stock: &Path, witness: Witness) -> Result<bool> {
+    fn ask(&mut self, inquiry: &mut Inquiry, stock: &Path, witness: Witness) -> Result<bool> {
         let mut limits = self.ample_limits();
-        if case.suspicion.kind == kind::OUT_OF_MEMORY {
+        if inquiry.suspicion.kind == kind::OUT_OF_MEMORY {
             // An input that hoards memory need not be watched doing it again.
             limits.memory = self.config.memory_limit.min(limits.memory / 8).max(256 << 20);
         }
         loop {
-            let run = self.observe(stock, case.suspicion.input, Some(&case.options), limits)?;
-            self.collect(case, &run, witness)?;
-            if case.has(&case.presumed) || !get_past(case, &run) {
-                return Ok(case.is_explained());
+            let run = self.observe(stock, inquiry.suspicion.case, Some(&inquiry.options), limits)?;
+            self.collect(inquiry, &run, witness)?;
+            if inquiry.has(&inquiry.presumed) || !get_past(inquiry, &run) {
+                return Ok(inquiry.is_explained());
             }
         }
     }
 
-    fn shows_with_all_checks(&mut self, case: &Case, stock: &Path) -> Result<bool> {
-        let mut options = Options { all_checks: true, ..case.options.clone() };
+    fn shows_with_all_checks(&mut self, inquiry: &Inquiry, stock: &Path, unsuppressed: bool) -> Result<bool> {
+        let mut options = Options { all_checks: true, unsuppressed, ..inquiry.options.clone() };
         options.asan.push(GO_ON);
-        let run = self.observe(stock, case.suspicion.input, Some(&options), self.ample_limits())?;
-        Ok(own_errors(&run).any(|error| case.is_explained_by(&error.sanitizer, &error.kind)))
+        let run = self.observe(stock, inquiry.suspicion.case, Some(&options), self.ample_limits())?;
+        Ok(run.own_errors().any(|error| inquiry.is_explained_by(&error.sanitizer, &error.kind)))
     }
 
     /// Keeps the bugs of a run.
-    pub(crate) fn collect(&mut self, case: &mut Case, run: &Observation, witness: Witness) -> Result<()> {
-        case.suppressed_leaks |= run.suppressed_leaks;
+    pub(crate) fn collect(
+        &mut self,
+        inquiry: &mut Inquiry,
+        run: &Observation,
+        witness: Witness,
+    ) -> Result<()> {
+        inquiry.suppressed_leaks |= !run.suppressions_used.is_empty();
+        inquiry.doubt = inquiry.doubt.take().or(run.doubt.clone());
         let mut seen = HashSet::new();
         let distinct =
-            own_errors(run).filter(|error| seen.insert((&error.kind, &error.stack, &error.source)));
+            run.own_errors().filter(|error| seen.insert((&error.kind, &error.stack, &error.source)));
         for error in distinct.take(ERRORS_PER_RUN) {
             let mut report = self.report(error, run, witness)?;
-            report.bug.environment = case.options.settings();
+            report.bug.environment = inquiry.options.settings();
             // What the set-up leaks is no input's doing.
             let in_set_up = report.bug.frames.iter().any(|frame| frame.function == "LLVMFuzzerInitialize");
-            if !(case.has(&report.bug) || (in_set_up && error.kind == kind::LEAK)) {
-                case.confirmed.push(report);
+            if !(inquiry.has(&report.bug) || (in_set_up && error.kind == kind::LEAK)) {
+                inquiry.confirmed.push(report);
             }
             // After this one, memory is no longer what the program thinks, and the rest may be its echo.
             if !kind::is_survivable(&error.sanitizer, &error.kind) {
-                case.cut_short = true;
+                inquiry.cut_short = true;
                 break;
             }
         }
@@ -245,19 +268,15 @@ impl Triage {
 }
 
 /// Changes the options so that the next run goes on where this one stopped. Returns whether it could.
-pub(crate) fn get_past(case: &mut Case, run: &Observation) -> bool {
+pub(crate) fn get_past(inquiry: &mut Inquiry, run: &Observation) -> bool {
     let Some(last) = run.errors.last().filter(|last| kind::stops_needlessly(&last.kind)) else {
         return false;
     };
-    let option = kind::off_switch(&last.kind).filter(|_| last.kind != case.suspicion.kind).unwrap_or(GO_ON);
-    let is_new = ![option, GO_ON].iter().any(|option| case.options.asan.contains(option));
+    let option =
+        kind::off_switch(&last.kind).filter(|_| last.kind != inquiry.suspicion.kind).unwrap_or(GO_ON);
+    let is_new = ![option, GO_ON].iter().any(|option| inquiry.options.asan.contains(option));
     if is_new {
-        case.options.asan.push(option);
+        inquiry.options.asan.push(option);
     }
     is_new
-}
-
-/// Without the abort that we sent.
-fn own_errors(run: &Observation) -> impl Iterator<Item = &log::Error> {
-    run.errors.iter().filter(|error| run.end == End::ByItself || error.kind != kind::ABORT)
 }

@@ -28,8 +28,26 @@ pub(crate) fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>, sources: &mut
         kind::STACK_OVERFLOW => return recursion(frames),
         _ => {}
     }
-    let place = culprit(kind, &frames).map(|frame| format!("{}:{}", function(frame), sources.anchor(frame)));
-    named(sanitizer, kind, &place.unwrap_or_default(), frames, BTreeSet::new())
+    named(sanitizer, kind, &place(culprit(kind, &frames), sources), frames, BTreeSet::new())
+}
+
+fn place(frame: Option<&Frame>, sources: &mut Sources) -> String {
+    frame.map(|frame| format!("{}:{}", function(frame), sources.anchor(frame))).unwrap_or_default()
+}
+
+/// Tells the ways to one faulty line apart, since one may be mended and another not.
+pub(crate) fn way(bug: &Bug, sources: &mut Sources) -> String {
+    // Where a loop or a recursion is stopped is chance.
+    let frames = if bug.cycle.is_empty() { &bug.frames[..] } else { &[] };
+    let faulty = culprit(&bug.kind, frames);
+    let caller = frames.iter().skip_while(|&frame| Some(frame) != faulty).nth(1);
+    let (caller, allocation) = (place(caller, sources), place(allocation_site(bug), sources));
+    let text = format!("{} {} {} {caller} {allocation}", bug.kind, bug.is_write(), bug.severity());
+    sha1(text.as_bytes())[..ID_DIGITS].into()
+}
+
+pub(crate) fn allocation_site(bug: &Bug) -> Option<&Frame> {
+    culprit(kind::LEAK, &bug.allocated)
 }
 
 /// The frame of the faulty line.

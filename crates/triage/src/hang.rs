@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use asiago_store::{Frame, Witness};
 
-use crate::confirm::{Case, get_past};
+use crate::confirm::{Inquiry, get_past};
 use crate::process::{End, Limits};
-use crate::{Conclusion, Triage, group, kind};
+use crate::{Conclusion, Doubt, Triage, group, kind};
 
 /// When the stack is sampled, in thousandths of the time-out. Each sample costs a process of its own. The
 /// latest comes first, as the likeliest to be inside the loop. With five samples, NanoSVG's endless loop was
@@ -22,41 +22,46 @@ const CLOCK_STEP: Duration = Duration::from_millis(10);
 impl Triage {
     /// The suspicion comes from a run that used up the whole time-out. The stock variant has the better
     /// stacks, but it is slower: it can refute that by coming to an end, and never prove it.
-    pub(crate) fn confirm_hang(&mut self, case: &mut Case) -> Result<Conclusion> {
-        let (suspected, timeout) = (case.suspicion.executable, self.config.timeout);
+    pub(crate) fn confirm_hang(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
+        let (suspected, timeout) = (inquiry.suspicion.executable, self.config.timeout);
         // The run was not busy all the while: it was asleep, or a loaded machine kept it waiting.
-        if !case.suspicion.repeated && self.sample(case, suspected, timeout)?.is_none() {
-            return Ok(if case.is_explained() { Conclusion::Confirmed } else { Conclusion::Undecided });
+        if !inquiry.suspicion.repeated && self.sample(inquiry, suspected, timeout)?.is_none() {
+            return Ok(inquiry.conclude(Conclusion::Unjudged(Doubt::HeldUp)));
         }
         let sampled = self.first_stock().map_or(suspected.to_owned(), |(stock, _)| stock);
         let mut samples = Vec::new();
         for share in SAMPLES {
-            match self.sample(case, &sampled, timeout.min(LONGEST_SAMPLED) * share / 1000)? {
+            match self.sample(inquiry, &sampled, timeout.min(LONGEST_SAMPLED) * share / 1000)? {
                 Some(frames) => samples.push(frames),
-                None if case.is_explained() => return Ok(Conclusion::Confirmed),
-                None => return Ok(case.unconfirmed()),
+                None => return Ok(inquiry.conclude(Conclusion::NotShown)),
             }
         }
         let explanation = "The stack is the part that all samples of the run had in common. \
             If the input is only slow, raise --timeout.";
-        Ok(case.confirm_as(group::hang(&samples), format!("still running after {timeout:?}"), explanation))
+        Ok(inquiry.confirm_as(group::hang(&samples), format!("still running after {timeout:?}"), explanation))
     }
 
     /// Where the program is at this moment; `None` if it has ended by then.
-    fn sample(&mut self, case: &mut Case, executable: &Path, moment: Duration) -> Result<Option<Vec<Frame>>> {
+    fn sample(
+        &mut self,
+        inquiry: &mut Inquiry,
+        executable: &Path,
+        moment: Duration,
+    ) -> Result<Option<Vec<Frame>>> {
         let limits = Limits { time: self.config.start_up + moment + CLOCK_STEP, ..self.ample_limits() };
         let witness = self.first_stock().map_or(Witness::Stock, |(_, witness)| witness);
         let run = loop {
             if self.is_ours(executable) {
-                break self.observe(executable, case.suspicion.input, None, limits)?;
+                break self.observe(executable, inquiry.suspicion.case, None, limits)?;
             }
-            let run = self.observe(executable, case.suspicion.input, Some(&case.options), limits)?;
-            self.collect(case, &run, witness)?;
-            if !get_past(case, &run) {
+            let run = self.observe(executable, inquiry.suspicion.case, Some(&inquiry.options), limits)?;
+            self.collect(inquiry, &run, witness)?;
+            if !get_past(inquiry, &run) {
                 break run;
             }
         };
         if run.end == End::ByItself {
+            inquiry.doubt = inquiry.doubt.take().or(run.doubt);
             return Ok(None);
         }
         let stop = run.errors.iter().rfind(|error| error.kind == kind::ABORT);

@@ -4,6 +4,8 @@ pub const ABORT: &str = "abort";
 pub const EXIT: &str = "exit";
 pub const LEAK: &str = "memory-leak";
 pub const OUT_OF_MEMORY: &str = "out-of-memory";
+/// A run over the work limit. It is no bug unless a run without that limit shows a time-out.
+pub const SLOW: &str = "slow";
 pub const STACK_OVERFLOW: &str = "stack-overflow";
 pub const TIMEOUT: &str = "timeout";
 
@@ -30,4 +32,18 @@ pub fn is_survivable(sanitizer: &str, kind: &str) -> bool {
 /// Whether it takes an executor to tell: a program that runs by itself has no limits, and may exit.
 pub fn needs_executor(kind: &str) -> bool {
     [TIMEOUT, OUT_OF_MEMORY, EXIT].contains(&kind)
+}
+
+/// The same, or a run over the work limit.
+pub fn is_limit(kind: &str) -> bool {
+    kind == SLOW || needs_executor(kind)
+}
+
+pub fn is_slow(kind: &str) -> bool {
+    kind == SLOW || kind == TIMEOUT
+}
+
+/// Whether no option lets a stock sanitizer go on after this.
+pub(crate) fn ends_process(kind: &str) -> bool {
+    [ABORT, STACK_OVERFLOW, OUT_OF_MEMORY, "SEGV", "BUS", "FPE", "ILL", "TRAP"].contains(&kind)
 }

@@ -42,6 +42,18 @@ pub fn same_line(a: &Bug, b: &Bug) -> bool {
     both.is_some_and(|(a, b)| is_one_line(a, b))
 }
 
+/// Whether the other's stack passes through the function of the bug's faulty line, or the other is of its kind and file.
+pub fn shares_function(bug: &Bug, other: &Bug) -> bool {
+    let Some(faulty) = culprit(&bug.kind, &bug.frames) else { return true };
+    let is_faulty = |frame: &Frame| bare_name(&frame.function) == bare_name(&faulty.function);
+    // A function that was renamed is still in its file.
+    other.frames.iter().any(is_faulty)
+        || other
+            .frames
+            .first()
+            .is_some_and(|top| bug.kind == other.kind && base_name(&top.file) == base_name(&faulty.file))
+}
+
 /// How much a report from a later build resembles a bug that the same input showed before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {

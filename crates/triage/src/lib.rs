@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod absence;
 mod by_hand;
 mod confirm;
 mod details;
@@ -16,8 +17,10 @@ mod hang;
 pub mod kind;
 mod kinship;
 mod log;
+mod observe;
 mod options;
-mod process;
+pub mod process;
+mod reading;
 mod report;
 mod shrink;
 mod source;
@@ -26,6 +29,8 @@ mod symbolize;
 mod triage;
 
 pub use group::same_bug;
-pub use kinship::{Likeness, explains, likeness, same_line};
+pub use kinship::{Likeness, explains, likeness, same_line, shares_function};
+pub use options::environment_names_suppressions;
+pub use reading::ReadWatch;
 pub use shrink::Shrinker;
-pub use triage::{Conclusion, Config, Entry, Report, Suspicion, Triage, Verdict};
+pub use triage::{Conclusion, Config, Doubt, Entry, Report, Suspicion, Triage, Verdict};

@@ -148,6 +148,9 @@ fn detail(headline: &str, lines: &[&str]) -> Option<String> {
         let null = lines.iter().any(|line| line.contains("points to the zero page"));
         return Some(format!("{access} through a {} pointer", if null { "null" } else { "wild" }));
     }
+    if let Some((_, global)) = lines.last().and_then(|summary| summary.split_once(" odr-violation: ")) {
+        return Some(global.into());
+    }
     if let Some(size) = between("requested allocation size 0x", " ") {
         return Some(format!("an allocation of {} bytes", u64::from_str_radix(&size, 16).ok()?));
     }

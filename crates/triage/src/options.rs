@@ -17,17 +17,19 @@ const PARSABLE: &str = "color=never:print_summary=1:log_exe_name=0:log_suffix=''
 /// The options that can hide an error, back at their defaults.
 const ASAN_CHECKS: &str = "alloc_dealloc_mismatch=1:new_delete_type_mismatch=1:detect_container_overflow=1:\
     detect_stack_use_after_return=1:allow_user_poisoning=1:poison_heap=1:poison_partial=1:\
-    poison_array_cookie=1:replace_str=1:replace_intrin=1:check_malloc_usable_size=1:report_globals=1";
+    poison_array_cookie=1:replace_str=1:replace_intrin=1:check_malloc_usable_size=1:report_globals=1:detect_odr_violation=2";
 const COMMON_CHECKS: &str = "check_printf=1:strict_memcmp=1:intercept_memcmp=1:intercept_strlen=1:\
     intercept_strchr=1:intercept_strstr=1:intercept_strspn=1:intercept_strpbrk=1:intercept_strtok=1:\
-    intercept_strndup=1:intercept_memmem=1:leak_check_at_exit=1:detect_leaks=1:suppressions=''";
+    intercept_strndup=1:intercept_memmem=1:leak_check_at_exit=1:detect_leaks=1";
 
 /// How one run differs from the user's own settings.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub look_for_leaks: bool,
-    /// Undo what the user turned off or suppressed.
+    /// Undo what the user turned off.
     pub all_checks: bool,
+    /// Leave out the user's suppression files.
+    pub unsuppressed: bool,
     /// For `ASAN_OPTIONS`.
     pub asan: Vec<&'static str>,
     /// For `LSAN_OPTIONS`.
@@ -37,7 +39,6 @@ pub(crate) struct Options {
 /// What all runs of a campaign share.
 pub(crate) struct Setting<'a> {
     pub log: &'a Path,
-    pub memory_limit: u64,
     /// Given if the sanitizer must symbolize by itself, as it does to match suppressions.
     pub symbolizer: Option<&'a Path>,
 }
@@ -54,13 +55,15 @@ impl Options {
         let mut common = vec![
             PARSABLE.into(),
             format!("log_path={}", quoted(setting.log)),
-            format!("max_allocation_size_mb={}", setting.memory_limit.div_ceil(1 << 20)),
             setting.symbolizer.map_or("symbolize=0".into(), |path| {
                 format!("symbolize=1:external_symbolizer_path={}", quoted(path))
             }),
         ];
         if self.all_checks {
             common.push(COMMON_CHECKS.into());
+        }
+        if self.unsuppressed {
+            common.push("suppressions=''".into());
         }
         if !self.look_for_leaks {
             common.push("detect_leaks=0".into());
@@ -82,7 +85,7 @@ impl Options {
     }
 }
 
-pub(crate) fn environment_names_suppressions() -> bool {
+pub fn environment_names_suppressions() -> bool {
     VARIABLES.iter().filter_map(env::var_os).any(|value| value.to_string_lossy().contains("suppressions"))
 }
 

@@ -1,9 +1,9 @@
 //! Runs one process within bounds on its time, memory and output.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io::{self, PipeReader, Read};
 use std::os::unix::process::CommandExt;
-use std::process::{ChildStderr, Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use asiago_exec::tether;
@@ -19,7 +19,7 @@ const LAST_WORDS: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
+pub struct Limits {
     /// On the CPU, or asleep. Waiting for a CPU does not count, so it means the same on a loaded machine.
     pub time: Duration,
     /// Resident bytes.
@@ -27,7 +27,7 @@ pub(crate) struct Limits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum End {
+pub enum End {
     ByItself,
     /// It got SIGABRT, so that a sanitizer prints where it was.
     OutOfTime,
@@ -35,28 +35,40 @@ pub(crate) enum End {
     OutOfMemory,
 }
 
-pub(crate) struct Finished {
+pub struct Finished {
     pub end: End,
+    pub status: ExitStatus,
     pub stderr: String,
 }
 
-pub(crate) fn run(command: &mut Command, limits: Limits) -> io::Result<Finished> {
-    let mut child = tether(command).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0).spawn()?;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stdout {
+    Dropped,
+    /// As if it were standard error.
+    Kept,
+}
+
+pub fn run(command: &mut Command, limits: Limits, stdout: Stdout) -> io::Result<Finished> {
+    let (pipe, writer) = io::pipe()?;
+    command.stdout(if stdout == Stdout::Kept { writer.try_clone()?.into() } else { Stdio::null() });
+    let mut child = tether(command).stderr(writer).process_group(0).spawn()?;
+    // Our copies of the pipe's other end would keep it open.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
     let pid = Pid::from_child(&child);
     // Both are a courtesy, and fail only if the process has ended. The second binds its children too.
     let bound = |value| Rlimit { current: Some(value), maximum: Some(value) };
     let _ = prlimit(Some(pid), Resource::Core, bound(0));
     let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.time + 2 * LAST_WORDS).as_secs()));
 
-    let mut output = Output { pipe: child.stderr.take(), kept: Vec::new() };
+    let mut output = Output { pipe: Some(pipe), kept: Vec::new() };
     let end = watch(pid, &mut output, limits);
     // The process is not reaped yet, so its id still names its group and no other.
     let _ = kill_process_group(pid, Signal::KILL);
     let _ = child.kill();
-    child.wait()?;
+    let status = child.wait()?;
     let deadline = Instant::now() + Duration::from_secs(1);
     while output.read_within(Duration::ZERO) && Instant::now() < deadline {}
-    Ok(Finished { end: end?, stderr: String::from_utf8_lossy(&output.kept).into_owned() })
+    Ok(Finished { end: end?, status, stderr: String::from_utf8_lossy(&output.kept).into_owned() })
 }
 
 fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
@@ -104,7 +116,7 @@ fn usage(pid: Pid) -> Option<Usage> {
 
 struct Output {
     /// `None` once it is closed.
-    pipe: Option<ChildStderr>,
+    pipe: Option<PipeReader>,
     kept: Vec<u8>,
 }
 
@@ -139,7 +151,7 @@ mod tests {
     const AMPLE: Limits = Limits { time: Duration::from_secs(60), memory: 1 << 30 };
 
     fn shell(script: &str, limits: Limits) -> Finished {
-        run(Command::new("sh").args(["-c", script]), limits).unwrap()
+        run(Command::new("sh").args(["-c", script]), limits, Stdout::Dropped).unwrap()
     }
 
     #[test]

@@ -8,15 +8,42 @@ use asiago_store::{Bug, Frame, Witness};
 
 use crate::frames::{self, base_name};
 use crate::log::{self, Address};
+use crate::observe::Observation;
 use crate::symbolize::Symbol;
-use crate::triage::Observation;
-use crate::{Report, Triage, details, group, kind};
+use crate::{Doubt, Report, Triage, details, group, kind};
 
 /// How much of the program's last output a report quotes. It holds the text of a failed assertion.
 const QUOTED_LINES: usize = 12;
 const QUOTED_LINE_LENGTH: usize = 400;
 
 impl Triage {
+    /// The report on a suspect that no fresh process has shown.
+    pub fn unconfirmed(&mut self, mut bug: Bug, doubt: Option<&Doubt>) -> Report {
+        self.complete(&mut bug);
+        let explanation = match doubt {
+            Some(doubt) => format!("Unconfirmed: {doubt}."),
+            None => {
+                "Unconfirmed: no fresh process showed this again. It may depend on timing or on the layout \
+                     of memory, or it may be a false alarm."
+                    .into()
+            }
+        };
+        plain_report(bug, &explanation)
+    }
+
+    /// The report on a bug for which asiago's runtime is the only witness.
+    pub fn vouch(&mut self, mut bug: Bug, explanation: &str) -> Report {
+        self.complete(&mut bug);
+        plain_report(Bug { confirmed_by: Some(Witness::Asiago), ..bug }, explanation)
+    }
+
+    /// Adds what takes the program's source.
+    pub(crate) fn complete(&mut self, bug: &mut Bug) {
+        let culprit = group::culprit(&bug.kind, &bug.frames);
+        bug.source = culprit.map(|frame| self.sources.quote(frame)).unwrap_or_default();
+        bug.way = group::way(bug, &mut self.sources);
+    }
+
     pub(crate) fn report(
         &mut self,
         error: &log::Error,
@@ -44,6 +71,8 @@ impl Triage {
             *stack = self.frames(&details::stack_under(&error.text, headings), &run.executable)?;
             stack.truncate(group::FRAMES);
         }
+        let holder = self.frames(&details::stack_under(&error.text, details::HOLDER), &run.executable)?;
+        bug.object = details::object(&bug, &error.text, holder.last()).unwrap_or_default();
         let mut text = self.symbolize_text(&error.text, &run.executable)?;
         let last_lines = last_lines(&run.stderr);
         if !last_lines.is_empty() {
@@ -126,7 +155,7 @@ fn place(symbol: &Symbol, address: &Address, executable: &Path) -> String {
     }
 }
 
-fn last_lines(output: &str) -> Vec<String> {
+pub(crate) fn last_lines(output: &str) -> Vec<String> {
     let lines = output.lines().filter(|line| !line.is_empty() && !line.ends_with(":DEADLYSIGNAL"));
     let mut last: Vec<String> =
         lines.rev().take(QUOTED_LINES).map(|line| line.chars().take(QUOTED_LINE_LENGTH).collect()).collect();

@@ -10,8 +10,9 @@ struct Pass {
     stride: usize,
 }
 
-pub struct Shrinker {
-    best: Vec<u8>,
+/// Of the bytes of an input, or of the inputs of a sequence.
+pub struct Shrinker<T = u8> {
+    best: Vec<T>,
     /// The last is under way.
     passes: Vec<Pass>,
     /// Where the next cut ends.
@@ -22,21 +23,21 @@ pub struct Shrinker {
     exhaustive: bool,
 }
 
-impl Shrinker {
+impl<T: Clone> Shrinker<T> {
     /// `exhaustive` costs up to 2,000 more runs.
-    pub fn new(input: Vec<u8>, exhaustive: bool) -> Self {
+    pub fn new(input: Vec<T>, exhaustive: bool) -> Self {
         let mut shrinker =
             Self { best: input, passes: Vec::new(), end: 0, planned_for: usize::MAX, exhaustive };
         shrinker.plan();
         shrinker
     }
 
-    pub fn best(&self) -> &[u8] {
+    pub fn best(&self) -> &[T] {
         &self.best
     }
 
     /// Empty when no cut is left to try.
-    pub fn candidates(&self, most: usize) -> Vec<Vec<u8>> {
+    pub fn candidates(&self, most: usize) -> Vec<Vec<T>> {
         let Some(&Pass { size, stride }) = self.passes.last() else { return Vec::new() };
         let cut = |end: usize| [&self.best[..end.saturating_sub(size)], &self.best[end..]].concat();
         (1..=self.end).rev().step_by(stride).take(most).map(cut).collect()

@@ -40,6 +40,22 @@ impl Sources {
         anchor
     }
 
+    /// The line that has the faulty line's code: the one with the most of its old neighbours, then the nearest.
+    pub fn find(&mut self, file: &str, quoted: &[SourceLine]) -> Option<u32> {
+        let (faulty, lines) = (quoted.iter().find(|line| line.faulty)?, self.lines(file));
+        let wanted = code(&faulty.text);
+        let candidates = (1..).zip(lines).filter(|(_, text)| code(text) == wanted).map(|(number, _)| number);
+        candidates.min_by_key(|&number| (edits(lines, number, faulty, quoted), faulty.line.abs_diff(number)))
+    }
+
+    /// Whether the quoted lines stand in the file as they did. Without the source, nothing says otherwise.
+    pub fn is_unedited(&mut self, file: &str, quoted: &[SourceLine]) -> bool {
+        let Some(faulty) = quoted.iter().find(|line| line.faulty) else { return true };
+        let number = self.find(file, quoted);
+        let lines = self.lines(file);
+        lines.is_empty() || number.is_some_and(|number| edits(lines, number, faulty, quoted) == 0)
+    }
+
     pub fn quote(&mut self, frame: &Frame) -> Vec<SourceLine> {
         let (lines, at) = (self.lines(&frame.file), frame.line as usize);
         if !(1..=lines.len()).contains(&at) {
@@ -52,6 +68,12 @@ impl Sources {
         };
         (at.saturating_sub(CONTEXT).max(1)..=lines.len().min(at + CONTEXT)).map(quoted).collect()
     }
+}
+
+/// How many of the quoted lines differ from the file's, if the faulty one now has this number.
+fn edits(lines: &[String], number: u32, faulty: &SourceLine, quoted: &[SourceLine]) -> usize {
+    let now = |old: &SourceLine| lines.get((old.line + number).checked_sub(faulty.line + 1)? as usize);
+    quoted.iter().filter(|old| now(old).is_none_or(|text| code(text) != code(&old.text))).count()
 }
 
 /// The line's code, and how many lines with the same code come before it in the function.

@@ -48,7 +48,7 @@ impl Suppressions {
 }
 
 /// A pattern matches anywhere, unless `^` or `$` ties it to an end. `*` is any text.
-fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let framed = format!("^{name}$");
     let mut rest = framed.as_str();
     !pattern.is_empty()

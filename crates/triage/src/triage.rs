@@ -1,27 +1,21 @@
-//! What goes into triage and what comes out, and one run of a variant by itself.
+//! What goes into triage and what comes out.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::Duration;
+use std::{fmt, fs};
 
-use anyhow::{Context, Result};
-use asiago_exec::{Sandbox, Scratch};
-use asiago_store::Bug;
+use anyhow::Result;
+use asiago_exec::Sandbox;
+use asiago_store::{Bug, Case};
 
-use crate::options::{Options, Setting, environment_names_suppressions};
-use crate::process::{self, End, Limits};
+use crate::options::environment_names_suppressions;
+use crate::process::Limits;
+use crate::reading::ReadWatch;
 use crate::source::Sources;
 use crate::suppress::Suppressions;
-use crate::symbolize::{QUICK_OPTIONS, Symbolizer};
+use crate::symbolize::Symbolizer;
 use crate::{group, log};
-
-/// How much of a sanitizer's log is read.
-const LOG_SIZE: u64 = 8 << 20;
 
 /// How the program takes an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +46,7 @@ pub struct Config {
 /// What a run is believed to have shown.
 #[derive(Clone, Copy, Debug)]
 pub struct Suspicion<'a> {
-    pub input: &'a [u8],
+    pub case: &'a Case,
     pub sanitizer: &'a str,
     pub kind: &'a str,
     pub executable: &'a Path,
@@ -77,23 +71,43 @@ pub struct Verdict {
     pub conclusion: Conclusion,
 }
 
-#[derive(Clone, Debug)]
+/// What a run that judges a bug can come to. Only `NotShown` speaks against the bug.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Conclusion {
-    Confirmed,
-    /// The user turned the check off or suppressed it.
-    Silenced,
-    /// This input cannot tell: another bug comes first, or it is merely slow.
-    Undecided,
-    Unconfirmed(Box<Report>),
+    Shown,
+    /// The case reached the code with the check on, and the bug was not there.
+    NotShown,
+    Unjudged(Doubt),
 }
 
-/// What one fresh process did.
-pub(crate) struct Observation {
-    pub executable: PathBuf,
-    pub end: End,
-    pub errors: Vec<log::Error>,
-    pub suppressed_leaks: bool,
-    pub stderr: String,
+/// Why a run could not tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The bug is there, and a suppression of the user's covers it.
+    Suppressed,
+    /// The bug is there, and the user's options turn its check off.
+    CheckOff,
+    /// Another bug ends the run first.
+    OtherBug,
+    /// The run had only been held up by a loaded machine.
+    HeldUp,
+    /// It fails only after the sandbox has denied it this.
+    Denied(String),
+    /// The program did not start, did not get to the input or did not come to its end.
+    DidNotRun(String),
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Suppressed => out.write_str("a suppression covers it"),
+            Self::CheckOff => out.write_str("the sanitizer options turn its check off"),
+            Self::OtherBug => out.write_str("another bug ends the run first"),
+            Self::HeldUp => out.write_str("the machine was too busy"),
+            Self::Denied(what) => write!(out, "it depends on the sandbox, which denied {what}"),
+            Self::DidNotRun(why) => out.write_str(why),
+        }
+    }
 }
 
 pub struct Triage {
@@ -101,6 +115,7 @@ pub struct Triage {
     pub(crate) symbolizer: Symbolizer,
     pub(crate) sources: Sources,
     pub(crate) type_suppressions: Suppressions,
+    pub(crate) reads: ReadWatch,
     has_suppressions: Option<bool>,
 }
 
@@ -115,6 +130,7 @@ impl Triage {
             config,
             symbolizer: Symbolizer::start()?,
             sources: Sources::default(),
+            reads: ReadWatch::default(),
             has_suppressions: None,
         })
     }
@@ -124,6 +140,12 @@ impl Triage {
         let stack: Vec<_> = suspicion.stack.iter().copied().map(log::Address::before_return).collect();
         let frames = self.frames(&stack, suspicion.executable)?;
         Ok(group::bug(suspicion.sanitizer, suspicion.kind, frames, &mut self.sources))
+    }
+
+    /// Where the faulty line of a bug from an earlier build is now, going by its code.
+    pub fn relocate(&mut self, bug: &Bug) -> Option<(String, u32)> {
+        let file = &group::culprit(&bug.kind, &bug.frames)?.file;
+        Some((file.clone(), self.sources.find(file, &bug.source)?))
     }
 
     pub(crate) fn is_ours(&self, executable: &Path) -> bool {
@@ -139,86 +161,11 @@ impl Triage {
         Limits { time, memory }
     }
 
-    /// Runs a variant by itself: a stock one with `options`, ours without.
-    pub(crate) fn observe(
-        &mut self,
-        executable: &Path,
-        input: &[u8],
-        options: Option<&Options>,
-        limits: Limits,
-    ) -> Result<Observation> {
-        let folder = Scratch::new(&self.config.sandbox, &self.config.args)?;
-        let mut command = self.command(&std::path::absolute(executable)?, &folder.input_file(), input)?;
-        folder.confine(&mut command)?;
-        if let Some(options) = options {
-            // LSan has built-in suppressions, and a program can add more that we cannot see.
-            let symbolize = options.look_for_leaks || self.has_suppressions();
-            let setting = Setting {
-                log: &folder.path().join("log"),
-                memory_limit: self.config.memory_limit,
-                symbolizer: self.symbolizer.path().filter(|_| symbolize),
-            };
-            command.envs(options.environment(&setting)).env("LLVM_SYMBOLIZER_OPTS", QUICK_OPTIONS.join(" "));
-        }
-        let mut finished = process::run(&mut command, limits)
-            .with_context(|| format!("cannot run {}", executable.display()))?;
-        let log = match options {
-            // TySan ignores `log_path`.
-            _ if self.config.stock_type.as_deref() == Some(executable) => {
-                std::mem::take(&mut finished.stderr)
-            }
-            Some(_) => read_logs(folder.path())?,
-            None => finished.stderr.clone(),
-        };
-        Ok(Observation {
-            executable: executable.to_owned(),
-            end: finished.end,
-            errors: log::parse(&log),
-            suppressed_leaks: log.contains("Suppressions used:"),
-            stderr: finished.stderr,
-        })
-    }
-
-    fn command(&self, executable: &Path, file: &Path, input: &[u8]) -> Result<Command> {
-        fs::write(file, input).with_context(|| format!("cannot write {}", file.display()))?;
-        let args: Vec<_> = self.config.args.iter().map(|arg| with_file(arg, file)).collect();
-        let mut command = Command::new(executable);
-        command.arg0(&self.config.invoked_as).args(&args).stdin(Stdio::null());
-        match self.config.entry {
-            _ if args != self.config.args => &mut command,
-            Entry::Harness => command.arg(file),
-            Entry::Main => command.stdin(File::open(file)?),
-        };
-        Ok(command)
-    }
-
     /// Looks in the executable too, for the text that `__asan_default_options` returns.
-    fn has_suppressions(&mut self) -> bool {
+    pub(crate) fn has_suppressions(&mut self) -> bool {
         *self.has_suppressions.get_or_insert_with(|| {
             let stock = self.config.stock.as_ref().and_then(|path| fs::read(path).ok()).unwrap_or_default();
             environment_names_suppressions() || memchr::memmem::find(&stock, b"suppressions=").is_some()
         })
     }
-}
-
-pub(crate) fn with_file(arg: &OsString, file: &Path) -> OsString {
-    let (mut rest, mut replaced) = (arg.as_bytes(), Vec::new());
-    while let Some(at) = memchr::memmem::find(rest, b"@@") {
-        replaced.extend([&rest[..at], file.as_os_str().as_bytes()].concat());
-        rest = &rest[at + 2..];
-    }
-    OsString::from_vec([&replaced, rest].concat())
-}
-
-/// A sanitizer writes one log per process. Unlike standard error, the program can neither flood nor
-/// close it.
-fn read_logs(folder: &Path) -> Result<String> {
-    let mut paths: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| path.file_stem().is_some_and(|stem| stem == "log") && path.is_file());
-    paths.sort();
-    let mut log = Vec::new();
-    for path in paths {
-        File::open(path)?.take(LOG_SIZE.saturating_sub(log.len() as u64)).read_to_end(&mut log)?;
-    }
-    Ok(String::from_utf8_lossy(&log).into_owned())
 }

@@ -1,11 +1,11 @@
 //! `asiago status` and `asiago findings`, which only read the output folder.
 
 use anyhow::{Result, bail};
-use asiago_store::{Finding, Folder};
+use asiago_store::{Finding, Folder, by_cause};
 
 use super::Exit;
 use crate::cli::FolderArgs;
-use crate::finding::{print_briefly, print_in_full};
+use crate::finding::{print_group, print_in_full};
 use crate::screen::sanitizers;
 use crate::terminal::{out, out_json, quoted, tell};
 use crate::triaging::FindingsArgs;
@@ -69,7 +69,7 @@ pub fn findings(FindingsArgs { folder: args, id }: &FindingsArgs) -> Result<Exit
     } else if findings.is_empty() {
         tell("no findings");
     } else {
-        findings.iter().try_for_each(print_briefly)?;
+        by_cause(&findings).iter().try_for_each(|group| print_group(group))?;
         tell(&format!("next: asiago findings {} {}", quoted(&args.out), findings[0].bug.id));
     }
     Ok(Exit::Success)

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use asiago_campaign::{Ending, Event, FuzzSettings, Recording, Summary, open_program};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -53,6 +53,13 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
     let program = open_program(&args.program, &mut events)?;
     let summary = asiago_campaign::fuzz_with_plugins(&program, &settings, &mut events)?;
     summarize(&summary, &settings.out);
+    if let ([first, ..], 0) = (&summary.unjudged[..], summary.status.findings_failing) {
+        bail!(
+            "finding {} could be neither confirmed nor refuted, since {}; mend that and resume",
+            first.bug.id,
+            first.unjudged.as_deref().unwrap_or_default()
+        );
+    }
     Ok(if summary.status.findings_failing > 0 { Exit::Findings } else { Exit::Success })
 }
 
@@ -64,7 +71,7 @@ fn catch_signals(interrupt: &Arc<AtomicBool>) {
     caught.expect("these signals can be caught");
 }
 
-fn summarize(Summary { ending, status }: &Summary, out: &Path) {
+fn summarize(Summary { ending, status, .. }: &Summary, out: &Path) {
     let why = match ending {
         Ending::Time => "at the time limit",
         Ending::Runs => "at the limit on runs",

@@ -44,11 +44,13 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
         }
         for finding in &replay.findings {
             let state = match finding.state {
+                State::Open if finding.unjudged.is_some() => "could not be judged",
                 State::Fixed => "fixed",
                 State::Open if finding.fails => "still open",
                 State::Open => "still open, tolerated",
             };
             out(&format!("{state}: {}", headline(&finding.id, &finding.kind, finding.frame.as_ref())))?;
+            finding.unjudged.iter().try_for_each(|why| out(&format!("    {why}")))?;
         }
         if tolerated > 0 {
             tell(&format!("note: --fail-on and --accept tolerate what {} showed", count(tolerated, "input")));

@@ -21,7 +21,13 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&args.files, &mut events)?;
         with_plugins(&program, &mut events, |program, events| {
-            asiago_campaign::reproduce(program, &args.settings(), &input, args.gdb, events)
+            asiago_campaign::reproduce(
+                program,
+                &args.settings(),
+                std::slice::from_ref(&input),
+                args.gdb,
+                events,
+            )
         })?
     };
     if args.gdb {

@@ -171,6 +171,19 @@ impl Log<'_> {
         let failure = Failure::of(&finding.bug.kind);
         let code = failure::print(&finding.bug, &String::from_utf8_lossy(&read(&finding.report)?), flags);
         failure::save(flags, failure, &input)?;
+        if !finding.earlier.is_empty() {
+            let mut folder = failure::artifact_path(flags, failure.word(), &input).into_os_string();
+            folder.push(".earlier");
+            let folder = PathBuf::from(folder);
+            std::fs::create_dir_all(&folder).with_context(|| format!("cannot write {}", folder.display()))?;
+            for path in &finding.earlier {
+                write(&folder.join(path.file_name().unwrap_or_default()), &self.corpus.as_run(read(path)?))?;
+            }
+            tell(&format!(
+                "INFO: it fails only after the files in {}; name those before it",
+                folder.display()
+            ));
+        }
         let (counter, ignoring) = match failure {
             Failure::OutOfMemory => (0, "ignore_ooms"),
             Failure::Timeout => (1, "ignore_timeouts"),

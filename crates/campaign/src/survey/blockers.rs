@@ -8,7 +8,7 @@ use asiago_store::{Blocker, Unreached};
 
 use super::Visits;
 use super::lines::is_system;
-use crate::sanitizer_name;
+use crate::setup::sanitizer_name;
 
 /// How many lines are listed behind a blocker.
 const LINES_BEHIND: usize = 8;

@@ -14,13 +14,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use asiago_exec::{Batch, Executor, Want};
 use asiago_program::{BlockId, EdgeId, Program, Reach};
-use asiago_store::{Bytes, Coverage, Finding, Frame, State};
+use asiago_store::{Bytes, Coverage, Finding, Frame, State, Store};
+use asiago_variant::Variant;
 
 use self::dependence::Dependence;
-pub(crate) use self::taint::Follower;
+use self::taint::Follower;
 use crate::advice;
-use crate::lab::Spare;
-use crate::ledger::Ledger;
+use crate::setup::{Launcher, OnDemand};
 
 const BATCH_INPUTS: usize = 32;
 const LISTED: usize = 50;
@@ -40,10 +40,12 @@ struct Visits {
 
 pub(crate) struct Survey {
     /// Some of the user's seeds, until they have been looked at.
-    pub seeds: Vec<Vec<u8>>,
-    pub follower: Follower,
+    seeds: Vec<Vec<u8>>,
+    /// Advice for the user.
+    pub warnings: Vec<&'static str>,
+    follower: Follower,
     model: Arc<Program>,
-    tracer: Spare,
+    tracer: OnDemand,
     names: Vec<String>,
     /// A trimmed input takes the path of the one that it replaces, and must not count again.
     paths: HashSet<u64>,
@@ -54,13 +56,14 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub fn new(model: Arc<Program>, tracer: Spare) -> Self {
+    pub fn new(launcher: &Launcher, model: Arc<Program>, has_taint: bool, seeds: Vec<Vec<u8>>) -> Self {
         Self {
-            seeds: Vec::new(),
-            follower: Follower::default(),
+            seeds,
+            warnings: Vec::new(),
+            follower: if has_taint { Follower::new(launcher) } else { Follower::default() },
             edges: vec![Visits::default(); model.edges as usize],
             model,
-            tracer,
+            tracer: OnDemand::new(launcher.config(Variant::Trace)),
             names: Vec::new(),
             paths: HashSet::new(),
             sources: Vec::new(),
@@ -74,43 +77,44 @@ impl Survey {
         executor: &mut Executor,
         deadline: Instant,
         most_for_bytes: Duration,
-        ledger: &mut Ledger,
+        store: &Store,
+        findings: &[Finding],
+        elapsed_s: f64,
     ) -> Result<()> {
         if advice::are_rejected(executor, &std::mem::take(&mut self.seeds))? {
-            ledger.warnings.push(advice::SEEDS_REJECTED);
+            self.warnings.push(advice::SEEDS_REJECTED);
         }
         if self.sources.is_empty() {
             // Now, and not at the end, by when the user may be editing them.
             let copy = |path: &String| {
                 let text =
                     (!lines::is_system(path) && Path::new(path).is_file()).then(|| fs::read(path).ok());
-                text.flatten().map(|text| ledger.store.save_source(&text)).transpose()
+                text.flatten().map(|text| store.save_source(&text)).transpose()
             };
             self.sources = self.model.files.iter().map(copy).collect::<Result<_>>()?;
         }
-        let unmeasured = self.run_corpus(executor, deadline, ledger)?;
+        let unmeasured = self.run_corpus(executor, deadline, store)?;
         // What a resumed campaign had is better than a part of what it has now.
-        let had_more = || {
-            ledger.store.folder().coverage().ok().flatten().is_some_and(|old| old.inputs > self.paths.len())
-        };
+        let had_more =
+            || store.folder().coverage().ok().flatten().is_some_and(|old| old.inputs > self.paths.len());
         if unmeasured > 0 && had_more() {
             return Ok(());
         }
-        let blocks = self.blocks(&ledger.findings);
+        let blocks = self.blocks(findings);
         let (mut ranked, mut uncalled) = blockers::rank(&self.model, &blocks);
         let blockers_total = ranked.len();
         ranked.truncate(LISTED);
         let examples = ranked.iter().filter_map(|&(block, _)| Some((block, blocks[block.index()].example?)));
         let for_bytes = deadline.saturating_duration_since(Instant::now()).min(most_for_bytes);
-        self.find_bytes(examples, Instant::now() + for_bytes.max(LEAST_FOR_BYTES), ledger)?;
+        self.find_bytes(examples, Instant::now() + for_bytes.max(LEAST_FOR_BYTES), store)?;
         let describe = |(block, mut blocker)| {
             self.dependences.get(&block).inspect(|dependence| dependence.describe(&mut blocker));
             blocker
         };
         let blockers = ranked.into_iter().map(describe).collect();
         uncalled.truncate(LISTED);
-        ledger.store.save_coverage(&Coverage {
-            elapsed_s: ledger.campaign_time(),
+        store.save_coverage(&Coverage {
+            elapsed_s,
             inputs: self.paths.len(),
             unmeasured,
             files: lines::files(&self.model, &blocks, &self.sources),
@@ -131,7 +135,7 @@ impl Survey {
         &mut self,
         examples: impl Iterator<Item = (BlockId, Example)>,
         deadline: Instant,
-        ledger: &Ledger,
+        store: &Store,
     ) -> Result<()> {
         let mut groups: Vec<(&String, Vec<BlockId>)> = Vec::new();
         for (block, name) in examples.map(|(block, (_, index))| (block, &self.names[index])) {
@@ -144,7 +148,7 @@ impl Survey {
         }
         let mut unlabelled = Vec::new();
         for (name, mut blocks) in groups.into_iter().take_while(|_| Instant::now() < deadline) {
-            let Some(input) = ledger.store.folder().corpus_input(name) else { continue };
+            let Some(input) = store.folder().corpus_input(name) else { continue };
             let taint = self.follower.follow(&input).unwrap_or_default();
             blocks.retain(|&block| {
                 let Some(dependence) = dependence::by_taint(&taint, block, &input) else { return true };
@@ -161,13 +165,8 @@ impl Survey {
     }
 
     /// Returns how many inputs are left.
-    fn run_corpus(
-        &mut self,
-        executor: &mut Executor,
-        deadline: Instant,
-        ledger: &mut Ledger,
-    ) -> Result<usize> {
-        let folder = ledger.store.folder().clone();
+    fn run_corpus(&mut self, executor: &mut Executor, deadline: Instant, store: &Store) -> Result<usize> {
+        let folder = store.folder().clone();
         let known: HashSet<_> = self.names.iter().collect();
         let mut fresh = folder.corpus_names()?;
         fresh.retain(|name| !known.contains(name));
@@ -192,12 +191,11 @@ impl Survey {
             if outcome.runs.len() < batch.len() {
                 return Ok(fresh.len() - number * BATCH_INPUTS);
             }
-            if number == 0 && !ledger.warnings.contains(&advice::UNSTABLE) {
+            if number == 0 && !self.warnings.contains(&advice::UNSTABLE) {
                 let again = executor.run(&batch, Want::Digest)?.runs;
                 let differs =
                     |(a, b): (&asiago_exec::Run, &asiago_exec::Run)| a.status == b.status && a.path != b.path;
-                ledger
-                    .warnings
+                self.warnings
                     .extend(outcome.runs.iter().zip(&again).any(differs).then_some(advice::UNSTABLE));
             }
         }

@@ -6,16 +6,15 @@ use asiago_store::{Bytes, Frame};
 use asiago_variant::Variant;
 
 use super::lines::base_name;
-use crate::lab::Spare;
-use crate::launch::Launcher;
+use crate::setup::{Launcher, OnDemand};
 
 /// Empty where the campaign has no taint variant, or once that has failed to run.
 #[derive(Default)]
-pub(crate) struct Follower(Option<Spare>);
+pub(super) struct Follower(Option<OnDemand>);
 
 impl Follower {
     pub fn new(launcher: &Launcher) -> Self {
-        Self(Some(Spare::new(Config { reset: Some(Reset::Fork), ..launcher.config(Variant::Taint) })))
+        Self(Some(OnDemand::new(Config { reset: Some(Reset::Fork), ..launcher.config(Variant::Taint) })))
     }
 
     pub(super) fn follow(&mut self, input: &[u8]) -> Option<Taint> {

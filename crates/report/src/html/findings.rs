@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use asiago_store::{Finding, Frame, Severity, State};
+use asiago_store::{Finding, Frame, Severity, State, by_cause};
 
 use super::bytes::dump;
 use super::markup::Markup;
 use super::source::Sources;
 use crate::Campaign;
-use crate::words::facts;
+use crate::words::{count, facts, way};
 
 const FRAMES: usize = 8;
 
@@ -16,30 +16,45 @@ pub fn all(out: &mut Markup, campaign: &Campaign, sources: &Sources) {
     if campaign.findings.is_empty() {
         out.leaf("p", "None.");
     }
-    for (index, finding) in campaign.findings.iter().enumerate() {
-        let id = format!("finding-{}", finding.bug.id);
-        let attributes = [("id", id.as_str()), ("open", "")];
-        let is_open = index == 0 && finding.state == State::Open;
-        out.element("details.card", &attributes[..1 + usize::from(is_open)], |out| {
-            out.nest("summary", |out| summary(out, campaign, finding));
-            out.nest("div.columns", |out| {
-                out.nest("div", |out| code(out, finding, sources));
-                out.nest("div", |out| input(out, finding));
+    for (index, group) in by_cause(&campaign.findings).iter().enumerate() {
+        card(out, campaign, group[0], sources, index == 0);
+        if group.len() > 1 {
+            let (others, object) = (count(group.len() - 1, "more finding"), &group[0].bug.object);
+            out.nest("details", |out| {
+                out.leaf("summary", &format!("{others} at {object}, and one fix may mend them all"));
+                group[1..].iter().for_each(|other| card(out, campaign, other, sources, false));
             });
-            for (label, command) in [("Reproduce", &finding.reproduce), ("Under gdb", &finding.debug)] {
-                if let Some(command) = command {
-                    out.leaf("h3", label);
-                    out.leaf("pre.command", command);
-                }
-            }
-            if let Ok(report) = fs::read(&finding.report) {
-                out.nest("details", |out| {
-                    out.leaf("summary", "The sanitizer's report");
-                    out.leaf("pre", &String::from_utf8_lossy(&report));
-                });
-            }
-        });
+        }
     }
+}
+
+fn card(out: &mut Markup, campaign: &Campaign, finding: &Finding, sources: &Sources, is_first: bool) {
+    let id = format!("finding-{}", finding.bug.id);
+    let attributes = [("id", id.as_str()), ("open", "")];
+    let is_open = is_first && finding.state == State::Open;
+    out.element("details.card", &attributes[..1 + usize::from(is_open)], |out| {
+        out.nest("summary", |out| summary(out, campaign, finding));
+        out.nest("div.columns", |out| {
+            out.nest("div", |out| code(out, finding, sources));
+            out.nest("div", |out| input(out, finding));
+        });
+        if !finding.ways.is_empty() {
+            out.leaf("h3", "Ways to it");
+            out.nest("ol", |out| finding.ways.iter().for_each(|one| out.leaf("li", &way(one))));
+        }
+        for (label, command) in [("Reproduce", &finding.reproduce), ("Under gdb", &finding.debug)] {
+            if let Some(command) = command {
+                out.leaf("h3", label);
+                out.leaf("pre.command", command);
+            }
+        }
+        if let Ok(report) = fs::read(&finding.report) {
+            out.nest("details", |out| {
+                out.leaf("summary", "The sanitizer's report");
+                out.leaf("pre", &String::from_utf8_lossy(&report));
+            });
+        }
+    });
 }
 
 fn summary(out: &mut Markup, campaign: &Campaign, finding: &Finding) {
@@ -55,7 +70,7 @@ fn summary(out: &mut Markup, campaign: &Campaign, finding: &Finding) {
     if let Some(top) = finding.bug.frames.first() {
         out.text(&format!(" in {} at {}:{}", top.function, campaign.relative(&top.file), top.line));
     }
-    out.leaf("span.aside", &format!("{}, {}", finding.bug.id, finding.standing()));
+    out.leaf("span.aside", &format!("{}, {}", finding.bug.id, finding.label()));
 }
 
 fn code(out: &mut Markup, finding: &Finding, sources: &Sources) {

@@ -1,0 +1,81 @@
+//! Confirms a suspect: with its input alone, then after the inputs that ran before it, then by many tries.
+
+use anyhow::Result;
+use asiago_store::Case;
+use asiago_triage::{Conclusion, Doubt, Verdict, kind};
+
+use super::judge::{Judge, Shown, suspicion};
+use super::{flaky, sequence};
+use crate::setup::Sighted;
+
+/// A slow run that does less than this by itself was slow for the state that it met.
+const QUICK_WORK: u64 = 100_000;
+
+pub(crate) struct Judgement {
+    pub conclusion: Conclusion,
+    /// Every bug that was confirmed on the way, whether suspected or not.
+    pub shown: Vec<Shown>,
+    /// What a slow run came to once it had no limit on its work. It is yet to be confirmed.
+    pub behind: Vec<Sighted>,
+    /// Of the input by itself, if a limit was in question.
+    work: u64,
+}
+
+impl Judge {
+    /// `is_recurring` if its site has been seen before. `None` if the campaign was stopped first.
+    pub fn confirm(&mut self, sighted: &Sighted, is_recurring: bool) -> Result<Option<Judgement>> {
+        let suspect = &sighted.suspect;
+        let Some(mut judgement) = self.attempt(sighted, &Case::of(&sighted.input))? else { return Ok(None) };
+        let is_open =
+            matches!(judgement.conclusion, Conclusion::NotShown | Conclusion::Unjudged(Doubt::OtherBug));
+        if is_open
+            && !suspect.earlier.is_empty()
+            && (suspect.kind != kind::SLOW || judgement.work < QUICK_WORK)
+            && let Some(case) = sequence::shortest(self, sighted)?
+        {
+            let Some(mut later) = self.attempt(sighted, &case)? else { return Ok(None) };
+            // The other bugs of its inputs need no sequence, and are found without one.
+            later.shown.retain(|Shown { report, .. }| {
+                let bug = &report.bug;
+                bug.kind == suspect.kind || !kind::is_survivable(&bug.sanitizer, &bug.kind)
+            });
+            judgement.shown.extend(later.shown);
+            judgement.conclusion = later.conclusion;
+        }
+        if judgement.conclusion == Conclusion::NotShown
+            && is_recurring
+            && suspect.fatal
+            && !kind::is_limit(&suspect.kind)
+            && let Some(shown) = flaky::insist(self, sighted, flaky::MOST_TRIES)?
+        {
+            judgement.shown.push(shown);
+            judgement.conclusion = Conclusion::Shown;
+        }
+        Ok(Some(judgement))
+    }
+
+    fn attempt(&mut self, sighted: &Sighted, case: &Case) -> Result<Option<Judgement>> {
+        let mut judgement =
+            Judgement { conclusion: Conclusion::NotShown, shown: Vec::new(), behind: Vec::new(), work: 0 };
+        let (mut sighted, mut repeated) = (sighted.clone(), false);
+        if kind::is_limit(&sighted.suspect.kind) {
+            let Some(seen) = self.run(sighted.suspect.sanitizer, case, None)? else { return Ok(None) };
+            judgement.work = seen.work;
+            repeated = seen.suspects.iter().any(|again| again.kind == sighted.suspect.kind);
+            // Only a run without the work limit tells a hang from a slow input, or shows the bug behind it.
+            if kind::is_slow(&sighted.suspect.kind) {
+                let again =
+                    |suspect| Sighted { suspect, executable: seen.executable.clone(), ..sighted.clone() };
+                let (mut hangs, behind): (Vec<_>, _) =
+                    seen.suspects.into_iter().map(again).partition(|one| kind::is_slow(&one.suspect.kind));
+                judgement.behind = behind;
+                let Some(hang) = hangs.pop() else { return Ok(Some(judgement)) };
+                (sighted, repeated) = (hang, seen.was_busy);
+            }
+        }
+        let Verdict { confirmed, conclusion } =
+            self.triage()?.confirm(&suspicion(case, &sighted.suspect, &sighted.executable, repeated))?;
+        let shown = confirmed.into_iter().map(|report| Shown::new(report, case)).collect();
+        Ok(Some(Judgement { conclusion, shown, ..judgement }))
+    }
+}

@@ -1,0 +1,204 @@
+//! From a program and its settings to running executors.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use asiago_exec::{Config, Executor, Metadata, Reset, Sandbox, names_input_file};
+use asiago_program::Sanitizer;
+use asiago_triage::environment_names_suppressions;
+use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
+
+use super::sanitizers::{Sanitizers, Wanted, sanitizer_name};
+use super::{confinement, plugins};
+use crate::event::{Event, Events};
+
+/// How inputs are run, whichever command runs them.
+#[derive(Clone, Debug)]
+pub struct RunSettings {
+    pub args: Vec<OsString>,
+    pub sanitizers: Wanted,
+    /// `None` lets the executor choose.
+    pub metadata: Option<Metadata>,
+    /// `None` lets the executor choose.
+    pub reset: Option<Reset>,
+    pub timeout: Duration,
+    pub memory_limit: u64,
+    pub sandbox: Sandbox,
+}
+
+/// Opens one executable, or compiles source files, with any objects and libraries, into one.
+pub fn open_program(files: &[PathBuf], events: &mut Events) -> Result<Captured> {
+    match files {
+        _ if files.iter().any(|file| is_source(file)) => {
+            events(Event::Compiling);
+            compile(files)
+        }
+        [executable] => Captured::open(executable),
+        [_, extra, ..] => bail!(
+            "unexpected argument {}: name one program, or source files; seeds follow --seeds, \
+             and the program's own arguments follow --",
+            extra.display()
+        ),
+        [] => bail!("name a program"),
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Launcher<'a> {
+    pub program: &'a Captured,
+    pub settings: &'a RunSettings,
+    pub sanitizers: Sanitizers,
+    pub sandbox: Sandbox,
+    /// Ends a batch early, in every executor that is started from here.
+    pub stop: Arc<AtomicBool>,
+    /// Says so once any of them has loaded a plugin that the variants lack. That batch fails with these words.
+    pub new_plugin: Arc<OnceLock<String>>,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(program: &'a Captured, settings: &'a RunSettings, events: &mut Events) -> Result<Self> {
+        let sanitizers = settings.sanitizers.resolve(program, events)?;
+        ensure!(
+            settings.metadata != Some(Metadata::Tree) || sanitizers.has(Sanitizer::Address),
+            "the tree holds the address sanitizer's redzones; add address to --sanitizers, or drop --metadata"
+        );
+        ensure!(
+            program.entry() == Entry::Main || !names_input_file(&settings.args),
+            "{} is a harness, which gets its input in memory; drop the @@",
+            program.name()
+        );
+        let sandbox = confinement::fit(program, &settings.sandbox, events)?;
+        for fact in program.facts() {
+            let matters = match &fact {
+                Fact::TestsMemorySanitizer { .. } => sanitizers.has(Sanitizer::Memory),
+                // Nobody expects otherwise of the C++ library.
+                Fact::UninstrumentedLibrary { name } => !["libstdc++", "libc++"].contains(&name.as_str()),
+                _ => true,
+            };
+            if matters {
+                events(Event::Note(&fact.to_string()));
+            }
+        }
+        Ok(Self { program, settings, sanitizers, sandbox, stop: Arc::default(), new_plugin: Arc::default() })
+    }
+
+    /// An executor that chooses starts on min-shadow, and asks for another variant when it wants one.
+    fn first_metadata(&self) -> Metadata {
+        self.settings.metadata.unwrap_or(Metadata::MinShadow)
+    }
+
+    /// The variants that inputs are checked on.
+    pub fn checking_variants(&self) -> Vec<Variant> {
+        let metadata = self.first_metadata();
+        let beside = self.sanitizers.beside_main(metadata).into_iter().map(|(_, variant)| variant);
+        [self.sanitizers.main(metadata)].into_iter().chain(beside).collect()
+    }
+
+    /// The variants that confirm a suspect.
+    pub fn stock_variants(&self) -> Vec<Variant> {
+        let sanitizers = &self.sanitizers;
+        [sanitizers.stock(), sanitizers.stock_memory(), sanitizers.stock_type()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn sanitizer_names(&self) -> Vec<String> {
+        self.sanitizers.0.iter().map(|&sanitizer| sanitizer_name(sanitizer).into()).collect()
+    }
+
+    /// Whether the environment or the program itself may name any.
+    pub fn has_suppressions(&self) -> bool {
+        let program = std::fs::read(self.program.path()).unwrap_or_default();
+        let has = |text: &str| memchr::memmem::find(&program, text.as_bytes()).is_some();
+        environment_names_suppressions() || has("suppressions=") || has("san_default_suppressions")
+    }
+
+    pub fn triage_config(&self, start_up: Duration) -> Result<asiago_triage::Config> {
+        let path =
+            |variant: Option<Variant>| variant.map(|variant| executable(self.program, variant)).transpose();
+        Ok(asiago_triage::Config {
+            entry: match self.program.entry() {
+                Entry::Harness => asiago_triage::Entry::Harness,
+                Entry::Main => asiago_triage::Entry::Main,
+            },
+            invoked_as: self.program.invoked_as().into(),
+            args: self.settings.args.clone(),
+            stock: path(self.sanitizers.stock())?,
+            stock_memory: path(self.sanitizers.stock_memory())?,
+            stock_type: path(self.sanitizers.stock_type())?,
+            timeout: self.settings.timeout,
+            start_up,
+            memory_limit: self.settings.memory_limit,
+            sandbox: self.sandbox.clone(),
+        })
+    }
+
+    pub fn start_main(&self) -> Result<Executor> {
+        let (program, sanitizers) = (self.program.clone(), self.sanitizers.clone());
+        let mut config = self.steady_config();
+        if sanitizers.has(Sanitizer::Address) {
+            config.metadata = self.settings.metadata;
+            config.executables = Arc::new(move |metadata| executable(&program, sanitizers.main(metadata)));
+        }
+        self.start(config)
+    }
+
+    /// Like the main executor's, but it never switches its metadata.
+    pub fn steady_config(&self) -> Config {
+        let detect_leaks = self.sanitizers.has(Sanitizer::Leak);
+        Config { detect_leaks, ..self.config(self.sanitizers.main(self.first_metadata())) }
+    }
+
+    /// For the sanitizers that need an executor of their own.
+    pub fn side_configs(&self) -> Vec<(Sanitizer, Config)> {
+        let sides = self.sanitizers.beside_main(self.first_metadata()).into_iter();
+        sides.map(|(sanitizer, variant)| (sanitizer, self.config(variant))).collect()
+    }
+
+    pub fn start(&self, config: Config) -> Result<Executor> {
+        Executor::start(config).with_context(|| format!("cannot start {}", self.program.name()))
+    }
+
+    /// For an executor that stays on one variant.
+    pub fn config(&self, variant: Variant) -> Config {
+        let program = self.program.clone();
+        Config {
+            executables: Arc::new(move |_| executable(&program, variant)),
+            origin: plugins::origin(self.program, &self.new_plugin),
+            args: self.settings.args.clone(),
+            env: Vec::new(),
+            metadata: Some(if variant.is_stock() { Metadata::Stock } else { Metadata::MinShadow }),
+            reset: self.settings.reset,
+            timeout: self.settings.timeout,
+            memory_limit: self.settings.memory_limit,
+            detect_leaks: false,
+            sandbox: self.sandbox.clone(),
+            stop: Arc::clone(&self.stop),
+        }
+    }
+}
+
+pub(crate) fn executable(program: &Captured, variant: Variant) -> Result<PathBuf> {
+    Ok(program.derive(&[variant], &mut |_| {})?.remove(0))
+}
+
+pub(crate) fn reset_name(reset: Reset) -> &'static str {
+    match reset {
+        Reset::Snapshot => "snapshot",
+        Reset::Fork => "fork",
+        Reset::None => "none",
+    }
+}
+
+pub(crate) fn metadata_name(metadata: Metadata) -> &'static str {
+    match metadata {
+        Metadata::Tree => "tree",
+        Metadata::MinShadow => "min-shadow",
+        Metadata::Stock => "stock",
+    }
+}

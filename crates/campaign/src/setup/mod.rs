@@ -1,0 +1,23 @@
+//! From what the user names to running executors.
+
+mod choice;
+pub(crate) mod confinement;
+pub(crate) mod inputs;
+mod launch;
+mod on_demand;
+mod plugins;
+mod sanitizers;
+pub(crate) mod seeds;
+mod side_runner;
+mod tainter;
+mod text;
+
+pub use choice::Chosen;
+pub(crate) use launch::{Launcher, executable, metadata_name, reset_name};
+pub use launch::{RunSettings, open_program};
+pub(crate) use on_demand::OnDemand;
+pub use plugins::with_plugins;
+pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};
+pub(crate) use side_runner::{SideRunner, Sighted};
+pub(crate) use tainter::{Tainter, loss_note};
+pub(crate) use text::read_dictionaries;

@@ -1,0 +1,131 @@
+//! Which sanitizers apply to a program, and which variants they take.
+
+use anyhow::{Result, bail};
+use asiago_exec::Metadata;
+use asiago_program::Sanitizer;
+use asiago_variant::{Captured, Checks, Fact, Variant};
+
+use crate::event::{Event, Events};
+
+const NAMES: [(Sanitizer, &str); 5] = [
+    (Sanitizer::Address, "address"),
+    (Sanitizer::Leak, "leak"),
+    (Sanitizer::Undefined, "undefined"),
+    (Sanitizer::Memory, "memory"),
+    (Sanitizer::Type, "type"),
+];
+
+pub fn sanitizer_name(sanitizer: Sanitizer) -> &'static str {
+    NAMES.iter().find(|(known, _)| *known == sanitizer).map_or("", |(_, name)| name)
+}
+
+pub fn parse_sanitizer(name: &str) -> Option<Sanitizer> {
+    NAMES.iter().find(|(_, known)| *known == name).map(|(sanitizer, _)| *sanitizer)
+}
+
+/// The sanitizers that the user asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// Each that can apply; the others are named in a note.
+    All,
+    /// One that cannot apply is an error.
+    Named(Vec<Sanitizer>),
+}
+
+impl Wanted {
+    pub(crate) fn resolve(&self, program: &Captured, events: &mut Events) -> Result<Sanitizers> {
+        let mut chosen = match self {
+            Self::All => NAMES.map(|(sanitizer, _)| sanitizer).into(),
+            Self::Named(named) => named.clone(),
+        };
+        chosen.sort();
+        chosen.dedup();
+        for sanitizer in chosen.clone() {
+            let Some(why) = obstacle(sanitizer, program) else { continue };
+            let name = sanitizer_name(sanitizer);
+            if *self != Self::All {
+                bail!("cannot use the {name} sanitizer: {why}; leave it out");
+            }
+            events(Event::Note(&format!("the {name} sanitizer is left out: {why}")));
+            chosen.retain(|other| *other != sanitizer);
+        }
+        Ok(Sanitizers(chosen))
+    }
+}
+
+fn obstacle(sanitizer: Sanitizer, program: &Captured) -> Option<String> {
+    let uninstrumented = |fact| match fact {
+        Fact::UninstrumentedLibrary { name } | Fact::SharedLibrary { name } => Some(name),
+        Fact::NotCaptured { source, .. } => Some(source),
+        Fact::ForeignObjects { names } => names.into_iter().next(),
+        _ => None,
+    };
+    match sanitizer {
+        Sanitizer::Memory => program.facts().into_iter().find_map(uninstrumented).map(|code| {
+            format!(
+                "{} uses {code}, which is not instrumented, so what that writes would be falsely \
+                 reported as uninitialized",
+                program.name()
+            )
+        }),
+        _ => None,
+    }
+}
+
+/// The sanitizers in use, in order.
+#[derive(Clone, Debug)]
+pub(crate) struct Sanitizers(pub Vec<Sanitizer>);
+
+impl Sanitizers {
+    pub fn has(&self, sanitizer: Sanitizer) -> bool {
+        self.0.contains(&sanitizer)
+    }
+
+    /// Whether any is in use that can share a process with others.
+    fn has_shared(&self) -> bool {
+        [Sanitizer::Address, Sanitizer::Leak, Sanitizer::Undefined].iter().any(|&one| self.has(one))
+    }
+
+    fn is_memory_main(&self) -> bool {
+        self.has(Sanitizer::Memory) && !self.has_shared()
+    }
+
+    /// The variant that runs every input.
+    pub fn main(&self, metadata: Metadata) -> Variant {
+        let (address, undefined) = (self.has(Sanitizer::Address), self.has(Sanitizer::Undefined));
+        match metadata {
+            _ if self.is_memory_main() => memory_variant(metadata),
+            Metadata::Stock => Variant::Stock { address, leak: self.has(Sanitizer::Leak), undefined },
+            Metadata::Tree => Variant::Checked { address, undefined, checks: Checks::Tree },
+            Metadata::MinShadow => Variant::Checked { address, undefined, checks: Checks::MinShadow },
+        }
+    }
+
+    /// MSan and TySan cannot share a process with the others, so each needs an executor of its own.
+    pub fn beside_main(&self, metadata: Metadata) -> Vec<(Sanitizer, Variant)> {
+        let memory = (self.has(Sanitizer::Memory) && self.has_shared()).then(|| memory_variant(metadata));
+        let memory = memory.map(|variant| (Sanitizer::Memory, variant));
+        memory.into_iter().chain(self.stock_type().map(|variant| (Sanitizer::Type, variant))).collect()
+    }
+
+    /// Whether `--sanitize auto` has this one check only some inputs.
+    pub fn is_lazy_by_default(&self, sanitizer: Sanitizer) -> bool {
+        self.0.len() > 1 && self.beside_main(Metadata::MinShadow).iter().any(|&(one, _)| one == sanitizer)
+    }
+
+    pub fn stock(&self) -> Option<Variant> {
+        self.has_shared().then(|| self.main(Metadata::Stock))
+    }
+
+    pub fn stock_type(&self) -> Option<Variant> {
+        self.has(Sanitizer::Type).then_some(Variant::StockType)
+    }
+
+    pub fn stock_memory(&self) -> Option<Variant> {
+        self.has(Sanitizer::Memory).then_some(Variant::StockMemory)
+    }
+}
+
+fn memory_variant(metadata: Metadata) -> Variant {
+    if metadata == Metadata::Stock { Variant::StockMemory } else { Variant::Memory }
+}

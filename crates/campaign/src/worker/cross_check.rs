@@ -1,0 +1,172 @@
+//! Executors that check some of the inputs a second time: the stock sanitizer, and MSan and TySan beside the main one.
+
+use std::env;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use asiago_exec::{Batch, Config, Metadata, Outcome, Reset, Status, Want};
+use asiago_program::Sanitizer;
+use asiago_variant::Entry;
+
+use super::picker::Picker;
+use super::suspects::{Source, Suspects};
+use crate::settings::Sanitize;
+use crate::setup::{Launcher, OnDemand};
+use crate::shared::Shared;
+
+/// New corpus entries wait at least this long, so that many share one process.
+const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// Under `auto`, a sanitizer's picks among the other inputs may take one part in this many of the time.
+const SAMPLE_SHARE: u32 = 6;
+/// How many times longer than ours a stock sanitizer may take.
+const STOCK_SLOWDOWN: u32 = 4;
+
+/// Runs every new corpus entry once.
+pub(super) struct CrossCheck {
+    source: Source,
+    executor: OnDemand,
+    broken: bool,
+    waiting: Batch,
+    /// When those are to run, in the time of this call.
+    pub due: Duration,
+    spent_on_samples: Duration,
+    /// Which of the other inputs MSan or TySan gets.
+    sanitize: Sanitize,
+    picker: Option<Picker>,
+}
+
+impl CrossCheck {
+    /// On the stock sanitizer, for what our runtime misses. `None` if there is nothing for it to catch.
+    pub fn stock(launcher: &Launcher) -> Option<Self> {
+        let settings = launcher.settings;
+        let variant = launcher.sanitizers.stock().or(launcher.sanitizers.stock_memory())?;
+        // Our runtime sees every mismatched free. Stock would die of it, and miss the rest of the run.
+        let mut options = env::var_os("ASAN_OPTIONS").unwrap_or_default();
+        options.push(":alloc_dealloc_mismatch=0");
+        let config = Config {
+            env: vec![("ASAN_OPTIONS".into(), options)],
+            // A fork of a stock process costs about 4 ms.
+            reset: Some(if launcher.program.entry() == Entry::Harness { Reset::None } else { Reset::Fork }),
+            timeout: settings.timeout.saturating_mul(STOCK_SLOWDOWN),
+            ..launcher.config(variant)
+        };
+        (settings.metadata != Some(Metadata::Stock)).then(|| Self::new(Source::Stock, config))
+    }
+
+    /// On MSan and on TySan, which also get other inputs.
+    pub fn beside_main(launcher: &Launcher, sanitize: Sanitize) -> Result<Vec<Self>> {
+        let check = |(sanitizer, mut config): (Sanitizer, Config)| {
+            let source = if sanitizer == Sanitizer::Type { Source::Type } else { Source::Memory };
+            if source == Source::Type {
+                config.timeout = config.timeout.saturating_mul(STOCK_SLOWDOWN);
+                // Its state cannot be put back, and a fork would cost more than the run.
+                let is_harness = launcher.program.entry() == Entry::Harness;
+                config.reset = config.reset.or(is_harness.then_some(Reset::None));
+            }
+            let is_eager = sanitize == Sanitize::Auto && !launcher.sanitizers.is_lazy_by_default(sanitizer);
+            let sanitize = if is_eager { Sanitize::Always } else { sanitize };
+            // The user asked for this one, so it is an error if it does not start.
+            let mut executor = OnDemand::new(config.clone());
+            executor.started = Some(launcher.start(config.clone())?);
+            let picker = (sanitize != Sanitize::Always).then(Picker::new);
+            Ok(Self { executor, sanitize, picker, ..Self::new(source, config) })
+        };
+        launcher.side_configs().into_iter().map(check).collect()
+    }
+
+    fn new(source: Source, config: Config) -> Self {
+        let (due, spent_on_samples) = (SHORTEST_WAIT, Duration::ZERO);
+        Self {
+            source,
+            executor: OnDemand::new(config),
+            broken: false,
+            waiting: Batch::default(),
+            due,
+            spent_on_samples,
+            sanitize: Sanitize::Auto,
+            picker: None,
+        }
+    }
+
+    pub fn offer(&mut self, entry: &[u8]) {
+        if !self.broken {
+            self.waiting.push(entry);
+        }
+    }
+
+    pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<()> {
+        if let (Source::Memory, Some(executor)) = (self.source, &mut self.executor.started) {
+            executor.consider_warm_up(inputs)?;
+        }
+        Ok(())
+    }
+
+    /// Checks some inputs of a batch that the main executor has run, and returns how long that took.
+    pub fn sample(
+        &mut self,
+        batch: &Batch,
+        outcome: &Outcome,
+        is_exploit: bool,
+        suspects: &mut Suspects,
+        shared: &Shared,
+    ) -> Result<Duration> {
+        if self.source == Source::Stock {
+            return Ok(Duration::ZERO);
+        }
+        let elapsed = shared.elapsed();
+        let has_time = self.sanitize != Sanitize::Auto || self.spent_on_samples < elapsed / SAMPLE_SHARE;
+        if !(has_time || is_exploit) {
+            return Ok(Duration::ZERO);
+        }
+        let started = Instant::now();
+        let picks = match self.picker.as_mut().filter(|_| !is_exploit) {
+            Some(picker) => picker.pick(batch, outcome),
+            None => {
+                (0..outcome.runs.len()).filter(|&index| outcome.runs[index].status == Status::Clean).collect()
+            }
+        };
+        let checked = self.run(&picks.iter().map(|&index| batch.get(index)).collect(), suspects, shared)?;
+        if let Some(picker) = self.picker.as_mut().filter(|_| !is_exploit) {
+            checked
+                .suspects
+                .iter()
+                .filter_map(|suspect| picks.get(suspect.index))
+                .for_each(|&index| picker.note_suspect(index));
+        }
+        self.spent_on_samples += started.elapsed();
+        Ok(started.elapsed())
+    }
+
+    /// Runs the entries that wait. Those that a stop cuts off go on waiting.
+    pub fn flush(&mut self, suspects: &mut Suspects, shared: &Shared) -> Result<()> {
+        let started = Instant::now();
+        let entries = std::mem::take(&mut self.waiting);
+        let done = self.run(&entries, suspects, shared)?.runs.len();
+        entries.iter().skip(done).for_each(|entry| self.offer(entry));
+        self.due = shared.elapsed() + (started.elapsed() * 10).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        Ok(())
+    }
+
+    fn run(&mut self, batch: &Batch, suspects: &mut Suspects, shared: &Shared) -> Result<Outcome> {
+        if batch.is_empty() {
+            return Ok(Outcome::default());
+        }
+        let executor = match self.executor.get() {
+            Ok(executor) => executor,
+            Err(error) => {
+                shared.note(format!(
+                    "new inputs are not cross-checked: the stock variant does not start: {error:#}"
+                ));
+                self.broken = true;
+                return Ok(Outcome::default());
+            }
+        };
+        let outcome = executor.run(batch, Want::Digest)?;
+        suspects.admit(self.source, executor, batch, &outcome.suspects);
+        if self.source == Source::Stock {
+            executor.restart();
+        }
+        Ok(outcome)
+    }
+}
