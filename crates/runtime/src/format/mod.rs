@@ -37,7 +37,7 @@ impl Length {
 struct Cursor<'a, U = u8>(&'a [U]);
 
 impl<U: Copy + TryInto<u8>> Cursor<'_, U> {
-    /// A wide character that is no byte means nothing in a format, and neither does the byte that stands for it.
+    /// A wide character beyond a byte becomes one that means nothing in a format.
     fn peek(&self) -> Option<u8> {
         self.0.first().map(|&unit| unit.try_into().unwrap_or(u8::MAX))
     }

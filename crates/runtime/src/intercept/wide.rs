@@ -33,7 +33,8 @@ pub unsafe fn converted_from<U: Unit>(to: Address, count: usize, source: Address
     converted::<U>(to, count, load::<Address>(source) == 0);
 }
 
-/// Runs a conversion whose source has a limit. Clang's runtime asks for that many bytes, wherever the string ends.
+/// Runs a conversion whose source has a limit. Clang's runtime asks for that many bytes, wherever the
+/// string ends.
 unsafe fn convert_up_to<U: Unit>(
     to: Address,
     source: Address,

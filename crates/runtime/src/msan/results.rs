@@ -1,5 +1,5 @@
-//! More libc functions that fill what the caller passes. Clang's AddressSanitizer does not check them, so they
-//! matter only here; `intercept` has the others.
+//! More libc functions that fill what the caller passes. Clang's AddressSanitizer does not check them, so
+//! they matter only here; `intercept` has the others.
 
 use core::ffi::c_int;
 

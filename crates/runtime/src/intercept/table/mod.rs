@@ -4,12 +4,13 @@
 //! `=> outcome(result):` follow a call whose result is of that kind:
 //!
 //! ```text
-//! getxattr | lgetxattr(path, name, to, room): string(path), string(name) => size(len): ...;
+//! listxattr | llistxattr(path, to, room): string(path) => size(len): wrote_bytes(to, len.min(room));
 //! ```
 //!
 //! Every parameter is one word, of which an `int` fills only the lower half. A null pointer is never checked.
 
-/// Exports the functions of a table. They take at most eight integers or pointers, and return one.
+/// Exports the functions of a table. They take at most eight integers or pointers, and return one. A table of
+/// functions that are not in libc starts by naming their library.
 macro_rules! table {
     (in $library:expr; $($rows:tt)*) => { table!(@rows [late, $library] $($rows)*); };
     (@rows $source:tt $(
@@ -37,7 +38,9 @@ macro_rules! table {
     )*};
     (@export $source:tt $name:ident) => {
         export! {
-            fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize) -> usize {
+            fn $name(
+                a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize,
+            ) -> usize {
                 checked(table!(@find $source $name), &[a, b, c, d, e, f, g, h])
             }
         }

@@ -64,7 +64,8 @@ table! {
         => always(status): wrote_entry(status, out, wrote_host), wrote::<c_int>(error);
     gethostbyname2_r(_, _, _, buffer, room, out, error): scratch(buffer, room)
         => always(status): wrote_entry(status, out, wrote_host), wrote::<c_int>(error);
-    gethostbyaddr_r(address, len, _, _, buffer, room, out, error): bytes(address, int(len)), scratch(buffer, room)
+    gethostbyaddr_r(address, len, _, _, buffer, room, out, error):
+        bytes(address, int(len)), scratch(buffer, room)
         => always(status): wrote_entry(status, out, wrote_host), wrote::<c_int>(error);
 
     getprotobyname | getnetbyname | if_nametoindex | ether_aton(name): string(name);
@@ -76,7 +77,8 @@ table! {
         => always(status): wrote_entry(status, out, wrote_protocol);
     getservent_r(_, buffer, room, out): scratch(buffer, room)
         => always(status): wrote_entry(status, out, wrote_service);
-    getservbyname_r(name, protocol, _, buffer, room, out): string(name), string(protocol), scratch(buffer, room)
+    getservbyname_r(name, protocol, _, buffer, room, out):
+        string(name), string(protocol), scratch(buffer, room)
         => always(status): wrote_entry(status, out, wrote_service);
     getservbyport_r(_, protocol, _, buffer, room, out): string(protocol), scratch(buffer, room)
         => always(status): wrote_entry(status, out, wrote_service);

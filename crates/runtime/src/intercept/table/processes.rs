@@ -87,7 +87,8 @@ table! {
     setitimer(_, new, old): value::<itimerval>(new) => zero: wrote::<itimerval>(old);
     timer_create(_, _, out) => zero: wrote::<libc::timer_t>(out);
     timer_gettime | timerfd_gettime(_, out) => zero: wrote::<itimerspec>(out);
-    timer_settime | timerfd_settime(_, _, new, old): value::<itimerspec>(new) => zero: wrote::<itimerspec>(old);
+    timer_settime | timerfd_settime(_, _, new, old): value::<itimerspec>(new)
+        => zero: wrote::<itimerspec>(old);
 
     getloadavg(out) => count(loads): wrote_array::<f64>(out, loads);
     confstr | __confstr_chk(_, to, room) => always(len): wrote_bytes(to, len.min(room));

@@ -52,7 +52,8 @@ unsafe fn will_fill(buffer: Address, size: usize, direction: usize) {
 
 table! {
     in c"libtirpc.so.3";
-    xdrmem_create(stream, buffer, size, direction): wrote::<Stream>(stream), will_fill(buffer, size, direction);
+    xdrmem_create(stream, buffer, size, direction):
+        wrote::<Stream>(stream), will_fill(buffer, size, direction);
     xdrstdio_create | xdrrec_create(stream): wrote::<Stream>(stream);
     xdr_char | xdr_u_char | xdr_int8_t | xdr_uint8_t(stream, at): encodes::<u8>(stream, at)
         => count(done): decoded::<u8>(stream, done, at);
