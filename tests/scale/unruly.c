@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -57,6 +58,11 @@ static int obey(const char *order, unsigned seed) {
   if (!strcmp(word, "write")) {
     int fd = open(rest, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     return fd >= 0 && write(fd, "x", 1) == 1 && close(fd) == 0;
+  } else if (!strcmp(word, "unsupervised")) {
+    // As the runtime opens the input file. The sixth argument comes first in the order, then the path.
+    char *path;
+    unsigned long sixth = strtoul(rest, &path, 16);
+    return close(syscall(SYS_open, path, O_WRONLY | O_CREAT, 0600, 0, 0, sixth)) == 0;
   } else if (!strcmp(word, "remove")) {
     return unlink(rest) == 0;
   } else if (!strcmp(word, "temporary")) {

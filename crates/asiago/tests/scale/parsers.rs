@@ -147,7 +147,12 @@ fn bitcode_section() {
     let records = [
         Record::Unit(Packed::new(Unit { source: "a.c".into(), ..Unit::default() }, code)),
         Record::Object(Packed::new(
-            Object { name: "b.o".into(), lazy: true, capture_error: Some("why".into()) },
+            Object {
+                name: "b.o".into(),
+                lazy: true,
+                capture_error: Some("why".into()),
+                role: Default::default(),
+            },
             code,
         )),
         Record::Link(Link {

@@ -153,6 +153,21 @@ fn a_denied_call_is_named_and_a_feigned_one_seems_to_work_and_reaches_nothing() 
 }
 
 #[test]
+fn landlock_stops_a_write_that_the_supervisor_does_not_see() {
+    let space = Workspace::new();
+    space.build(UNRULY, "program", "-O1 -DMAIN");
+    let scratch = Scratch::new(&Sandbox::default(), &[]).unwrap();
+    for (file, works) in [(scratch.path().join("file"), true), (space.path("file"), false)] {
+        let order = format!("unsupervised {:x}{}", asiago_abi::UNSUPERVISED, file.display());
+        assert_eq!(
+            confined(&space, &scratch, &order),
+            (works, Vec::new()),
+            "does this kernel lack Landlock?"
+        );
+    }
+}
+
+#[test]
 fn temporary_files_work_and_leave_nothing_behind() {
     let space = harness("scale/temporary.c");
     let name = format!("asiago-test{}", space.path("").file_name().unwrap().display());
