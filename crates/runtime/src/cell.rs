@@ -2,7 +2,7 @@
 
 use core::cell::UnsafeCell;
 
-/// A static that is rewound with the program's data. Its users hold a [`crate::lock::Lock`] where threads
+/// A static that is rewound with the program's data. Its users hold a lock where threads
 /// can meet, and keep no reference across a call that may reach the same static.
 pub struct Global<T>(UnsafeCell<T>);
 

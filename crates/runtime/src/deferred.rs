@@ -10,7 +10,7 @@ use asiago_abi::{HOOK_AFL_INIT, HOOK_AFL_INPUT, HOOK_AFL_LOOP, HOOK_RUN_DRIVER, 
 
 use crate::kept::{self, Mode};
 use crate::target::{self, Harness};
-use crate::{layout, run, serve, sys};
+use crate::{run, serve, sys};
 
 /// More than the runtime's own frames above the place where `main` is paused.
 const OWN_FRAMES: usize = 32;
@@ -86,20 +86,20 @@ fn pause() {
         serve::serve()
     }
     let kept = kept::get();
-    if cfg!(own) && !(kept.stack_bottom..layout::STACK_TOP).contains(&sys::frame()) {
+    if cfg!(own) && !kept.stack().contains(&sys::frame()) {
         sys::die("set-up must end on the first thread, and on the stack of main");
     }
     if target::calls(HOOK_AFL_INPUT) && kept::header().input_is_stdin == 0 {
         sys::die("this harness gets its input in memory, as __AFL_FUZZ_TESTCASE_BUF; drop the @@");
     }
-    // The server goes back to the stack that the process started on.
-    let top = if cfg!(own) { (kept.resume - 256) & !15 } else { 0 };
-    // SAFETY: nothing uses that stack below the frame that `set_up` left.
+    // The frames of `main` must stay as they are.
+    let top = if cfg!(own) { crate::layout::SERVER_STACK.end } else { 0 };
+    // SAFETY: nothing has used that stack yet.
     unsafe { run::enter(0, 0, paused, top, &raw mut kept.deferred.paused) };
 }
 
 fn own_frames() -> impl Iterator<Item = *mut usize> {
-    (kept::get().deferred.paused..layout::STACK_TOP).step_by(8).map(|at| at as *mut usize)
+    (kept::get().deferred.paused..kept::get().stack_end).step_by(8).map(|at| at as *mut usize)
 }
 
 /// Runs an AFL++ harness from where its set-up ended. It returns only if this is none.
@@ -125,7 +125,7 @@ pub fn resume(input: usize, len: usize) {
 #[cfg(own)]
 pub fn each_root(visit: &mut dyn FnMut(core::ops::Range<usize>)) {
     if kept::get().deferred.paused != 0 {
-        visit(kept::get().stack_top..layout::STACK_TOP);
+        visit(kept::get().stack_top..kept::get().stack_end);
         #[cfg(any(flavor = "shadow", flavor = "tree"))]
         {
             visit(crate::asan::fake_stack::frozen());

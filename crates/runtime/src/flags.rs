@@ -16,9 +16,12 @@ fn value(name: &[u8]) -> usize {
 /// Call it when a harness's set-up is over.
 pub fn read() {
     kept::get().only_ascii = value(b"-only_ascii=") != 0;
-    #[cfg(own)]
     if let megabytes @ 1.. = value(b"-malloc_limit_mb=") {
-        crate::heap::HEAP.get().largest = megabytes.saturating_mul(1 << 20) - 1;
+        let largest = megabytes.saturating_mul(1 << 20) - 1;
+        #[cfg(own)]
+        crate::heap::limit_one_block(largest);
+        #[cfg(not(own))]
+        crate::stock::limit_one_block(largest);
     }
 }
 
@@ -29,5 +32,21 @@ pub fn apply(start: usize, len: usize) {
         // SAFETY: the copy is new, and of this length.
         let copy = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, len) };
         copy.iter_mut().for_each(|byte| *byte = asiago_abi::to_ascii(*byte));
+    }
+}
+
+/// Whether the copy is still as [`apply`] left it. It makes no call of `memcmp`, which is intercepted.
+#[inline(always)]
+pub fn is_copy(copy: &[u8], input: &[u8]) -> bool {
+    if kept::get().only_ascii {
+        return copy.iter().zip(input).all(|(&now, &given)| now == asiago_abi::to_ascii(given));
+    }
+    let differs = |now: &[u8; 16], given: &[u8; 16]| u128::from_ne_bytes(*now) ^ u128::from_ne_bytes(*given);
+    match (copy.last_chunk(), input.last_chunk()) {
+        (Some(now), Some(given)) => {
+            let chunks = copy.as_chunks().0.iter().zip(input.as_chunks().0);
+            chunks.fold(differs(now, given), |any, (now, given)| any | differs(now, given)) == 0
+        }
+        _ => copy.iter().zip(input).fold(0, |any, (now, given)| any | (now ^ given)) == 0,
     }
 }

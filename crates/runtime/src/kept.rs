@@ -37,7 +37,11 @@ pub struct Kept {
     pub work: u64,
     /// Where `run::leave` goes back to.
     pub resume: usize,
+    /// The part of the process's first stack that runs may use, and the limit that it was made for.
     pub stack_bottom: usize,
+    pub stack_end: usize,
+    #[cfg(own)]
+    pub stack_limit: usize,
     /// Where the stack of a run starts: below the frames of a `main` that is paused.
     pub stack_top: usize,
     pub deferred: crate::deferred::State,
@@ -46,15 +50,25 @@ pub struct Kept {
     pub abandoned_at: usize,
     pub arguments: crate::target::Arguments,
     pub sequence: crate::alone::Sequence,
+    pub identity: crate::identity::State,
     pub coverage: crate::coverage::State,
     #[cfg(own)]
     pub heap: crate::heap::Extent,
     #[cfg(own)]
     pub memory: crate::reset::memory::State,
     #[cfg(own)]
+    pub foreign: crate::reset::foreign::State,
+    #[cfg(own)]
     pub code: crate::reset::code::State,
     #[cfg(own)]
     pub kernel: crate::reset::kernel::State,
+}
+
+impl Kept {
+    #[inline(always)]
+    pub fn stack(&self) -> core::ops::Range<usize> {
+        self.stack_bottom..self.stack_end
+    }
 }
 
 const _: () = assert!(size_of::<Kept>() <= layout::KEPT.end - layout::KEPT.start);

@@ -39,12 +39,15 @@ pub const TAINT_STATE: Range<usize> = after(SENSORS, 9 * MIB);
 pub const TAINT_SETS: Range<usize> = after(TAINT_STATE, 64 * MIB);
 pub const TAINT_LEAVES: Range<usize> = after(TAINT_SETS, 256 * MIB);
 pub const TAINT_DIRECTORY: Range<usize> = after(TAINT_LEAVES, 4 * GIB + MIB);
-pub const TABLES_END: usize = TAINT_DIRECTORY.end;
+pub const THREADS: Range<usize> = after(TAINT_DIRECTORY, 64 * MIB);
+pub const TRACER_STACK: Range<usize> = after(THREADS, MIB);
+pub const TABLES_END: usize = TRACER_STACK.end;
 
-/// The stack that inputs run on grows down from here. The fake stack follows within the same page table.
-pub const STACK_TOP: usize = ARENA.start + 256 * GIB + MIB;
+/// The most that runs use of the process's first stack.
 pub const MAX_STACK: usize = GIB;
-pub const SIGNAL_STACK: Range<usize> = STACK_TOP + 64 * KIB..STACK_TOP + 576 * KIB;
+/// The start of the fake stack follows within the same page table.
+pub const SERVER_STACK: Range<usize> = ARENA.start + 256 * GIB..ARENA.start + 256 * GIB + MIB;
+pub const SIGNAL_STACK: Range<usize> = SERVER_STACK.end + 64 * KIB..SERVER_STACK.end + 576 * KIB;
 pub const FAKE_STACK: Range<usize> = after(SIGNAL_STACK, 32 * MIB);
 
 pub const HEAP: Range<usize> = ARENA.start + 512 * GIB..ARENA.start + 1024 * GIB;
@@ -52,6 +55,7 @@ pub const LARGE_HEAP: Range<usize> = ARENA.start + 2048 * GIB..ARENA.end;
 
 unsafe extern "C" {
     static __ehdr_start: u8;
+    static __data_start: u8;
     static _end: u8;
     static __start_asiago_text: u8;
     static __stop_asiago_text: u8;
@@ -62,6 +66,11 @@ unsafe extern "C" {
 /// The code and data of the executable.
 pub fn executable() -> Range<usize> {
     &raw const __ehdr_start as usize..&raw const _end as usize
+}
+
+/// The variables of the executable.
+pub fn executable_data() -> Range<usize> {
+    &raw const __data_start as usize..&raw const _end as usize
 }
 
 /// The runtime's code, which `asiago-embed` gathers in one section.
@@ -77,8 +86,7 @@ pub fn runtime_data() -> Range<usize> {
 /// The end of the readable memory that holds `address`, if we know of any.
 pub fn readable_end(address: usize) -> Option<usize> {
     let thread = crate::sys::thread_pointer();
-    let areas =
-        [crate::kept::get().stack_bottom..STACK_TOP, SIGNAL_STACK.start..FAKE_STACK.end, executable()];
+    let areas = [crate::kept::get().stack(), SIGNAL_STACK.start..FAKE_STACK.end, executable()];
     if let Some(area) = areas.into_iter().find(|area| area.contains(&address)) {
         return Some(area.end);
     }

@@ -12,11 +12,17 @@ use crate::cell::Global;
 use crate::heap::{self, HEAP};
 use crate::kept::{self, Mode};
 use crate::report::{self, Stack};
-use crate::reset::{maps, memory};
+use crate::reset::maps::{self, Mapping};
+use crate::reset::memory;
+use crate::threads::{self, Thread};
 use crate::{layout, lock, sys};
 
 const KIND: &[u8] = b"memory-leak";
 const REACHED: u32 = 1;
+/// What a function may use below the stack pointer.
+const RED_ZONE: usize = 128;
+/// The part of a thread's control block that has the values of `pthread_setspecific`.
+const CONTROL_BLOCK: usize = 2048;
 
 /// From `__lsan_register_root_region`.
 static EXTRA_ROOTS: Global<[Range<usize>; 16]> = Global::new([const { 0..0 }; 16]);
@@ -91,52 +97,120 @@ pub fn check(frame: Option<usize>) {
     }
 }
 
+impl Marker {
+    fn new() -> Self {
+        let heap = HEAP.get();
+        // SAFETY: nothing else uses the area after a run.
+        let waiting = unsafe { Slab::new(layout::SCRATCH) };
+        let lowest =
+            heap.small.table.get(heap.floor_chunks).map_or(layout::LARGE_HEAP.start, |chunk| chunk.block);
+        Self { waiting, unreached: heap.unfreed, lowest }
+    }
+
+    /// `stack` is the part that is in use of the calling thread's.
+    fn scan_roots(&mut self, stack: Option<Range<usize>>, threads: &[Thread]) {
+        let mut scan = |range| self.scan(range);
+        #[cfg(any(flavor = "shadow", flavor = "tree"))]
+        if stack.is_some() || !threads.is_empty() {
+            crate::asan::fake_stack::each_live_frame(&mut scan);
+        }
+        stack.into_iter().for_each(&mut scan);
+        if !sys::single_threaded() {
+            scan(sys::thread_pointer()..sys::thread_pointer() + CONTROL_BLOCK);
+        }
+        if !threads.is_empty() {
+            let list = threads.as_ptr_range();
+            scan(list.start as usize..list.end as usize);
+            for mapping in maps::mappings() {
+                threads.iter().filter_map(|thread| used_stack(thread, &mapping.range)).for_each(&mut scan);
+            }
+        }
+        crate::deferred::each_root(&mut scan);
+        EXTRA_ROOTS.get().iter().cloned().for_each(&mut scan);
+        match kept::get().mode {
+            // Only memory that this run changed can point to its blocks.
+            Mode::Snapshot => memory::each_hot_root(&mut scan),
+            Mode::Fork => memory::each_root(&mut scan),
+            _ => maps::each_data_mapping(&mut |Mapping { range, .. }| {
+                // The part of a stack that is not in use is full of stale pointers.
+                let is_stack = |thread: &Thread| {
+                    [thread.registers.rsp, thread.registers.fs_base]
+                        .iter()
+                        .all(|&at| range.contains(&(at as usize)))
+                        && !layout::executable().contains(&range.start)
+                };
+                if !layout::ARENA.contains(&range.start) && !threads.iter().any(is_stack) {
+                    scan(range);
+                }
+            }),
+        }
+        self.scan_older_blocks();
+    }
+
+    fn scan_older_blocks(&mut self) {
+        if self.unreached == 0 {
+            return;
+        }
+        let epoch = HEAP.get().epoch;
+        let is_root =
+            |chunk: &&Chunk| chunk.state == State::Ignored || (chunk.is_live() && chunk.epoch != epoch);
+        let is_in_snapshot =
+            |chunk: &&Chunk| chunk.epoch == 0 && matches!(kept::get().mode, Mode::Snapshot | Mode::Fork);
+        chunks()
+            .filter(is_root)
+            .filter(|chunk| !is_in_snapshot(chunk))
+            .for_each(|chunk| self.scan(chunk.range()));
+    }
+}
+
+/// The frames of a thread, if they lie in this mapping. Above them libc keeps its thread-locals.
+fn used_stack(thread: &Thread, mapping: &Range<usize>) -> Option<Range<usize>> {
+    let pointer = Some(thread.registers.rsp as usize).filter(|pointer| mapping.contains(pointer))?;
+    let end = HEAP.get().holding(pointer).map_or(mapping.end, |block| block.range().end);
+    Some((pointer - RED_ZONE).max(mapping.start)..end)
+}
+
+fn has_new_leak() -> bool {
+    leaks().any(|(_, site)| !report::is_known(site))
+}
+
+/// Gives nothing if no leak is certain.
+#[cold]
+fn mark_beside_threads(stack: Option<Range<usize>>) -> Option<Marker> {
+    // Stopping threads is slow. These roots stay mapped while they run, and lead to most blocks.
+    let mut marker = Marker::new();
+    marker.scan(layout::executable_data());
+    marker.scan_older_blocks();
+    if marker.unreached == 0 || !has_new_leak() {
+        return None;
+    }
+    // A thread may have moved a pointer into a block that is scanned already.
+    let heap = HEAP.get();
+    let all = heap.small.table[heap.floor_chunks..].iter_mut().chain(heap.large.table.iter_mut());
+    all.filter(|chunk| chunk.is_live() && chunk.link == REACHED).for_each(|chunk| chunk.link = 0);
+    let (mut marker, _guard) = (Marker::new(), lock::FAKE_STACK.hold());
+    threads::while_stopped(&mut |threads| marker.scan_roots(stack.clone(), threads)).then_some(marker)
+}
+
 #[inline(never)]
 fn search(frame: Option<usize>) {
-    // The stacks and registers of other threads are out of our sight.
-    if !sys::single_threaded() && sys::threads() != Some(1) {
-        return;
-    }
     if optional!(__lsan_is_turned_off: extern "C" fn() -> i32).is_some_and(|is_off| is_off() != 0) {
         return;
     }
-    let heap = HEAP.get();
-    // SAFETY: nothing else uses the area after a run.
-    let waiting = unsafe { Slab::new(layout::SCRATCH) };
-    let lowest =
-        heap.small.table.get(heap.floor_chunks).map_or(layout::LARGE_HEAP.start, |chunk| chunk.block);
-    let mut marker = Marker { waiting, unreached: heap.unfreed, lowest };
-    let mut scan = |range| marker.scan(range);
-
-    if let Some(frame) = frame {
-        scan(frame..layout::readable_end(frame).unwrap_or(frame));
-        #[cfg(any(flavor = "shadow", flavor = "tree"))]
-        crate::asan::fake_stack::each_live_frame(&mut scan);
-    }
-    crate::deferred::each_root(&mut scan);
-    EXTRA_ROOTS.get().iter().cloned().for_each(&mut scan);
-    match kept::get().mode {
-        // Only memory that this run changed can point to its blocks.
-        Mode::Snapshot => memory::each_hot_root(&mut scan),
-        Mode::Fork => memory::each_root(&mut scan),
-        _ => maps::each_data_mapping(&mut |mapping| {
-            if !layout::ARENA.contains(&mapping.range.start) {
-                scan(mapping.range);
-            }
-        }),
-    }
+    let _guard = lock::HEAP.hold();
+    let stack = frame.map(|frame| frame..layout::readable_end(frame).unwrap_or(frame));
+    let mut marker = if sys::single_threaded() || sys::threads() == Some(1) {
+        let mut marker = Marker::new();
+        marker.scan_roots(stack, &[]);
+        marker
+    } else {
+        let Some(marker) = mark_beside_threads(stack) else { return };
+        marker
+    };
     if marker.unreached == 0 {
         return;
     }
-    let is_root =
-        |chunk: &&Chunk| chunk.state == State::Ignored || (chunk.is_live() && chunk.epoch != heap.epoch);
-    let is_in_snapshot =
-        |chunk: &&Chunk| chunk.epoch == 0 && matches!(kept::get().mode, Mode::Snapshot | Mode::Fork);
-    chunks()
-        .filter(is_root)
-        .filter(|chunk| !is_in_snapshot(chunk))
-        .for_each(|chunk| marker.scan(chunk.range()));
-    if kept::get().mode == Mode::Snapshot && leaks().any(|(_, site)| !report::is_known(site)) {
+    if kept::get().mode == Mode::Snapshot && has_new_leak() {
         memory::each_written_root(&mut |range| marker.scan(range));
     }
     for (chunk, site) in leaks() {

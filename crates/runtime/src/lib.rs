@@ -21,6 +21,8 @@ mod export;
 #[cfg(any(own, flavor = "stock"))]
 mod alone;
 #[cfg(any(own, flavor = "stock"))]
+mod cell;
+#[cfg(any(own, flavor = "stock"))]
 mod coverage;
 #[cfg(any(own, flavor = "stock"))]
 mod custom;
@@ -30,6 +32,12 @@ mod defaults;
 mod deferred;
 #[cfg(any(own, flavor = "stock"))]
 mod flags;
+#[cfg(any(own, flavor = "stock"))]
+mod handlers;
+#[cfg(any(own, flavor = "stock"))]
+mod identity;
+#[cfg(any(own, flavor = "stock"))]
+mod interpose;
 #[cfg(any(own, flavor = "stock"))]
 mod kept;
 #[cfg(any(own, flavor = "stock"))]
@@ -54,8 +62,6 @@ mod target;
 mod vptr;
 
 #[cfg(own)]
-mod cell;
-#[cfg(own)]
 mod check;
 #[cfg(own)]
 mod heap;
@@ -73,6 +79,10 @@ mod raw;
 mod reset;
 #[cfg(own)]
 mod sense;
+#[cfg(own)]
+mod stack;
+#[cfg(own)]
+mod threads;
 #[cfg(own)]
 mod ubsan;
 

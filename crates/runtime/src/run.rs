@@ -98,6 +98,10 @@ extern "C" fn call_program(input: usize, len: usize) {
     crate::taint::label_arguments(harness as usize, copy.0, len);
     // SAFETY: the copy has this length.
     let result = unsafe { harness(copy.0 as *const u8, len) };
+    // SAFETY: the copy has this length.
+    if !crate::flags::is_copy(unsafe { core::slice::from_raw_parts(copy.0 as *const u8, len) }, input) {
+        overwrote_input(harness);
+    }
     copy.release();
     match kept::get().mode {
         Mode::Stray => sys::exit(0),
@@ -107,6 +111,17 @@ extern "C" fn call_program(input: usize, len: usize) {
             finish(if result == -1 { Status::Rejected } else { Status::Clean });
         }
     }
+}
+
+/// Only the harness as a whole is known to be at fault.
+#[cold]
+fn overwrote_input(harness: target::Harness) -> ! {
+    const KIND: &core::ffi::CStr = c"overwrites-const-input";
+    #[cfg(not(own))]
+    crate::stock::report_alone(KIND, c"the harness has written to its input", harness as usize);
+    // Like a return address, it is to point past the start of its instruction.
+    let stack = report::Stack::walk(harness as usize + 1, 1);
+    report::fatal_at(Sanitizer::Address, KIND.to_bytes(), stack.place(), &stack)
 }
 
 /// The input on the heap, at its exact size.
@@ -123,7 +138,7 @@ impl Copy {
     #[inline(always)]
     fn release(self) {
         if matches!(kept::get().mode, Mode::Alone | Mode::Loop) {
-            crate::heap::free(self.0, crate::books::chunks::Family::Malloc, None);
+            crate::heap::free(self.0, crate::books::chunks::Family::MALLOC, None);
         }
     }
 
@@ -134,7 +149,7 @@ impl Copy {
         unsafe {
             let block = core::hint::black_box(libc::malloc(input.len()));
             libc::memcpy(block, input.as_ptr().cast(), input.len());
-            crate::stock::mark_initialized(block as usize, input.len());
+            sys::mark_initialized(block as usize, input.len());
             Self(block as usize)
         }
     }
@@ -230,6 +245,7 @@ pub fn exited() -> ! {
 export! {
     /// libc keeps no frame pointers, so in an exit handler the way back to the caller would be lost.
     fn exit(status: i32) {
+        crate::handlers::report_unhandled_fault();
         let is_served = !matches!(kept::get().mode, Mode::Idle | Mode::Stray | Mode::Alone);
         if is_served && kept::get().running && target::harness().is_some() {
             exited();
@@ -240,6 +256,7 @@ export! {
 
 /// Registered first, so it runs after all the program's exit handlers and destructors.
 pub extern "C" fn at_exit() {
+    crate::handlers::report_unhandled_fault();
     let kept = kept::get();
     if kept.mode == Mode::Idle {
         crate::deferred::explain_early_exit();

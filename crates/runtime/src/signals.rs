@@ -20,14 +20,49 @@ pub struct Action {
 
 const SA_RESTORER: u64 = 0x0400_0000;
 
+pub const FAULTS: [i32; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGABRT];
+
+/// A fault this close to address 0 or to the stack pointer has a plain cause.
+const NEAR: usize = 1 << 16;
+
 /// The handler leaves the signal mask alone, so that it can end the run without returning.
 pub fn install(signal: i32, handler: Handler) {
     let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESTART;
+    install_with(signal, handler, flags as u64, 0);
+}
+
+pub fn install_with(signal: i32, handler: Handler, flags: u64, mask: u64) {
     let restorer = sys::__asiago_sigreturn as *const () as usize;
-    set_action(
-        signal,
-        &Action { handler: handler as usize, flags: flags as u64 | SA_RESTORER, restorer, mask: 0 },
-    );
+    set_action(signal, &Action { handler: handler as usize, flags: flags | SA_RESTORER, restorer, mask });
+}
+
+pub fn action(signal: i32) -> Action {
+    let mut action = Action::default();
+    sys::call(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut action as usize, 8]);
+    action
+}
+
+pub fn is_pending(signal: i32) -> bool {
+    let mut pending = 0u64;
+    sys::call(libc::SYS_rt_sigpending, [&raw mut pending as usize, 8]);
+    pending & 1 << (signal - 1) != 0
+}
+
+/// Ends the process as the signal does by default.
+pub fn die_of(signal: i32) {
+    let set = 1u64 << (signal - 1);
+    set_action(signal, &Action::default());
+    sys::call(libc::SYS_rt_sigprocmask, [libc::SIG_UNBLOCK as usize, &raw const set as usize, 0, 8]);
+    sys::call(libc::SYS_tkill, [sys::call(libc::SYS_gettid, []) as usize, signal as usize]);
+}
+
+pub fn is_stack_overflow(info: &libc::siginfo_t, context: &libc::ucontext_t) -> bool {
+    // SAFETY: the field is an integer for any signal.
+    let address = unsafe { info.si_addr() } as usize;
+    info.si_signo == libc::SIGSEGV
+        && info.si_code != libc::SI_KERNEL
+        && address.wrapping_add(sys::PAGE).wrapping_sub(register(context, libc::REG_RSP)) < NEAR
 }
 
 pub fn set_action(signal: i32, action: &Action) {
@@ -57,12 +92,10 @@ pub fn register(context: &libc::ucontext_t, which: i32) -> usize {
 pub mod faults {
     use asiago_abi::Sanitizer;
 
-    use super::{install, register};
+    use super::{FAULTS, NEAR, install, is_stack_overflow, register};
     use crate::report::{self, Stack};
     use crate::{heap, kept, layout, sys, target};
 
-    /// A fault this close to address 0 or to the stack pointer has a plain cause.
-    const NEAR: usize = 1 << 16;
     const WRITE_FAULT: usize = 2;
 
     pub fn catch() {
@@ -72,18 +105,14 @@ pub mod faults {
             ss_size: layout::SIGNAL_STACK.len(),
         };
         sys::call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]);
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGABRT]
-        {
-            install(signal, on_fault);
-        }
+        FAULTS.into_iter().for_each(|signal| install(signal, on_fault));
     }
 
     extern "C" fn on_fault(signal: i32, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
         let kept = kept::get();
         // A fault between runs, or in reporting one, is the runtime's own state giving way.
         if kept.reporting_fault || (kept.is_server && !kept.running && kept.mode != kept::Mode::Idle) {
-            super::set_action(signal, &super::Action::default());
-            sys::call(libc::SYS_kill, [sys::call(libc::SYS_getpid, []) as usize, signal as usize]);
+            super::die_of(signal);
         }
         kept.reporting_fault = true;
         // SAFETY: the field is an integer for any signal.
@@ -91,14 +120,9 @@ pub mod faults {
         // Like the return addresses after it, it is to point past the start of its instruction.
         let stack = Stack::walk(register(context, libc::REG_RIP) + 1, register(context, libc::REG_RBP));
         let (kind, place) = match signal {
-            libc::SIGSEGV
-                if info.si_code != libc::SI_KERNEL
-                    && address.wrapping_add(sys::PAGE).wrapping_sub(stack_pointer) < NEAR =>
-            {
-                ("stack-overflow", stack.place_of_recursion())
-            }
+            _ if is_stack_overflow(info, context) => ("stack-overflow", stack.place_of_recursion()),
             libc::SIGSEGV if target::has_address_checks() && heap::is_freed(address) => {
-                ("heap-use-after-free", stack.place())
+                ("heap-use-after-free", asiago_abi::mix(stack.place(), heap::site_near(address) as u64))
             }
             libc::SIGSEGV => {
                 // Other writes through the same wild pointer may have landed anywhere.
@@ -118,6 +142,7 @@ pub mod faults {
     export! {
         /// libc keeps no frame pointers, so from its `abort` the way back to the caller would be lost.
         fn abort() {
+            crate::handlers::report_unhandled_fault();
             report::fatal(Sanitizer::Address, "abort")
         }
     }

@@ -6,7 +6,7 @@ use asiago_abi::{MEMORY_FD, SERVER_VARIABLE, Shared};
 
 use crate::kept::{self, Mode};
 use crate::target::{self, Arguments};
-use crate::{alone, deferred, layout, run, serve, sys};
+use crate::{alone, deferred, identity, interpose, layout, run, serve, sys};
 
 pub type Strings = *mut *mut c_char;
 
@@ -33,7 +33,6 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     sys::reserve(layout::KEPT.start..layout::TABLES_END, sys::READ_WRITE);
     let kept = kept::get();
     kept.arguments = Arguments { count, values, environment, start: values as usize };
-    (kept.stack_bottom, kept.stack_top) = (layout::STACK_TOP, layout::STACK_TOP);
     if variable(environment, SERVER_VARIABLE).is_some() {
         let (size, flags) = (size_of::<Shared>(), libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
         let arguments =
@@ -46,7 +45,13 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     }
     #[cfg(own)]
     own::init(environment);
+    if variable(environment, asiago_abi::DEFAULTS_VARIABLE).is_some() {
+        crate::defaults::print_and_exit();
+    }
+    interpose::init();
+    identity::init(values, environment);
     extern "C" fn in_child() {
+        identity::forked();
         kept::get().mode = Mode::Stray;
     }
     unsafe extern "C" {
@@ -63,15 +68,16 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
 mod own {
     use core::ffi::{CStr, c_char};
 
-    use crate::{export, heap, kept, layout, lock, metadata, options, signals, sys, target};
+    use crate::{export, heap, kept, lock, metadata, options, reset, signals, stack, target};
 
     type DefaultOptions = unsafe extern "C" fn() -> *const c_char;
 
     pub fn init(environment: super::Strings) {
         metadata::init();
         heap::init();
-        map_stacks();
         export::resolve();
+        stack::init();
+        reset::foreign::init();
         signals::faults::catch();
         lock::guard_forks();
 
@@ -99,13 +105,9 @@ mod own {
             // SAFETY: each is a C string.
             options.apply(unsafe { CStr::from_ptr(text) }.to_bytes());
         }
-        let mut limit = options
-            .max_allocation_size_mb
-            .checked_mul(1 << 20)
-            .filter(|&bytes| bytes != 0)
-            .unwrap_or(usize::MAX);
+        let mut limit = usize::MAX;
         if kept.is_server {
-            limit = limit.min(kept::header().memory_limit as usize);
+            limit = kept::header().memory_limit as usize;
         } else {
             kept.detect_leaks = target::has_address_checks();
         }
@@ -113,16 +115,6 @@ mod own {
         heap::configure(limit);
         #[cfg(any(flavor = "shadow", flavor = "tree"))]
         crate::asan::fake_stack::enable(options.detect_stack_use_after_return);
-    }
-
-    /// Inputs run on a stack of our own, as large as the usual one.
-    fn map_stacks() {
-        let mut limit = [0usize; 2];
-        sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, limit.as_mut_ptr() as usize]);
-        let size = limit[0].clamp(1 << 20, layout::MAX_STACK) & !(sys::PAGE - 1);
-        kept::get().stack_bottom = layout::STACK_TOP - size;
-        sys::reserve(layout::STACK_TOP - size..layout::STACK_TOP, sys::READ_WRITE);
-        sys::reserve(layout::SIGNAL_STACK.start..layout::FAKE_STACK.end, sys::READ_WRITE);
     }
 }
 
@@ -136,6 +128,8 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
         unsafe { libc::unsetenv(SERVER_VARIABLE.as_ptr()) };
     } else {
         alone::open_sequence(environment);
+        #[cfg(not(own))]
+        crate::stock::limit_allocations(environment);
     }
     if deferred::is_wanted() {
         deferred::set_up();

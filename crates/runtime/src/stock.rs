@@ -1,22 +1,48 @@
 //! Listens to clang's own sanitizer runtimes when they, not ours, check a server's runs.
 
-use core::ffi::c_char;
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::ffi::{CStr, c_char};
+use core::ops::Range;
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use asiago_abi::{Sanitizer, Status, Suspect, mix};
+use asiago_abi::{MEMORY_LIMIT_VARIABLE, Sanitizer, Status, Suspect, mix};
 
 use crate::kept::{self, Mode};
 use crate::report::{self, Stack};
 use crate::run;
+use crate::start::{self, Strings};
+use crate::sys::{self, bytes_of};
 
 /// The hashes of the blocks that this run allocated, less those that it freed. LSan's check takes
 /// milliseconds, so it is skipped when they are the same blocks.
 static UNFREED: AtomicU64 = AtomicU64::new(0);
 
-pub fn watch_allocations() {
+/// The most bytes that one allocation may have. As in libFuzzer, more is a bug even where `malloc` may fail.
+static LARGEST: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+type Printf = unsafe extern "C" fn(*const c_char, ...);
+
+/// Prints where the sanitizer's reports go.
+fn printf() -> Option<Printf> {
+    optional!(_ZN11__sanitizer6PrintfEPKcz: Printf)
+}
+
+pub fn limit_one_block(bytes: usize) {
+    LARGEST.fetch_min(bytes, Ordering::Relaxed);
+}
+
+/// For a program with no engine.
+pub fn limit_allocations(environment: Strings) {
+    if let Some(digits) = start::variable(environment, MEMORY_LIMIT_VARIABLE) {
+        // SAFETY: a variable's value is a C string.
+        let limit = core::str::from_utf8(unsafe { bytes_of(digits) }).ok().and_then(|it| it.parse().ok());
+        watch_allocations(limit.unwrap_or_else(|| sys::die("ASIAGO_MEMORY_LIMIT must be a number of bytes")));
+    }
+}
+
+pub fn watch_allocations(limit: usize) {
     extern "C" fn allocated(block: usize, size: usize) {
-        if size as u64 > kept::header().memory_limit {
-            report::fatal(Sanitizer::Address, "out-of-memory");
+        if size > LARGEST.load(Ordering::Relaxed) {
+            out_of_memory(size);
         }
         UNFREED.fetch_add(mix(0, block as u64), Ordering::Relaxed);
     }
@@ -24,21 +50,98 @@ pub fn watch_allocations() {
         UNFREED.fetch_sub(mix(0, block as u64), Ordering::Relaxed);
     }
     type Install = unsafe extern "C" fn(extern "C" fn(usize, usize), extern "C" fn(usize)) -> i32;
+    limit_one_block(limit);
     if let Some(install) = optional!(__sanitizer_install_malloc_and_free_hooks: Install) {
         // SAFETY: the hooks have the types that the interface asks for.
         unsafe { install(allocated, freed) };
     }
 }
 
-pub fn begin_run() {
-    UNFREED.store(0, Ordering::Relaxed);
+#[cold]
+fn out_of_memory(size: usize) -> ! {
+    let print_stack = optional!(__sanitizer_print_stack_trace: extern "C" fn());
+    if let (Mode::Alone, Some(printf), Some(print_stack)) = (kept::get().mode, printf(), print_stack) {
+        let headline =
+            c"==%d==ERROR: AddressSanitizer: requested allocation size 0x%zx exceeds the memory limit\n";
+        // SAFETY: the arguments are those that each format names.
+        unsafe {
+            printf(headline.as_ptr(), sys::call(libc::SYS_getpid, []) as i32, size);
+            print_stack();
+            printf(c"SUMMARY: AddressSanitizer: out-of-memory\n".as_ptr());
+        }
+        die();
+    }
+    report::fatal(Sanitizer::Address, "out-of-memory")
 }
 
-pub fn mark_initialized(address: usize, len: usize) {
-    if let Some(unpoison) = optional!(__msan_unpoison: unsafe extern "C" fn(usize, usize)) {
-        // SAFETY: the range is a block of the heap.
-        unsafe { unpoison(address, len) };
+/// With no engine, reports an error in a function as the sanitizer would, and ends the process.
+pub fn report_alone(kind: &CStr, message: &CStr, function: usize) {
+    if let (Mode::Alone, Some(printf)) = (kept::get().mode, printf()) {
+        let format =
+            c"==%d==ERROR: AddressSanitizer: %s: %s\n    #0 0x%zx\n\nSUMMARY: AddressSanitizer: %s\n";
+        let (id, kind) = (sys::call(libc::SYS_getpid, []) as i32, kind.as_ptr());
+        // SAFETY: the arguments are those that the format names.
+        unsafe { printf(format.as_ptr(), id, kind, message.as_ptr(), function, kind) };
+        die();
     }
+}
+
+/// As the sanitizer's options ask, so that a debugger stops here too.
+fn die() -> ! {
+    optional!(_ZN11__sanitizer3DieEv: extern "C" fn()).inspect(|die| die());
+    sys::exit(1)
+}
+
+/// A new stack that is large enough for a report, or for any handler.
+fn new_stack() -> Option<Range<usize>> {
+    const SIZE: usize = 1 << 20;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    let start = sys::call(libc::SYS_mmap, [0, SIZE, sys::READ_WRITE as usize, flags as usize, usize::MAX, 0]);
+    usize::try_from(start).ok().map(|start| start..start + SIZE)
+}
+
+/// For a handler that was written to run on the thread's own stack. The sanitizer's signal stack is small.
+pub fn enlarge_signal_stack() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.swap(true, Ordering::Relaxed)
+        && let Some(room) = new_stack()
+    {
+        let stack = libc::stack_t { ss_sp: room.start as _, ss_flags: 0, ss_size: room.len() };
+        sys::call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]);
+    }
+}
+
+/// The program's signal stack may be too small for a report. An unwinder finds its way back to that stack.
+pub fn on_large_stack(mut work: &mut dyn FnMut()) {
+    extern "C" fn call(work: &mut &mut dyn FnMut()) {
+        work();
+    }
+    #[unsafe(naked)]
+    unsafe extern "C" fn switch(work: &mut &mut dyn FnMut(), top: usize) {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            ".cfi_def_cfa_offset 16",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "mov rsp, rsi",
+            "call {}",
+            "leave",
+            "ret",
+            ".cfi_endproc",
+            sym call,
+        )
+    }
+    match new_stack() {
+        // SAFETY: nothing else uses the stack.
+        Some(stack) => unsafe { switch(&mut work, stack.end) },
+        None => work(),
+    }
+}
+
+pub fn begin_run() {
+    UNFREED.store(0, Ordering::Relaxed);
 }
 
 pub fn check_leaks(exiting: bool) {
@@ -80,22 +183,13 @@ extern "C" fn __sanitizer_on_print(text: *const c_char) {
     }
 }
 
-/// libc's string functions are intercepted, and are not to be entered during a report.
-unsafe fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller passes a C string.
-    unsafe {
-        let len = (0..).take_while(|&at| text.add(at).read_volatile() != 0).count();
-        core::slice::from_raw_parts(text.cast(), len)
-    }
-}
-
 /// Every other sanitizer ends a report with this call. The line is `SUMMARY: XSanitizer: KIND PLACE`.
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
     // SAFETY: the sanitizers pass a C string.
     let line = unsafe { bytes_of(summary) };
     // As the function that this one replaces does, so that the line follows its report to `log_path`.
-    if let Some(printf) = optional!(_ZN11__sanitizer6PrintfEPKcz: unsafe extern "C" fn(*const c_char, ...)) {
+    if let Some(printf) = printf() {
         // SAFETY: the format takes one C string.
         unsafe { printf(c"%s\n".as_ptr(), summary) };
     }

@@ -2,7 +2,7 @@
 //! that the kernel lets through while a snapshot watches the program's (see `reset::kernel`).
 
 use core::arch::{asm, global_asm};
-use core::ffi::CStr;
+use core::ffi::{CStr, c_char};
 use core::fmt;
 use core::ops::Range;
 
@@ -15,7 +15,8 @@ global_asm!(
     "syscall",
     "ret",
     "__asiago_sigreturn:",
-    "mov eax, 15",
+    // Unwinders know a signal's frame by just these two instructions.
+    "mov rax, 15",
     "syscall",
     "ud2",
     "__asiago_syscall_end:",
@@ -117,9 +118,55 @@ impl fmt::Write for Stderr {
     }
 }
 
+pub const PATH_MAX: usize = libc::PATH_MAX as usize;
+
+/// A C string that is built in place.
+pub struct Path {
+    pub bytes: [u8; PATH_MAX],
+    pub len: usize,
+}
+
+impl Path {
+    pub const EMPTY: Self = Self { bytes: [0; PATH_MAX], len: 0 };
+
+    pub fn push(&mut self, bytes: &[u8]) -> fmt::Result {
+        let room = self.bytes[..PATH_MAX - 1].get_mut(self.len..self.len + bytes.len());
+        room.ok_or(fmt::Error)?.copy_from_slice(bytes);
+        self.len += bytes.len();
+        Ok(())
+    }
+
+    pub fn address(&self) -> usize {
+        mark_initialized(self.bytes.as_ptr() as usize, self.len + 1);
+        self.bytes.as_ptr() as usize
+    }
+}
+
+impl fmt::Write for Path {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text.as_bytes())
+    }
+}
+
+/// Tells MSan, ours or clang's, of bytes that it has not seen written.
+pub fn mark_initialized(address: usize, len: usize) {
+    if let Some(unpoison) = optional!(__msan_unpoison: extern "C" fn(usize, usize)) {
+        unpoison(address, len);
+    }
+}
+
+/// The bytes of a C string, without a call of libc's functions, which are intercepted.
+pub unsafe fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller passes a C string.
+    unsafe {
+        let len = (0..).take_while(|&at| text.add(at).read_volatile() != 0).count();
+        core::slice::from_raw_parts(text.cast(), len)
+    }
+}
+
 pub const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
-fn map(range: &Range<usize>, protection: i32, placement: i32) -> bool {
+pub fn map(range: &Range<usize>, protection: i32, placement: i32) -> bool {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | placement;
     let arguments = [range.start, range.len(), protection as usize, flags as usize, usize::MAX, 0];
     call(libc::SYS_mmap, arguments) as usize == range.start

@@ -15,14 +15,6 @@ pub struct Arguments {
     pub start: usize,
 }
 
-impl Arguments {
-    /// The end of the frames on the stack that the process started on.
-    #[cfg(any(flavor = "shadow", flavor = "tree"))]
-    pub fn stack_end(&self) -> usize {
-        self.start
-    }
-}
-
 unsafe extern "C" {
     static mut __asiago_counters: u32;
     safe static __asiago_edges: u32;

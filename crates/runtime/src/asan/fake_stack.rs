@@ -8,7 +8,7 @@ use core::ops::Range;
 use crate::cell::Global;
 use crate::metadata::{self, tag};
 use crate::sys::{self, PAGE};
-use crate::{layout, lock, raw, target};
+use crate::{kept, layout, lock, raw, target};
 
 const CLASSES: usize = 11;
 /// As in stock ASan, frames beyond this many bytes of one class go on the real stack.
@@ -70,8 +70,8 @@ pub fn enable(on: bool) {
 /// How far below the top of the main stack the caller is, or 0 on any other stack.
 #[inline(always)]
 fn depth() -> u32 {
-    let below = layout::STACK_TOP.wrapping_sub(sys::frame());
-    if below < layout::MAX_STACK { below as u32 } else { 0 }
+    let (kept, here) = (kept::get(), sys::frame());
+    if here >= kept.stack_bottom { (kept.arguments.start - here) as u32 } else { 0 }
 }
 
 impl FakeStack {

@@ -33,21 +33,27 @@ fn abandon_frames() {
     }
     fake_stack::note_jump();
     let here = granule_floor(sys::frame());
+    let kept = kept::get();
+    // Set-up has frames above those of runs.
+    let first_stack = kept.stack_bottom..if kept.running { kept.stack_end } else { kept.arguments.start };
+    if first_stack.contains(&here) {
+        return metadata::forget(here..first_stack.end);
+    }
     let end = if layout::SIGNAL_STACK.contains(&here) {
         // A signal handler is jumping out, to a place on the stack that it interrupted.
-        metadata::forget(kept::get().stack_bottom..layout::STACK_TOP);
+        metadata::forget(first_stack);
         Some(layout::SIGNAL_STACK.end)
     } else if here >= layout::HEAP.start && layout::ARENA.contains(&here) {
         let _guard = crate::lock::HEAP.hold();
         crate::heap::HEAP.get().holding(here).map(|chunk| chunk.range().end)
     } else if layout::ARENA.contains(&here) {
-        (here < layout::STACK_TOP).then_some(layout::STACK_TOP)
+        (here < layout::SERVER_STACK.end).then_some(layout::SERVER_STACK.end)
     } else if layout::executable().contains(&here) {
         None
     } else {
-        layout::readable_end(here).or(Some(kept::get().arguments.stack_end()))
+        layout::readable_end(here)
     };
-    let end = end.filter(|&end| end > here && (end - here < MAX_CLEARED || end == layout::STACK_TOP));
+    let end = end.filter(|&end| end > here && end - here < MAX_CLEARED);
     metadata::forget(here..granule_floor(end.unwrap_or_else(|| end_of_frames(here))));
 }
 

@@ -13,23 +13,27 @@ pub const ALIGNMENT: usize = 16;
 const CLASSES: usize = 128;
 const NONE: u32 = u32::MAX;
 
+/// The kind of function that a block came from, and above that the alignment that `new` was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Malloc,
-    New,
-    NewArray,
-    AlignedNew,
-    AlignedNewArray,
-}
+pub struct Family(u8);
 
 impl Family {
+    pub const MALLOC: Self = Self(0);
+    pub const NEW: Self = Self(1);
+    pub const NEW_ARRAY: Self = Self(2);
+
+    /// Like stock ASan, it tells apart the alignments from 8 to 512, and takes a smaller one for none.
+    pub const fn aligned(self, alignment: usize) -> Self {
+        match alignment {
+            0..8 => self,
+            8..512 => Self(self.0 | (alignment.ilog2() as u8) << 2),
+            _ => Self(self.0 | 9 << 2),
+        }
+    }
+
     /// The same, without regard to whether an alignment was asked for.
     pub const fn unaligned(self) -> Self {
-        match self {
-            Self::AlignedNew => Self::New,
-            Self::AlignedNewArray => Self::NewArray,
-            other => other,
-        }
+        Self(self.0 & 3)
     }
 }
 
@@ -239,7 +243,7 @@ mod tests {
         let mut memory = vec![0; 1 << 12];
         let mut heap = chunks(&mut memory);
         for _ in 0..100_000 {
-            let index = heap.allocate(1000, ALIGNMENT, Family::Malloc).unwrap();
+            let index = heap.allocate(1000, ALIGNMENT, Family::MALLOC).unwrap();
             heap.free(index, |_| ());
         }
         assert!(heap.top - (1 << 20) < 2 * QUARANTINE);
@@ -256,7 +260,7 @@ mod tests {
             let mut heap = chunks(&mut memory);
             let (mut live, mut waiting) = (Vec::new(), VecDeque::<Range<usize>>::new());
             for (size, alignment_shift, victim) in steps {
-                let index = heap.allocate(size, 1 << alignment_shift, Family::New).unwrap();
+                let index = heap.allocate(size, 1 << alignment_shift, Family::NEW).unwrap();
                 let new = heap.table[index];
                 prop_assert!(new.block.is_multiple_of(1 << alignment_shift) && new.range().end <= heap.top);
                 for other in live.iter().map(|&other: &usize| heap.table[other].range()).chain(waiting.clone()) {

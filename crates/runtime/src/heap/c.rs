@@ -41,7 +41,7 @@ export! {
     }
 
     fn free(block: usize) {
-        super::free(block, Family::Malloc, None);
+        super::free(block, Family::MALLOC, None);
     }
 
     fn memalign(alignment: usize, size: usize) -> usize {

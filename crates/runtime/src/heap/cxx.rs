@@ -3,7 +3,7 @@
 use asiago_abi::Sanitizer;
 
 use super::{Request, allocate, free};
-use crate::books::chunks::Family::{self, AlignedNew, AlignedNewArray, New, NewArray};
+use crate::books::chunks::Family;
 use crate::report;
 use crate::sys::caller;
 
@@ -12,7 +12,7 @@ fn try_new(size: usize, alignment: usize, family: Family, site: usize) -> usize 
     if alignment != 0 && !alignment.is_power_of_two() {
         return super::refuse("invalid-allocation-alignment");
     }
-    allocate(Request { alignment, family, ..Request::malloc(size, site) })
+    allocate(Request { alignment, family: family.aligned(alignment), ..Request::malloc(size, site) })
 }
 
 /// Like stock ASan, it reports a failure instead of throwing.
@@ -25,31 +25,39 @@ fn new(size: usize, alignment: usize, family: Family, site: usize) -> usize {
 }
 
 export! {
-    fn _Znwm(size: usize) -> usize { new(size, 0, New, caller()) }
-    fn _Znam(size: usize) -> usize { new(size, 0, NewArray, caller()) }
+    fn _Znwm(size: usize) -> usize { new(size, 0, Family::NEW, caller()) }
+    fn _Znam(size: usize) -> usize { new(size, 0, Family::NEW_ARRAY, caller()) }
     fn _ZnwmSt11align_val_t(size: usize, alignment: usize) -> usize {
-        new(size, alignment, AlignedNew, caller())
+        new(size, alignment, Family::NEW, caller())
     }
     fn _ZnamSt11align_val_t(size: usize, alignment: usize) -> usize {
-        new(size, alignment, AlignedNewArray, caller())
+        new(size, alignment, Family::NEW_ARRAY, caller())
     }
-    fn _ZnwmRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, New, caller()) }
-    fn _ZnamRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, NewArray, caller()) }
+    fn _ZnwmRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, Family::NEW, caller()) }
+    fn _ZnamRKSt9nothrow_t(size: usize) -> usize { try_new(size, 0, Family::NEW_ARRAY, caller()) }
     fn _ZnwmSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
-        try_new(size, alignment, AlignedNew, caller())
+        try_new(size, alignment, Family::NEW, caller())
     }
     fn _ZnamSt11align_val_tRKSt9nothrow_t(size: usize, alignment: usize) -> usize {
-        try_new(size, alignment, AlignedNewArray, caller())
+        try_new(size, alignment, Family::NEW_ARRAY, caller())
     }
 
-    fn _ZdlPv(block: usize) { free(block, New, None) }
-    fn _ZdaPv(block: usize) { free(block, NewArray, None) }
-    fn _ZdlPvm(block: usize, size: usize) { free(block, New, Some(size)) }
-    fn _ZdaPvm(block: usize, size: usize) { free(block, NewArray, Some(size)) }
-    fn _ZdlPvSt11align_val_t(block: usize) { free(block, AlignedNew, None) }
-    fn _ZdaPvSt11align_val_t(block: usize) { free(block, AlignedNewArray, None) }
-    fn _ZdlPvmSt11align_val_t(block: usize, size: usize) { free(block, AlignedNew, Some(size)) }
-    fn _ZdaPvmSt11align_val_t(block: usize, size: usize) { free(block, AlignedNewArray, Some(size)) }
+    fn _ZdlPv(block: usize) { free(block, Family::NEW, None) }
+    fn _ZdaPv(block: usize) { free(block, Family::NEW_ARRAY, None) }
+    fn _ZdlPvm(block: usize, size: usize) { free(block, Family::NEW, Some(size)) }
+    fn _ZdaPvm(block: usize, size: usize) { free(block, Family::NEW_ARRAY, Some(size)) }
+    fn _ZdlPvSt11align_val_t(block: usize, alignment: usize) {
+        free(block, Family::NEW.aligned(alignment), None)
+    }
+    fn _ZdaPvSt11align_val_t(block: usize, alignment: usize) {
+        free(block, Family::NEW_ARRAY.aligned(alignment), None)
+    }
+    fn _ZdlPvmSt11align_val_t(block: usize, size: usize, alignment: usize) {
+        free(block, Family::NEW.aligned(alignment), Some(size))
+    }
+    fn _ZdaPvmSt11align_val_t(block: usize, size: usize, alignment: usize) {
+        free(block, Family::NEW_ARRAY.aligned(alignment), Some(size))
+    }
 }
 
 alias!(_ZdlPvRKSt9nothrow_t => _ZdlPv);

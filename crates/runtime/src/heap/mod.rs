@@ -18,7 +18,7 @@ use crate::{kept, layout, lock, options, raw, report, target};
 /// From this size on a block has pages of its own, since clearing it would cost more than faulting in
 /// the part that is used.
 const LARGE: usize = 1 << 20;
-/// Stock ASan calls anything above this `allocation-size-too-big`.
+/// Stock ASan calls anything from this size on `allocation-size-too-big`.
 const MAX_SIZE: usize = 1 << 40;
 /// Unused heap stays mapped and poisoned this far beyond the last chunk, and faults after that.
 const HEADROOM: usize = 256 << 10;
@@ -37,7 +37,9 @@ pub struct Heap {
     live_bytes: usize,
     limit: usize,
     /// The limit for one block.
-    pub largest: usize,
+    largest: usize,
+    /// A request for more than this fails, where one over a limit is always a bug.
+    supported: usize,
     /// Numbers the runs of one process.
     pub epoch: u32,
     /// How many blocks of this epoch could be leaks.
@@ -68,6 +70,7 @@ pub static HEAP: Global<Heap> = Global::new(Heap {
     live_bytes: 0,
     limit: usize::MAX,
     largest: usize::MAX,
+    supported: MAX_SIZE - 1,
     epoch: 0,
     unfreed: 0,
     ignoring: 0,
@@ -86,7 +89,14 @@ pub fn init() {
 
 pub fn configure(limit: usize) {
     HEAP.get().limit = limit;
+    if let megabytes @ 1.. = options::get().max_allocation_size_mb {
+        HEAP.get().supported = megabytes.saturating_mul(1 << 20).min(MAX_SIZE - 1);
+    }
     HEAP.get().small.set_quarantine_limit(options::get().quarantine_size_mb.saturating_mul(1 << 20));
+}
+
+pub fn limit_one_block(bytes: usize) {
+    HEAP.get().largest = bytes;
 }
 
 /// Reports a request that cannot be met, or gives the null pointer if the options allow one.
@@ -124,7 +134,7 @@ pub struct Request {
 impl Request {
     #[inline(always)]
     pub const fn malloc(size: usize, site: usize) -> Self {
-        Self { size, alignment: ALIGNMENT, family: Family::Malloc, contents: Contents::Undefined, site }
+        Self { size, alignment: ALIGNMENT, family: Family::MALLOC, contents: Contents::Undefined, site }
     }
 }
 
@@ -139,11 +149,11 @@ pub fn allocate(request: Request) -> usize {
     let alignment = request.alignment.max(ALIGNMENT);
     let _guard = lock::HEAP.hold();
     let (heap, kept, options) = (HEAP.get(), kept::get(), options::get());
-    if size > MAX_SIZE || alignment > MAX_SIZE {
+    if size > heap.supported || alignment >= MAX_SIZE {
         return refuse("allocation-size-too-big");
     }
     if heap.live_bytes + size > heap.limit || size > heap.largest {
-        return refuse("out-of-memory");
+        report::fatal(Sanitizer::Address, "out-of-memory");
     }
     let (chunk, stale) = if size < LARGE && alignment < LARGE {
         if heap.small.table.len() < heap.spaced_until {
@@ -290,7 +300,7 @@ pub fn reallocate(old: usize, size: usize, site: usize) -> usize {
     unsafe { raw::copy(new, old, kept_len) };
     metadata::moved(new, old, kept_len);
     kept::get().work += kept_len as u64 >> 5;
-    free(old, Family::Malloc, None);
+    free(old, Family::MALLOC, None);
     new
 }
 
@@ -415,6 +425,18 @@ pub fn is_worn() -> bool {
 /// Whether a fault at `address` is a use of a large block after its free.
 pub fn is_freed(address: usize) -> bool {
     layout::LARGE_HEAP.contains(&address) && HEAP.get().holding(address).is_some_and(|chunk| !chunk.is_live())
+}
+
+/// The code that allocated the block nearest to `address`, or 0.
+#[cold]
+pub fn site_near(address: usize) -> usize {
+    let _guard = lock::HEAP.hold();
+    let table = HEAP.get().table_for(address);
+    let after = table.partition_point(|chunk| chunk.block <= address);
+    let distance =
+        |chunk: &&Chunk| chunk.block.saturating_sub(address).max(address.saturating_sub(chunk.range().end));
+    let nearest = table[after.saturating_sub(1)..].iter().take(2).min_by_key(distance);
+    nearest.filter(|_| layout::ARENA.contains(&address)).map_or(0, |chunk| chunk.site as usize)
 }
 
 pub fn readable_end(address: usize) -> Option<usize> {

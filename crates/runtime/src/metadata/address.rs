@@ -3,10 +3,11 @@
 
 use core::ops::Range;
 
-use asiago_abi::Sanitizer;
+use asiago_abi::{Sanitizer, mix};
 
 use super::{Contents, first_bad, get, set};
-use crate::{options, report, target};
+use crate::report::{self, Stack};
+use crate::{heap, options, target};
 
 pub const GRANULE: usize = 8;
 /// Compiled code finds a granule's value at `address / 8 + SHADOW_OFFSET`.
@@ -68,7 +69,22 @@ pub fn bad_access(address: usize) {
         tag::ALLOCA_LEFT | tag::ALLOCA_RIGHT => "dynamic-stack-buffer-overflow",
         _ => "unknown-crash",
     };
-    report::fatal(Sanitizer::Address, kind);
+    let object = match value {
+        tag::HEAP_REDZONE | tag::ARRAY_COOKIE | tag::FREED | tag::CONTAINER => heap::site_near(address),
+        tag::GLOBAL_REDZONE => start_of_redzone(granule_ceil(address)),
+        _ => 0,
+    };
+    // One access may overrun several objects, each through a bug of its own.
+    let stack = Stack::here();
+    report::fatal_at(Sanitizer::Address, kind.as_bytes(), mix(stack.place(), object as u64), &stack);
+}
+
+/// Tells one global from another by where its redzone starts.
+fn start_of_redzone(mut granule: usize) -> usize {
+    while get(granule - GRANULE) == tag::GLOBAL_REDZONE {
+        granule -= GRANULE;
+    }
+    granule
 }
 
 #[inline(always)]

@@ -5,10 +5,9 @@
 
 use core::ffi::{c_char, c_void};
 
-use super::{Handle, all, list, mark_initialized};
-use crate::{kept, sys};
-
-const PATH_MAX: usize = libc::PATH_MAX as usize;
+use super::{Handle, all, list};
+use crate::kept;
+use crate::sys::{self, PATH_MAX, mark_initialized};
 
 /// Constructors may load other modules, so it is recursive.
 static mut LOCK: libc::pthread_mutex_t = libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

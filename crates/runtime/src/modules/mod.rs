@@ -9,6 +9,7 @@ use core::num::NonZeroUsize;
 use asiago_abi::Module;
 
 use crate::kept;
+use crate::sys::mark_initialized;
 
 /// The module that finished loading last.
 static mut LAST: usize = 0;
@@ -47,12 +48,6 @@ fn copy(to: usize, from: usize, len: usize) {
         core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") len => _)
     };
     mark_initialized(to, len);
-}
-
-fn mark_initialized(address: usize, len: usize) {
-    if let Some(unpoison) = optional!(__msan_unpoison: extern "C" fn(usize, usize)) {
-        unpoison(address, len);
-    }
 }
 
 impl Handle {

@@ -8,8 +8,9 @@ use core::ops::Range;
 
 use asiago_abi::{CHANNEL_FD, Command, INTERRUPT_SIGNAL, OBSTACLE_DESCRIPTORS, OBSTACLE_NO_DISPATCH};
 
+use crate::kept::{self, Mode};
 use crate::signals::{self, Action};
-use crate::{kept, metadata, sys};
+use crate::{metadata, sys};
 
 /// The program's descriptors lie below this, and the runtime's from here on.
 pub const OWN_FDS: usize = CHANNEL_FD as usize;
@@ -174,6 +175,22 @@ pub fn mask() -> u64 {
 pub fn set_mask(mask: u64) {
     let mask = mask & !RESERVED_SIGNALS;
     sys::call(libc::SYS_rt_sigprocmask, [libc::SIG_SETMASK as usize, &raw const mask as usize, 0, 8]);
+}
+
+/// The runtime is about to install a handler on the program's behalf.
+pub fn note_action(signal: i32, action: &mut Action) {
+    action.mask &= !RESERVED_SIGNALS;
+    if kept::get().mode == Mode::Snapshot {
+        kept::get().kernel.changed_actions |= 1 << (signal - 1);
+        note_mask();
+    }
+}
+
+/// A signal is blocked while its handler runs, and that may never return.
+pub fn note_mask() {
+    if kept::get().mode == Mode::Snapshot {
+        (kept::get().kernel.called, kept::get().kernel.changed_mask) = (true, true);
+    }
 }
 
 /// Manual poisoning is the only way for the program's own mappings to get metadata.

@@ -7,13 +7,14 @@
 use core::arch::x86_64::__m128i;
 use core::ops::Range;
 
+use super::foreign;
 use super::kernel::PAGEMAP_FD;
 use super::maps::Backing;
 use crate::books::slab::Slab;
 use crate::sys::{self, PAGE};
 use crate::{kept, layout, raw};
 
-const LINE: usize = 64;
+pub const LINE: usize = 64;
 /// A line stays hot even if one rare input made it so. All are therefore forgotten once copying them has cost
 /// this many times what finding them did.
 const COPYING_PER_FINDING: u64 = 8;
@@ -107,6 +108,12 @@ pub fn init() {
 }
 
 pub fn add(range: Range<usize>, role: Role, backing: Backing) {
+    let left_out = foreign::lines();
+    add_whole(range.start..range.end.min(left_out.start), role, backing);
+    add_whole(range.start.max(left_out.end)..range.end, role, backing);
+}
+
+fn add_whole(range: Range<usize>, role: Role, backing: Backing) {
     if range.is_empty() {
         return;
     }
@@ -146,6 +153,18 @@ pub fn take_snapshot() -> bool {
         });
     }
     true
+}
+
+/// Has the snapshot hold zeros for these pages.
+pub fn empty(range: Range<usize>) {
+    for Region { span, .. } in kept::get().memory.regions.iter() {
+        let (start, end) = (range.start.max(span.start), range.end.min(span.range().end));
+        if start < end {
+            let copy = span.copy + (start - span.start);
+            // A page of the snapshot holds a part of one page, and of one region.
+            sys::discard(copy & !(PAGE - 1)..copy + (end - start));
+        }
+    }
 }
 
 pub fn arm() {
@@ -247,6 +266,7 @@ pub fn verification_work() -> u64 {
 }
 
 pub fn each_hot_root(visit: &mut dyn FnMut(Range<usize>)) {
+    visit(foreign::lines());
     kept::get()
         .memory
         .hot
@@ -266,6 +286,7 @@ pub fn each_written_root(visit: &mut dyn FnMut(Range<usize>)) {
 }
 
 pub fn each_root(visit: &mut dyn FnMut(Range<usize>)) {
+    visit(foreign::lines());
     kept::get()
         .memory
         .regions

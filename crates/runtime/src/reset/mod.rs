@@ -1,6 +1,7 @@
 //! Puts the process back to how it was when set-up ended.
 
 pub mod code;
+pub mod foreign;
 pub mod kernel;
 pub mod maps;
 pub mod memory;
@@ -12,14 +13,16 @@ use core::arch::x86_64::{__m128i, _mm_setzero_si128};
 use asiago_abi::{Command, OBSTACLE_TOO_LARGE};
 
 use self::memory::Role;
-use crate::{heap, kept, layout, metadata};
+use crate::{heap, kept, metadata};
 
 /// The stack is wiped downwards until this many bytes in a row are zero. The snapshot covers the rest.
 const STACK_GAP: usize = 1024;
 
 /// Ends set-up, in the server. Under fork the regions serve only as the leak check's roots.
 pub fn freeze(command: Command) {
-    let stack = kept::get().stack_bottom..layout::STACK_TOP;
+    // Set-up or a warm-up may have raised its limit.
+    crate::stack::grow();
+    let stack = kept::get().stack_bottom..kept::get().arguments.start & !(memory::LINE - 1);
     // A warm-up has run on it.
     crate::sys::discard(unused_stack());
     heap::freeze();
@@ -40,9 +43,11 @@ pub fn freeze(command: Command) {
     add(blocks, Role::Root, maps::Backing::Anonymous);
     add(stack, Role::Plain, maps::Backing::Anonymous);
     tables.into_iter().for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
-    if command == Command::Snapshot && !memory::take_snapshot() {
+    let has_snapshot = command == Command::Snapshot && memory::take_snapshot();
+    if command == Command::Snapshot && !has_snapshot {
         kept::header().obstacle = OBSTACLE_TOO_LARGE;
     }
+    foreign::freeze(has_snapshot);
 }
 
 /// The whole pages of the stack that runs use.
@@ -64,6 +69,7 @@ pub fn rewind() {
     crate::asan::fake_stack::rewind();
     wipe_stack();
     memory::rewind();
+    foreign::rewind();
     metadata::restore();
 }
 
@@ -76,7 +82,7 @@ fn wipe_stack() {
     if kept.abandoned_at != 0 {
         // The frames that did not return have left their redzones too.
         let from = core::mem::take(&mut kept.abandoned_at);
-        let from = if from < layout::STACK_TOP && from > kept.stack_bottom {
+        let from = if from < kept.stack_end && from > kept.stack_bottom {
             from.min(top) & !63
         } else {
             kept.stack_bottom

@@ -86,7 +86,7 @@ fn global(pointer: usize) -> Option<Range<usize>> {
 
 /// Only the thread that runs the input has its arrays listed.
 fn is_on_stack(address: usize) -> bool {
-    (kept::get().stack_bottom..layout::STACK_TOP).contains(&address)
+    kept::get().stack().contains(&address)
 }
 
 fn locals() -> &'static mut State {

@@ -45,6 +45,8 @@ pub fn supervise() -> Reply {
 
 fn work() -> ! {
     super::die_with_parent();
+    kept::get().identity.forks_runner = true;
+    crate::identity::forked();
     reset::arm();
     kept::get().mode = Mode::Snapshot;
     let mut window = 1;

@@ -68,13 +68,20 @@ fn answer(reply: Reply) {
 }
 
 pub fn serve() -> ! {
+    let (top, mut unused) = (if cfg!(own) { crate::layout::SERVER_STACK.end } else { 0 }, 0);
+    // SAFETY: the stack is mapped at start-up, and no frame that is on it now will be returned to.
+    unsafe { run::enter(0, 0, serve_here, top, &raw mut unused) };
+    sys::exit(0)
+}
+
+extern "C" fn serve_here(_: usize, _: usize) {
     let header = kept::header();
     (header.edges, header.is_harness) = (target::edges() as u32, target::harness().is_some().into());
     header.custom = if target::harness().is_some() { crate::custom::defined() } else { 0 };
     signals::listen_to_engine();
     coverage::init();
     #[cfg(not(own))]
-    crate::stock::watch_allocations();
+    crate::stock::watch_allocations(header.memory_limit as usize);
     #[cfg(own)]
     load_locale();
     if header.keep_output == 0 {
@@ -193,8 +200,10 @@ fn in_this_process(input: &[u8]) -> Option<Reply> {
 }
 
 fn in_a_child(input: &[u8]) -> Option<Reply> {
+    kept::get().identity.forks_runner = true;
     // SAFETY: the server has one thread.
     let pid = unsafe { libc::fork() };
+    kept::get().identity.forks_runner = false;
     if pid == 0 {
         die_with_parent();
         kept::get().mode = Mode::Fork;

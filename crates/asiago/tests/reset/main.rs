@@ -1,6 +1,8 @@
 //! Each input starts clean, however the process is reset, and the executor chooses its modes well.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod process;
 
 use std::fs;
 

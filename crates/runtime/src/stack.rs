@@ -1,0 +1,55 @@
+//! Inputs run on the stack that the process started on, so all that libc and the kernel say of it is true.
+//! The server moves to a stack of its own, which no reset touches.
+
+use crate::reset::maps;
+use crate::sys::{self, PAGE};
+use crate::{kept, layout};
+
+/// Runs start at a multiple of this, so that their addresses do not depend on the size of the environment.
+const ALIGNMENT: usize = 64 << 10;
+/// Room for the frames that lead to `main`, and for those of a run with no engine.
+const FIRST_FRAMES: usize = 16 << 10;
+
+pub fn init() {
+    sys::reserve(layout::SERVER_STACK, sys::READ_WRITE);
+    sys::reserve(layout::SIGNAL_STACK.start..layout::FAKE_STACK.end, sys::READ_WRITE);
+    grow();
+    let kept = kept::get();
+    let start = kept.arguments.start - FIRST_FRAMES;
+    let alignment = if start.saturating_sub(kept.stack_bottom) > 8 * ALIGNMENT { ALIGNMENT } else { PAGE };
+    kept.stack_end = start & !(alignment - 1);
+    kept.stack_top = kept.stack_end;
+    if kept.stack_end < kept.stack_bottom + FIRST_FRAMES {
+        sys::die("the stack is too small; raise `ulimit -s`");
+    }
+}
+
+/// Extends the stack's mapping as far as its limit allows, since a reset needs to know all of it.
+pub fn grow() {
+    let (kept, mut limit) = (kept::get(), [0usize; 2]);
+    sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, limit.as_mut_ptr() as usize]);
+    if core::mem::replace(&mut kept.stack_limit, limit[0]) == limit[0] {
+        return;
+    }
+    let Some(mapping) = maps::mappings().find(|mapping| mapping.range.contains(&kept.arguments.start)) else {
+        sys::die("cannot find the stack in /proc/self/maps");
+    };
+    let end = mapping.range.end;
+    let below = maps::mappings().map(|other| other.range.end).filter(|&other| other < end).max();
+    let room = (end - below.unwrap_or(0)).min(layout::MAX_STACK);
+    // Where the kernel cannot extend the stack, its own write fails and raises no signal.
+    let extends =
+        |&bottom: &usize| sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, bottom]) == 0;
+    let lowest = end - (limit[0].min(room) & !(PAGE - 1));
+    let bottom = (lowest..mapping.range.start).step_by(ALIGNMENT).find(extends);
+    bottom.inspect(|&bottom| _ = sys::discard(bottom..bottom + PAGE));
+    kept.stack_bottom = bottom.unwrap_or(mapping.range.start);
+    if limit[0] > layout::MAX_STACK {
+        sys::map(&(kept.stack_bottom - PAGE..kept.stack_bottom), libc::PROT_NONE, libc::MAP_FIXED_NOREPLACE);
+    }
+    // Advice for a part would split the mapping, and libc would take the last part for the whole stack.
+    sys::call(
+        libc::SYS_madvise,
+        [kept.stack_bottom, end - kept.stack_bottom, libc::MADV_NOHUGEPAGE as usize],
+    );
+}
