@@ -1,10 +1,10 @@
 //! A server's process: how it is started, spoken to and ended.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -16,9 +16,8 @@ use anyhow::{Context, Result};
 use asiago_abi::{CHANNEL_FD, Command, MEMORY_FD, Reply, SERVER_VARIABLE};
 
 use crate::memory::anonymous_file;
-use crate::{Config, Metadata, Scratch};
+use crate::{Config, Metadata, Scratch, with_input_file};
 
-const PLACEHOLDER: &[u8] = b"@@";
 /// How much of the start-up output an error quotes.
 const QUOTED_BYTES: u64 = 4096;
 /// Output is kept in memory, so beyond this it is dropped.
@@ -27,19 +26,6 @@ const KEPT_BYTES: u64 = 1 << 20;
 /// Set it to see what the program prints.
 pub fn shows_output() -> bool {
     std::env::var_os("ASIAGO_SHOW_OUTPUT").is_some()
-}
-
-pub fn names_input_file(args: &[OsString]) -> bool {
-    args.iter().any(|arg| arg.as_bytes().windows(2).any(|pair| pair == PLACEHOLDER))
-}
-
-fn with_input_file(arg: &OsStr, input: &Path) -> OsString {
-    let (mut rest, mut result) = (arg.as_bytes(), Vec::new());
-    while let Some(at) = rest.windows(2).position(|pair| pair == PLACEHOLDER) {
-        result.extend([&rest[..at], input.as_os_str().as_bytes()].concat());
-        rest = &rest[at + 2..];
-    }
-    OsString::from_vec([&result, rest].concat())
 }
 
 /// Has clang's runtimes end each report in a way that the server hears of, and quickly.
@@ -109,7 +95,7 @@ impl Process {
         scratch.confine(&mut command)?;
         command
             .arg0(config.origin.path.as_deref().unwrap_or(executable))
-            .args(config.args.iter().map(|arg| with_input_file(arg, input)))
+            .args(with_input_file(&config.args, input))
             .envs(config.env.iter().cloned())
             .env(OsStr::from_bytes(SERVER_VARIABLE.to_bytes()), "1")
             // A symbol that is bound lazily would be bound again for each input.
@@ -232,15 +218,5 @@ fn children_of(pid: i32) -> Vec<i32> {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_placeholder_names_the_input() {
-        assert_eq!(with_input_file("--in=@@,@@@".as_ref(), "/x".as_ref()), "--in=/x,/x@");
     }
 }

@@ -22,7 +22,9 @@ pub struct Sequence {
 /// Call it before the harness's set-up, which may change the working folder or start other programs.
 pub fn open_sequence(environment: Strings) {
     let Some(path) = start::variable(environment, INPUTS_VARIABLE) else { return };
-    let open = |flags: i32| usize::try_from(sys::retry(libc::SYS_open, [path as usize, flags as usize])).ok();
+    let open = |flags: i32| {
+        usize::try_from(sys::call_unsupervised(libc::SYS_open, [path as usize, flags as usize])).ok()
+    };
     let writable = open(libc::O_RDWR);
     let Some(fd) = writable.or_else(|| open(libc::O_RDONLY)) else {
         sys::die("cannot open the file that ASIAGO_INPUTS names");

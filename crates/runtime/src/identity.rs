@@ -26,11 +26,15 @@ pub struct State {
 pub fn init(values: Strings, environment: Strings) {
     // SAFETY: the kernel put `argv` there, and it ends in a null pointer.
     let program = unsafe { *values } as usize;
-    let Ok(fd) = usize::try_from(sys::call(libc::SYS_open, [program, libc::O_PATH as usize])) else { return };
+    let Ok(fd) = usize::try_from(sys::call_unsupervised(libc::SYS_open, [program, libc::O_PATH as usize]))
+    else {
+        return;
+    };
     let (mut link, executable) = (Path::EMPTY, &mut kept::get().identity.executable);
     let _ = write!(link, "/proc/self/fd/{fd}");
     let to = executable.bytes.as_mut_ptr() as usize;
-    executable.len = sys::call(libc::SYS_readlink, [link.address(), to, PATH_MAX - 1]).max(0) as usize;
+    executable.len =
+        sys::call_unsupervised(libc::SYS_readlink, [link.address(), to, PATH_MAX - 1]).max(0) as usize;
     sys::close(fd);
     // SAFETY: the auxiliary vector follows the environment's null pointer, and ends with a type of 0.
     unsafe {

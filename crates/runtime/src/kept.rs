@@ -31,8 +31,9 @@ pub struct Kept {
     /// The process is not to run another input.
     pub spoilt: bool,
     pub detect_leaks: bool,
+    /// The control block of the thread that is reporting a fault, or 0.
     #[cfg(own)]
-    pub reporting_fault: bool,
+    pub reporting_fault: core::sync::atomic::AtomicUsize,
     /// Work that the coverage counters do not show.
     pub work: u64,
     /// Where `run::leave` goes back to.

@@ -45,6 +45,8 @@ mod layout;
 #[cfg(any(own, flavor = "stock"))]
 mod modules;
 #[cfg(any(own, flavor = "stock"))]
+mod odr;
+#[cfg(any(own, flavor = "stock"))]
 mod report;
 #[cfg(any(own, flavor = "stock"))]
 mod run;

@@ -82,6 +82,7 @@ pub fn call_main() -> ! {
 extern "C" fn call_program(input: usize, len: usize) {
     #[cfg(flavor = "taint")]
     crate::taint::begin_run(len);
+    crate::odr::check();
     let Some(harness) = target::harness() else {
         crate::deferred::resume(input, len);
         call_main()
@@ -217,6 +218,7 @@ pub fn abandon(status: Status) -> ! {
         #[cfg(own)]
         Mode::Snapshot => {
             finish(status);
+            *kept.reporting_fault.get_mut() = 0;
             if kept.abandoned_at == 0 {
                 kept.abandoned_at = sys::frame();
             }

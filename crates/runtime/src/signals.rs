@@ -90,6 +90,8 @@ pub fn register(context: &libc::ucontext_t, which: i32) -> usize {
 /// The stock sanitizers catch faults themselves.
 #[cfg(own)]
 pub mod faults {
+    use core::sync::atomic::Ordering;
+
     use asiago_abi::Sanitizer;
 
     use super::{FAULTS, NEAR, install, is_stack_overflow, register};
@@ -111,10 +113,11 @@ pub mod faults {
     extern "C" fn on_fault(signal: i32, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
         let kept = kept::get();
         // A fault between runs, or in reporting one, is the runtime's own state giving way.
-        if kept.reporting_fault || (kept.is_server && !kept.running && kept.mode != kept::Mode::Idle) {
+        let is_second =
+            kept.reporting_fault.swap(sys::thread_pointer(), Ordering::SeqCst) == sys::thread_pointer();
+        if is_second || (kept.is_server && !kept.running && kept.mode != kept::Mode::Idle) {
             super::die_of(signal);
         }
-        kept.reporting_fault = true;
         // SAFETY: the field is an integer for any signal.
         let (address, stack_pointer) = (unsafe { info.si_addr() } as usize, register(context, libc::REG_RSP));
         // Like the return addresses after it, it is to point past the start of its instruction.
@@ -135,7 +138,7 @@ pub mod faults {
             libc::SIGTRAP => ("TRAP", stack.place()),
             _ => ("abort", stack.place()),
         };
-        (kept.abandoned_at, kept.reporting_fault) = (stack_pointer, false);
+        kept.abandoned_at = stack_pointer;
         report::fatal_at(Sanitizer::Address, kind.as_bytes(), place, &stack);
     }
 

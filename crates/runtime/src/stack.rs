@@ -31,12 +31,16 @@ pub fn grow() {
     if core::mem::replace(&mut kept.stack_limit, limit[0]) == limit[0] {
         return;
     }
-    let Some(mapping) = maps::mappings().find(|mapping| mapping.range.contains(&kept.arguments.start)) else {
-        sys::die("cannot find the stack in /proc/self/maps");
+    let (mut mappings, mut below) = (maps::mappings(), 0);
+    let mapping = loop {
+        match mappings.next() {
+            Some(mapping) if mapping.range.contains(&kept.arguments.start) => break mapping,
+            Some(other) => below = other.range.end,
+            None => sys::die("cannot find the stack in /proc/self/maps"),
+        }
     };
     let end = mapping.range.end;
-    let below = maps::mappings().map(|other| other.range.end).filter(|&other| other < end).max();
-    let room = (end - below.unwrap_or(0)).min(layout::MAX_STACK);
+    let room = (end - below).min(layout::MAX_STACK);
     // Where the kernel cannot extend the stack, its own write fails and raises no signal.
     let extends =
         |&bottom: &usize| sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, bottom]) == 0;

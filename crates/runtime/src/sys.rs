@@ -48,6 +48,23 @@ pub fn call<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
     result
 }
 
+/// As [`call`], past the sandbox's supervisor. For paths that cannot lead to a private temporary file.
+pub fn call_unsupervised<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
+    let argument = |index: usize| if index < N { arguments[index] } else { 0 };
+    let result: isize;
+    // SAFETY: as in `call`. The sixth argument is cleared, so that no call of the program inherits it.
+    unsafe {
+        asm!(
+            "call {}", "xor r9d, r9d", sym __asiago_syscall,
+            inlateout("rax") number as isize => result,
+            in("rdi") argument(0), in("rsi") argument(1), in("rdx") argument(2),
+            in("r10") argument(3), in("r8") argument(4), inout("r9") asiago_abi::UNSUPERVISED => _,
+            lateout("rcx") _, lateout("r11") _,
+        );
+    }
+    result
+}
+
 /// As [`call`], again if a signal interrupts it.
 pub fn retry<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
     loop {
@@ -72,7 +89,12 @@ pub fn die(why: &str) -> ! {
 }
 
 pub fn open(path: &CStr, flags: i32) -> Option<usize> {
-    usize::try_from(retry(libc::SYS_open, [path.as_ptr() as usize, flags as usize, 0o600])).ok()
+    loop {
+        let result = call_unsupervised(libc::SYS_open, [path.as_ptr() as usize, flags as usize, 0o600]);
+        if result != -libc::EINTR as isize {
+            return usize::try_from(result).ok();
+        }
+    }
 }
 
 pub fn close(fd: usize) {
@@ -235,8 +257,10 @@ pub fn single_threaded() -> bool {
 #[cfg(own)]
 pub fn threads() -> Option<u64> {
     let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
-    let found =
-        call(libc::SYS_stat, [c"/proc/self/task".as_ptr() as usize, status.as_mut_ptr() as usize]) == 0;
+    let found = call_unsupervised(
+        libc::SYS_stat,
+        [c"/proc/self/task".as_ptr() as usize, status.as_mut_ptr() as usize],
+    ) == 0;
     // SAFETY: the call has filled it in. A folder has two links, and one more per folder in it.
     found.then(|| unsafe { status.assume_init_ref() }.st_nlink.saturating_sub(2))
 }

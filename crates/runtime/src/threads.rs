@@ -127,5 +127,6 @@ fn has_ended(id: usize) -> bool {
     let mut path = sys::Path::EMPTY;
     let _ = write!(path, "/proc/{id}/cwd");
     let mut byte = 0u8;
-    sys::call(libc::SYS_readlink, [path.address(), &raw mut byte as usize, 1]) == -libc::ENOENT as isize
+    sys::call_unsupervised(libc::SYS_readlink, [path.address(), &raw mut byte as usize, 1])
+        == -libc::ENOENT as isize
 }

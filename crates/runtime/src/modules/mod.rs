@@ -66,6 +66,7 @@ impl Handle {
             return;
         }
         self.needs().rev().for_each(Self::load);
+        crate::odr::check();
         list(self.get().variables).for_each(|[start, end, room]| copy(room, start, end - start));
         // SAFETY: as for `get`.
         unsafe { (self.get().previous, LAST) = (LAST, self.0) };

@@ -57,10 +57,35 @@ fn is_only_id(getter: i64, id: usize) -> bool {
     sys::call(getter, [at, at + 4, at + 8]) == 0 && ids.iter().all(|&held| held == id as u32)
 }
 
+/// Whether the call is on the input file, or only reads a file outside the temporary folders.
+fn needs_no_supervisor(number: i64, [first, second, third, ..]: [usize; 6]) -> bool {
+    let (path, flags) = match number {
+        SYS_open => (first, second as i32),
+        SYS_openat => (second, third as i32),
+        SYS_stat | SYS_lstat | SYS_access | SYS_readlink => (first, 0),
+        SYS_newfstatat | SYS_statx | SYS_faccessat | SYS_faccessat2 | SYS_readlinkat => (second, 0),
+        _ => return false,
+    };
+    if path < sys::PAGE {
+        return false;
+    }
+    // SAFETY: a path is a C string; a bad pointer is the program's fault, and reported.
+    let path = unsafe { sys::bytes_of(path as *const _) };
+    // These comparisons make no call of `memcmp`, which would check the program's string.
+    let is_input = kept::header().input_path.iter().take_while(|&&byte| byte != 0).eq(path);
+    let only_reads = flags & (O_ACCMODE | O_CREAT | O_TRUNC) == 0;
+    let may_be_temporary =
+        || path.windows(3).any(|part| matches!(part, [b't', b'm', b'p'] | [b's', b'h', b'm']));
+    is_input || (only_reads && path.first() == Some(&b'/') && !may_be_temporary())
+}
+
 /// Gives the call's result, or nothing if it cannot be undone.
 fn make(state: &mut State, number: i64, arguments: [usize; 6]) -> Option<isize> {
     let [first, second, third, fourth, ..] = arguments;
-    let call = || sys::call(number, arguments);
+    let call = || match needs_no_supervisor(number, arguments) {
+        true => sys::call_unsupervised(number, arguments),
+        false => sys::call(number, arguments),
+    };
     let fd = first as u32 as usize;
     match number {
         // These change nothing, or only what lies outside the process, which a fork would not undo either.

@@ -38,7 +38,7 @@ fn sources() -> &'static mut State {
 fn identity(call: i64, file: usize) -> Option<(u64, u64)> {
     let mut status = MaybeUninit::<libc::stat>::uninit();
     // SAFETY: a call that succeeds has filled it in.
-    let status = (sys::call(call, [file, status.as_mut_ptr() as usize]) == 0)
+    let status = (sys::call_unsupervised(call, [file, status.as_mut_ptr() as usize]) == 0)
         .then(|| unsafe { status.assume_init_ref() })?;
     Some((status.st_dev, status.st_ino))
 }
