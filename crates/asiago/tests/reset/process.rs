@@ -169,3 +169,15 @@ fn the_snapshot_leaves_the_kernels_bytes_alone() {
         );
     }
 }
+
+#[test]
+fn a_server_that_starts_with_a_fork_still_takes_its_snapshot() {
+    let space = Workspace::new();
+    space.build("reset/restart.c", "restart", "-O1 -fsanitize=fuzzer");
+    let once = space.path("once");
+    let command = "restart --sanitizers address --repeat 3 --allow-write .";
+    let cases = ["a", "b", "c", "d"].map(|input| (input, CLEAN));
+    let replay = replays(&space, &[("ONCE", once.to_str().unwrap())], command, &cases);
+    assert!(once.exists(), "no input ran under fork");
+    assert_eq!(replay["reset"], "snapshot", "{}", replay["reset_why"]);
+}

@@ -16,6 +16,7 @@ pub struct State {
     /// The program's words that share a line with it, and their values when set-up ended.
     neighbors: [(usize, usize); 2 * memory::LINE / WORD],
     neighbors_len: usize,
+    has_wiped_pages: bool,
 }
 
 /// Finds the area that libc has registered, if it has.
@@ -40,31 +41,41 @@ pub fn lines() -> Range<usize> {
     rseq.start & !(memory::LINE - 1)..rseq.end.next_multiple_of(memory::LINE)
 }
 
-/// Call it once the snapshot has been taken, if one is.
-pub fn freeze(has_snapshot: bool) {
+pub fn freeze() {
+    maps::each_flag(&mut |range, flag| match flag {
+        [b'w', b'f'] => kept::get().foreign.has_wiped_pages = true,
+        // Runs need these pages as set-up left them, although a fork would leave them out.
+        [b'd', b'c'] => {
+            sys::call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DOFORK as usize]);
+        }
+        _ => {}
+    });
+}
+
+/// Call it once the snapshot has been taken.
+pub fn adjust_snapshot() {
     let (lines, state) = (lines(), &mut kept::get().foreign);
     for at in (lines.start..state.rseq.start).step_by(WORD).chain((state.rseq.end..lines.end).step_by(WORD)) {
         // SAFETY: the word is in the same line as a part of the registered area.
         state.neighbors[state.neighbors_len] = (at, unsafe { *(at as *const usize) });
         state.neighbors_len += 1;
     }
-    maps::each_flag(&mut |range, flag| match flag {
-        // Such pages hold the state of the vDSO's `getrandom`, and of other generators that must never repeat.
-        // Each run finds them empty, as a child of `fork` does.
-        [b'w', b'f'] if has_snapshot => memory::empty(range),
-        // Runs need it as set-up left it.
-        [b'd', b'c'] => {
-            _ = sys::call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DOFORK as usize])
-        }
-        _ => {}
-    });
+    // The pages that a fork wipes hold the state of the vDSO's `getrandom`, and of other generators that must
+    // never repeat. Each run finds them empty, as a child of `fork` does.
+    if state.has_wiped_pages {
+        maps::each_flag(&mut |range, flag| {
+            if let [b'w', b'f'] = flag {
+                memory::empty(range);
+            }
+        });
+    }
 }
 
 #[inline(always)]
 pub fn rewind() {
     let state = &kept::get().foreign;
     for &(at, word) in state.neighbors.iter().take(state.neighbors_len) {
-        // SAFETY: `freeze` read the word from there.
+        // SAFETY: `adjust_snapshot` read the word from there.
         unsafe { *(at as *mut usize) = word };
     }
 }

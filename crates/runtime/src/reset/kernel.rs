@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use asiago_abi::{CHANNEL_FD, Command, INTERRUPT_SIGNAL, OBSTACLE_DESCRIPTORS, OBSTACLE_NO_DISPATCH};
+use asiago_abi::{CHANNEL_FD, INTERRUPT_SIGNAL, OBSTACLE_DESCRIPTORS, OBSTACLE_NO_DISPATCH};
 
 use crate::kept::{self, Mode};
 use crate::signals::{self, Action};
@@ -200,7 +200,7 @@ pub fn note_poisoning() {
 }
 
 /// Takes stock of the descriptors, in the server.
-pub fn freeze(command: Command) {
+pub fn freeze() {
     let state = &mut kept::get().kernel;
     state.umask = None;
     for fd in 0..OWN_FDS {
@@ -208,9 +208,7 @@ pub fn freeze(command: Command) {
             continue;
         };
         let index = state.inherited_len;
-        let backed_up =
-            || sys::call(libc::SYS_dup3, [fd, FIRST_BACKUP_FD + index, libc::O_CLOEXEC as usize]) >= 0;
-        if index == MAX_INHERITED || (command == Command::Snapshot && !backed_up()) {
+        if index == MAX_INHERITED {
             kept::header().obstacle = OBSTACLE_DESCRIPTORS;
             return;
         }
@@ -218,6 +216,16 @@ pub fn freeze(command: Command) {
         state.inherited[index] =
             Inherited { fd, flags: if flags != 0 { libc::O_CLOEXEC as usize } else { 0 }, offset };
         state.inherited_len += 1;
+    }
+}
+
+/// Copies those descriptors, so that a reset can put back one that a run has closed.
+pub fn back_up() {
+    let state = &kept::get().kernel;
+    for (index, inherited) in state.inherited[..state.inherited_len].iter().enumerate() {
+        if sys::call(libc::SYS_dup3, [inherited.fd, FIRST_BACKUP_FD + index, libc::O_CLOEXEC as usize]) < 0 {
+            kept::header().obstacle = OBSTACLE_DESCRIPTORS;
+        }
     }
 }
 

@@ -10,7 +10,7 @@ pub mod unwatched;
 
 use core::arch::x86_64::{__m128i, _mm_setzero_si128};
 
-use asiago_abi::{Command, OBSTACLE_TOO_LARGE};
+use asiago_abi::OBSTACLE_TOO_LARGE;
 
 use self::memory::Role;
 use crate::{heap, kept, metadata};
@@ -19,7 +19,7 @@ use crate::{heap, kept, metadata};
 const STACK_GAP: usize = 1024;
 
 /// Ends set-up, in the server. Under fork the regions serve only as the leak check's roots.
-pub fn freeze(command: Command) {
+pub fn freeze() {
     // Set-up or a warm-up may have raised its limit.
     crate::stack::grow();
     let stack = kept::get().stack_bottom..kept::get().arguments.start & !(memory::LINE - 1);
@@ -27,7 +27,7 @@ pub fn freeze(command: Command) {
     crate::sys::discard(unused_stack());
     heap::freeze();
     code::freeze();
-    kernel::freeze(command);
+    kernel::freeze();
     memory::init();
     let add = |range: core::ops::Range<usize>, role, backing| {
         memory::add(range.clone(), role, backing);
@@ -43,11 +43,17 @@ pub fn freeze(command: Command) {
     add(blocks, Role::Root, maps::Backing::Anonymous);
     add(stack, Role::Plain, maps::Backing::Anonymous);
     tables.into_iter().for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
-    let has_snapshot = command == Command::Snapshot && memory::take_snapshot();
-    if command == Command::Snapshot && !has_snapshot {
+    foreign::freeze();
+}
+
+/// In the server, at any time after [`freeze`].
+pub fn take_snapshot() {
+    kernel::back_up();
+    if memory::take_snapshot() {
+        foreign::adjust_snapshot();
+    } else {
         kept::header().obstacle = OBSTACLE_TOO_LARGE;
     }
-    foreign::freeze(has_snapshot);
 }
 
 /// The whole pages of the stack that runs use.

@@ -90,7 +90,7 @@ extern "C" fn serve_here(_: usize, _: usize) {
             sys::open(c"/dev/null", libc::O_WRONLY).inspect(|&null| sys::move_fd(null, fd, 0));
         }
     }
-    let (mut reply, mut frozen) = (Reply::Ready, false);
+    let (mut reply, mut frozen, mut has_snapshot) = (Reply::Ready, false, false);
     loop {
         answer(reply);
         if reply == Reply::Spent {
@@ -99,7 +99,12 @@ extern "C" fn serve_here(_: usize, _: usize) {
         let command = receive();
         if command != Command::Loop && !core::mem::replace(&mut frozen, true) {
             #[cfg(own)]
-            crate::reset::freeze(command);
+            crate::reset::freeze();
+        }
+        // A server that is started during an audit is asked for a fork first.
+        if command == Command::Snapshot && !core::mem::replace(&mut has_snapshot, true) {
+            #[cfg(own)]
+            crate::reset::take_snapshot();
         }
         reply = match command {
             Command::Loop => each_input(in_this_process),
