@@ -7,35 +7,11 @@ use anyhow::Result;
 use super::layout::Layout;
 use crate::passes::{Flavor, Group};
 
-/// A function that does nothing.
+/// A function of `interface.s` that does nothing.
 pub const NOTHING: &str = "__asiago_nothing";
 
 /// The runtime maps shared memory over the counters, so they have pages of their own.
 const PAGE: u32 = 4096;
-
-/// What the program may call because `__has_feature(address_sanitizer)` is true. In a variant whose
-/// runtime has no use for them, they do nothing and return zero.
-const ADDRESS_INTERFACE: &str = "
-    __asan_address_is_poisoned __asan_addr_is_in_fake_stack __asan_get_current_fake_stack
-    __asan_handle_no_return __asan_poison_memory_region __asan_region_is_poisoned
-    __asan_set_error_report_callback __asan_unpoison_memory_region
-    __lsan_disable __lsan_do_leak_check __lsan_do_recoverable_leak_check __lsan_enable __lsan_ignore_object
-    __lsan_register_root_region __lsan_unregister_root_region
-    __sanitizer_annotate_contiguous_container __sanitizer_annotate_double_ended_contiguous_container
-    __sanitizer_copy_contiguous_container_annotations
-    __sanitizer_finish_switch_fiber __sanitizer_start_switch_fiber";
-
-/// The same for a program that is built with `-fsanitize=memory`, and calls that interface without asking.
-const MEMORY_INTERFACE: &str = "
-    __msan_allocated_memory __msan_check_mem_is_initialized __msan_copy_shadow __msan_poison
-    __msan_scoped_disable_interceptor_checks __msan_scoped_enable_interceptor_checks
-    __msan_unpoison __msan_unpoison_param __msan_unpoison_string";
-
-/// What a shared library or a foreign object calls if it was built for libFuzzer.
-const LIBFUZZER_HOOKS: &str = "
-    8bit_counters_init pcs_init trace_cmp1 trace_cmp2 trace_cmp4 trace_cmp8
-    trace_const_cmp1 trace_const_cmp2 trace_const_cmp4 trace_const_cmp8
-    trace_div4 trace_div8 trace_gep trace_pc_indir trace_switch";
 
 /// `groups` are those of all units, in link order.
 pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
@@ -68,20 +44,7 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
     // Only its addresses matter. Among the read-only data it is no part of a snapshot.
     define(".rodata", "__asiago_blocks", 1, format!(".zero {}", layout.blocks + 1))?;
 
-    writeln!(text, ".text")?;
-    let hooks = LIBFUZZER_HOOKS.split_whitespace().map(|hook| format!("__sanitizer_cov_{hook}"));
-    let interfaces = [ADDRESS_INTERFACE, MEMORY_INTERFACE].into_iter().flat_map(str::split_whitespace);
-    for symbol in interfaces.map(str::to_owned).chain(hooks) {
-        writeln!(text, ".weak {symbol}\n.type {symbol}, @function\n{symbol}:")?;
-    }
-    writeln!(text, ".globl {NOTHING}\n{NOTHING}: xorl %eax, %eax\nret")?;
-    // For this one, "nothing is poisoned" is -1.
-    writeln!(text, ".weak __msan_test_shadow\n__msan_test_shadow: movq $-1, %rax\nret")?;
-    let stack = "__sancov_lowest_stack";
-    writeln!(
-        text,
-        ".section .tbss, \"awT\", @nobits\n.balign 8\n.weak {stack}\n.type {stack}, @tls_object\n{stack}: .zero 8"
-    )?;
+    text += include_str!("interface.s");
     writeln!(text, ".section .note.GNU-stack, \"\", @progbits")?;
     Ok(text)
 }
