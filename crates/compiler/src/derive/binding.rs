@@ -37,6 +37,11 @@ pub fn suffixed(name: &str, module: usize) -> String {
     format!("{}{MARK}{module}", name.replace('@', "."))
 }
 
+/// Without the version in `name@VERSION`.
+fn plain(name: &str) -> &str {
+    name.split_once('@').map_or(name, |(name, _)| name)
+}
+
 pub fn is_shared(name: &str) -> bool {
     SHARED_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
 }
@@ -44,7 +49,7 @@ pub fn is_shared(name: &str) -> bool {
 impl Binding<'_> {
     pub fn exports(&self, module: usize, name: &str) -> bool {
         self.definitions[module].contains_key(name)
-            && self.modules[module].exports.binary_search_by(|export| export.as_str().cmp(name)).is_ok()
+            && self.modules[module].exports.binary_search_by(|export| export.as_str().cmp(plain(name))).is_ok()
             // Stock ASan would stop before `main` if two modules shared one. See `duplicates`.
             && !name.starts_with(INDICATOR)
     }
@@ -103,13 +108,23 @@ impl Binding<'_> {
     /// What the variant calls a module's definition.
     pub fn definition_name(&self, module: usize, name: &str) -> String {
         let is_global = || self.global_owner(name) == Some(module) && !self.definitions[0].contains_key(name);
-        if module == 0 || is_shared(name) || is_global() { name.into() } else { suffixed(name, module) }
+        if module == 0 || is_shared(name) || (is_global() && plain(name) == name) {
+            name.into()
+        } else {
+            suffixed(name, module)
+        }
     }
 
     /// What the variant calls the symbol that `user` means by this name.
     pub fn reference_name(&self, user: usize, name: &str) -> String {
         match self.owner(user, name) {
             Some(owner) => self.definition_name(owner, name),
+            // A version that has no definition of its own is the default one.
+            None if plain(name) != name
+                && self.owner(user, plain(name)).is_some_and(|owner| owner != user) =>
+            {
+                self.reference_name(user, plain(name))
+            }
             None if REPLACED.contains(&name) => format!("__asiago_{name}"),
             // The module table defines these for each module.
             None if name == "dlsym" => suffixed(name, user),
