@@ -87,6 +87,7 @@ functions! {
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
     fn LLVMGetModuleInlineAsm(module: ModuleRef, length: *mut usize) -> Text;
+    fn LLVMAppendModuleInlineAsm(module: ModuleRef, text: *const u8, length: usize);
     fn LLVMGetModuleDataLayout(module: ModuleRef) -> DataLayout;
     fn LLVMABISizeOfType(layout: DataLayout, kind: Type) -> u64;
     fn LLVMStoreSizeOfType(layout: DataLayout, kind: Type) -> u64;
@@ -96,6 +97,8 @@ functions! {
     fn LLVMGetNextGlobal(global: Value) -> Option<Value>;
     fn LLVMGetFirstGlobalAlias(module: ModuleRef) -> Option<Value>;
     fn LLVMGetNextGlobalAlias(alias: Value) -> Option<Value>;
+    fn LLVMGetFirstGlobalIFunc(module: ModuleRef) -> Option<Value>;
+    fn LLVMGetNextGlobalIFunc(ifunc: Value) -> Option<Value>;
     fn LLVMGetNamedFunction(module: ModuleRef, name: Text) -> Option<Value>;
     fn LLVMGetNamedGlobal(module: ModuleRef, name: Text) -> Option<Value>;
     fn LLVMAddFunction(module: ModuleRef, name: Text, kind: Type) -> Value;
@@ -176,6 +179,7 @@ functions! {
     fn LLVMGetFirstBasicBlock(function: Value) -> Option<Block>;
     fn LLVMGetNextBasicBlock(block: Block) -> Option<Block>;
     fn LLVMInsertBasicBlockInContext(context: Context, before: Block, name: Text) -> Block;
+    fn LLVMAppendBasicBlockInContext(context: Context, function: Value, name: Text) -> Block;
     fn LLVMGetBasicBlockTerminator(block: Block) -> Value;
     fn LLVMGetFirstInstruction(block: Block) -> Option<Value>;
     fn LLVMGetNextInstruction(instruction: Value) -> Option<Value>;
@@ -214,6 +218,7 @@ functions! {
     fn LLVMSetCurrentDebugLocation2(builder: Builder, location: Option<Metadata>);
     fn LLVMInsertIntoBuilder(builder: Builder, instruction: Value);
     fn LLVMBuildBr(builder: Builder, to: Block) -> Value;
+    fn LLVMBuildRet(builder: Builder, value: Value) -> Value;
     fn LLVMBuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
     fn LLVMBuildLoad2(builder: Builder, kind: Type, pointer: Value, name: Text) -> Value;
     fn LLVMBuildStore(builder: Builder, value: Value, pointer: Value) -> Value;

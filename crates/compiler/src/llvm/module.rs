@@ -104,6 +104,15 @@ impl Module {
         successors(LLVMGetFirstGlobalAlias(self.module), |&alias| LLVMGetNextGlobalAlias(alias)).collect()
     }
 
+    /// The functions whose address a resolver, their one operand, gives when the program is loaded.
+    pub fn ifuncs(&self) -> Vec<Value> {
+        successors(LLVMGetFirstGlobalIFunc(self.module), |&ifunc| LLVMGetNextGlobalIFunc(ifunc)).collect()
+    }
+
+    pub fn add_assembly(&self, text: &str) {
+        LLVMAppendModuleInlineAsm(self.module, text.as_ptr(), text.len());
+    }
+
     /// What `asm` statements outside functions hold.
     pub fn assembly(&self) -> String {
         let mut length = 0;
@@ -173,6 +182,20 @@ impl Module {
         LLVMSetGlobalConstant(global, 1);
         global.make_local();
         global
+    }
+
+    /// A new local function that only returns a constant.
+    pub fn function_returning(&self, constant: Value) -> Value {
+        let kind = LLVMFunctionType(constant.kind(), std::ptr::null(), 0, 0);
+        let function = LLVMAddFunction(self.module, UNNAMED, kind);
+        function.make_local();
+        LLVMPositionBuilderAtEnd(
+            self.builder,
+            LLVMAppendBasicBlockInContext(self.context, function, UNNAMED),
+        );
+        LLVMSetCurrentDebugLocation2(self.builder, None);
+        LLVMBuildRet(self.builder, constant);
+        function
     }
 
     pub fn add_attribute(&self, function: Value, name: &str) {

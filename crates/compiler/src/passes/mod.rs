@@ -16,6 +16,7 @@ mod object;
 mod objects;
 mod operations;
 mod prepare;
+mod resolvers;
 mod sanitizers;
 mod sites;
 mod taint;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
-use super::{accesses, comparisons, counters, indirect, objects, operations, sanitizers, taint};
+use super::{accesses, comparisons, counters, indirect, objects, operations, resolvers, sanitizers, taint};
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
 use crate::process;
@@ -141,6 +141,7 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
         _ => {}
     }
     counters::lower(&module);
+    resolvers::defer(&module);
 
     emit(&module, flavor, output)?;
     elf::add_section(output, GROUPS_SECTION, &postcard::to_stdvec(&numbering.groups)?, elf::Linked::No)
