@@ -59,7 +59,7 @@ pub(crate) fn facts(capture: &Capture) -> Vec<Fact> {
                 false => Some(Fact::UninstrumentedLibrary { name }),
             }
         }
-        LinkInput::Flag(_) | LinkInput::RunPath(_) => None,
+        LinkInput::Flag(_) | LinkInput::RunPath(_) | LinkInput::Script(_) => None,
     });
     for fact in cxx_library.into_iter().chain(libraries) {
         if !facts.contains(&fact) {

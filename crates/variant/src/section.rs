@@ -163,6 +163,8 @@ pub enum LinkInput {
     RunPath(String),
     /// An option for the linker.
     Flag(String),
+    /// The text of a linker script that `-T` named.
+    Script(String),
 }
 
 /// Everything that the variants of one program are made from, in link order.

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use asiago_variant::section::Module;
+use asiago_variant::section::{Capture, LinkInput, Module};
 use object::elf::*;
 use object::{LittleEndian as LE, Object, ObjectSection};
 
@@ -43,16 +43,25 @@ pub fn variable_sections(module: usize) -> [String; 2] {
 
 /// Replaces the paths with those of edited objects in `folder`, and returns more arguments for the link.
 pub fn fold(
-    modules: &[Module],
+    capture: &Capture,
     units: &mut [PathBuf],
     foreign: &mut [PathBuf],
     folder: &Path,
 ) -> Result<Vec<OsString>> {
+    let modules = &capture.modules[..];
     if modules.is_empty() {
         return Ok(Vec::new());
     }
     // A foreign object may be bitcode, which is linked as it is.
     let read = |path: &Path| anyhow::Ok(Relocatable::parse(fs::read(path)?).ok());
+    // A linker script finds a section by its name.
+    let is_in_script = |name: &str| {
+        capture
+            .link
+            .inputs
+            .iter()
+            .any(|input| matches!(input, LinkInput::Script(text) if text.contains(name)))
+    };
     let mut binding = Binding { modules, definitions: vec![HashMap::new(); modules.len()] };
     let mut sections: Vec<_> = modules.iter().map(|_| Sections::default()).collect();
     for (index, module) in modules.iter().enumerate() {
@@ -60,7 +69,9 @@ pub fn fold(
             if let Some(object) = read(path)? {
                 add_definitions(&object, &mut binding.definitions[index]);
                 let names = (0..object.sections.len()).map(|section| object.section_name(section));
-                sections[index].named.extend(names.filter(|name| index > 0 && is_users_own(name)));
+                sections[index]
+                    .named
+                    .extend(names.filter(|name| index > 0 && is_users_own(name) && !is_in_script(name)));
             }
         }
     }

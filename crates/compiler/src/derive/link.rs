@@ -58,7 +58,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     for (index, object) in capture.objects.iter().enumerate() {
         foreign.push(write(&format!("{index}.o"), &object.unpack()?)?);
     }
-    let for_modules = fold::fold(&capture.modules, &mut units, &mut foreign, &folder)?;
+    let for_modules = fold::fold(capture, &mut units, &mut foreign, &folder)?;
     args.add(units);
     // Before any archive, which might offer a `main`.
     args.add([write("hooks.s", super::hooks::assembly(capture).as_bytes())?]);
@@ -70,7 +70,8 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     }
     args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
     args.add(for_modules);
-    for input in &capture.link.inputs {
+    let mut layouts = Vec::new();
+    for (index, input) in capture.link.inputs.iter().enumerate() {
         match input {
             LinkInput::Named(name) => args.add([format!("-l{name}")]),
             LinkInput::File { path, .. } => {
@@ -79,6 +80,12 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
             }
             LinkInput::RunPath(folder) => args.add(["-Xlinker", &format!("-rpath={folder}")]),
             LinkInput::Flag(flag) => args.add(["-Xlinker", flag]),
+            LinkInput::Script(text) => {
+                // A script for a position-independent program starts at 0, where a variant cannot be loaded.
+                let text = &text.replace(r#""text-segment", 0)"#, r#""text-segment", 0x200000)"#);
+                let option = ["-T".into(), write(&format!("{index}.ld"), text.as_bytes())?];
+                if replaces_layout(text) { layouts.extend(option) } else { args.add(option) }
+            }
         }
     }
     // `-fsanitize=fuzzer` brings these along, and builds rely on it.
@@ -100,7 +107,13 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
             .with_context(|| format!("cannot run {}", clang.display()))?;
         Ok((!result.status.success()).then(|| String::from_utf8_lossy(&result.stderr).into_owned()))
     };
-    let Some(errors) = run(&args)? else { return fold::restore_names(&capture.modules, output) };
+    let mut failure = run(&args)?;
+    // The usual layout suits the runtime best, so the user's is taken only for the symbols that it defines.
+    if failure.is_some() && !layouts.is_empty() {
+        args.add(layouts);
+        failure = run(&args)?;
+    }
+    let Some(errors) = failure else { return fold::restore_names(&capture.modules, output) };
 
     let dead = dead_references(&errors, capture);
     if !dead.is_empty() {
@@ -110,6 +123,13 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         }
     }
     bail!("\n{}", errors.lines().take(30).collect::<Vec<_>>().join("\n"))
+}
+
+/// Whether a linker script lays out the whole program, and does not just add to the usual layout.
+fn replaces_layout(script: &str) -> bool {
+    let has =
+        |command| script.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == command);
+    has("SECTIONS") && !has("INSERT")
 }
 
 fn runtime(variant: Variant) -> &'static [u8] {

@@ -34,6 +34,9 @@ const WITH_VALUE: &str =
 const DRIVER_FLAGS: &str = "-stdlib= --stdlib= --sysroot --gcc-toolchain= --gcc-install-dir= -rtlib= --rtlib=
     -unwindlib= --unwindlib= -fopenmp -nostdlib++";
 
+/// The libraries that clang adds to a link for those options, or for C++.
+const DRIVER_LIBRARIES: &str = "omp gomp iomp5 c++ c++abi stdc++ unwind";
+
 /// Fuzzing engines and sanitizer runtimes. A variant has its own.
 const REPLACED: &str = "libclang_rt. libFuzzer libFuzzingEngine libAFLDriver";
 
@@ -58,6 +61,7 @@ pub fn record(invocation: &Invocation, driver: Driver, output: &Path) -> Result<
     for (name, value) in &options {
         recorder.option(name, value)?;
     }
+    recorder.locate_driver_libraries();
     recorder.link.symbols =
         global_symbols(output).with_context(|| format!("cannot read {}", output.display()))?;
     Ok((recorder.link, recorder.objects))
@@ -78,7 +82,8 @@ fn linker_words(invocation: &Invocation) -> Vec<OsString> {
                     words.push(word.into());
                 } else if text == "-rdynamic" {
                     words.push("-E".into());
-                } else if is_among(&text, "-u -z -rpath") || text.starts_with("-l") || text.starts_with("-L")
+                } else if is_among(&text, "-u -z -rpath")
+                    || ["-l", "-L", "-T"].iter().any(|start| text.starts_with(start))
                 {
                     words.extend(flag.words());
                 }
@@ -99,7 +104,7 @@ fn parse(words: &[OsString]) -> Vec<(String, OsString)> {
             _ if !text.starts_with('-') => (String::new(), word.clone()),
             Some((name, value)) if takes_value(name) => (name.into(), value.into()),
             _ if takes_value(name) => (name.into(), words.next().cloned().unwrap_or_default()),
-            _ if ["-l", "-L", "-z", "-R"].iter().any(|start| text.starts_with(start)) => {
+            _ if ["-l", "-L", "-z", "-R", "-T"].iter().any(|start| text.starts_with(start)) => {
                 (name[..1].into(), name[1..].into())
             }
             _ => (text.to_string(), OsString::new()),
@@ -133,6 +138,7 @@ impl Recorder {
             "version-script" => {
                 self.link.hides_unnamed |= fs::read(value).is_ok_and(|script| hides_unnamed(&script));
             }
+            "T" | "script" => self.script(value.as_ref())?,
             "-Bstatic" | "-static" | "-dn" => self.is_static = true,
             "-Bdynamic" | "-dy" => self.is_static = false,
             "--whole-archive" | "-whole-archive" => self.is_whole_archive = true,
@@ -154,6 +160,30 @@ impl Recorder {
         let input = LinkInput::RunPath(folder.to_string_lossy().into_owned());
         if !self.link.inputs.contains(&input) {
             self.link.inputs.push(input);
+        }
+    }
+
+    fn script(&mut self, name: &Path) -> Result<()> {
+        let mut places =
+            [name.to_owned()].into_iter().chain(self.folders.iter().map(|folder| folder.join(name)));
+        // What names no file is an address, as in `-Ttext=0x1000`.
+        if let Some(path) = places.find(|path| path.is_file()) {
+            let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            self.link.inputs.push(LinkInput::Script(String::from_utf8_lossy(&text).into_owned()));
+        }
+        Ok(())
+    }
+
+    /// The driver names these libraries in a variant's link too, and must find the user's there.
+    fn locate_driver_libraries(&mut self) {
+        let files = DRIVER_LIBRARIES
+            .split_whitespace()
+            .flat_map(|name| ["so", "a"].map(|end| format!("lib{name}.{end}")));
+        for folder in self.folders.clone().into_iter().filter(|folder| !is_in_system(folder)) {
+            if files.clone().any(|file| folder.join(file).is_file()) {
+                self.flag(format!("-L{}", folder.display()));
+                self.run_path(&folder);
+            }
         }
     }
 
