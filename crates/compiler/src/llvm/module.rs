@@ -62,6 +62,10 @@ impl Module {
         Ok(())
     }
 
+    pub fn is_for_x86_64(&self) -> bool {
+        terminated(LLVMGetTarget(self.module)).starts_with("x86_64")
+    }
+
     pub fn is_valid(&self) -> bool {
         const RETURN_STATUS: i32 = 2;
         LLVMVerifyModule(self.module, RETURN_STATUS, std::ptr::null_mut()) == 0

@@ -19,13 +19,15 @@ const TAKE_A_VALUE: &str = "
 
 /// Options after which clang makes neither an object nor a program.
 const MAKE_NO_CODE: &str = "
-    -### -E -M -MM -S -dumpmachine -dumpversion -emit-ast -emit-llvm -fsyntax-only -help
-    --analyze --assemble --dependencies --help --precompile --preprocess --user-dependencies --version";
+    -### -E -M -MM -S -dumpmachine -dumpversion -emit-ast -fsyntax-only -help
+    --analyze --assemble --dependencies --help --preprocess --user-dependencies --version";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Compile,
     Link,
+    /// To bitcode or a precompiled module, of which a later step makes an object.
+    Stage,
     /// There is nothing to capture.
     Other,
 }
@@ -35,6 +37,7 @@ pub enum Language {
     /// C or C++.
     C,
     Assembly,
+    PrecompiledModule,
 }
 
 #[derive(Debug)]
@@ -141,6 +144,9 @@ impl Invocation {
             self.has("-Wl,--version") || self.has("-Wl,--help") || self.has("-Wl,-v") && self.inputs() == 0;
         if self.flags().any(makes_no_code) {
             Mode::Other
+        } else if self.has("--precompile") || self.has("-emit-llvm") {
+            let makes_a_file = self.has("--precompile") || self.has("-c");
+            if makes_a_file && self.sources().next().is_some() { Mode::Stage } else { Mode::Other }
         } else if self.has("-c") || self.has("--compile") {
             if self.sources().next().is_some() { Mode::Compile } else { Mode::Other }
         } else if links_something && !asks_the_linker {
@@ -215,10 +221,11 @@ impl Invocation {
 
     /// The file that the source's code ends up in.
     pub fn output_of(&self, source: &Source) -> PathBuf {
+        let named =
+            |extension| Path::new(source.path.file_name().unwrap_or_default()).with_extension(extension);
         match (self.mode, &self.output) {
-            (Mode::Compile, None) => {
-                Path::new(source.path.file_name().unwrap_or_default()).with_extension("o")
-            }
+            (Mode::Compile, None) => named("o"),
+            (Mode::Stage, None) => named(if self.has("--precompile") { "pcm" } else { "bc" }),
             _ => self.linked_output(),
         }
     }
@@ -230,7 +237,9 @@ fn classify(path: PathBuf, forced: &Option<String>) -> Option<Argument> {
     let language = match forced.as_deref() {
         Some(language) if language.ends_with("-header") => return None,
         Some("assembler" | "assembler-with-cpp") => Language::Assembly,
+        Some("pcm") => Language::PrecompiledModule,
         Some(_) => Language::C,
+        None if extension == "pcm" => Language::PrecompiledModule,
         None if is_among(&extension, "h hh hpp hxx H") => return None,
         None if is_among(&extension, "s S asm") => Language::Assembly,
         None if is_among(&extension, "c i ii cc cp cpp cxx c++ C CC CPP CXX C++ cppm") => Language::C,
@@ -256,7 +265,9 @@ mod tests {
             ("a.c b.o -lm", Mode::Link),
             ("-Xlinker -E a.o", Mode::Link),
             ("-E a.c", Mode::Other),
-            ("-c -emit-llvm a.c", Mode::Other),
+            ("-c -emit-llvm a.c", Mode::Stage),
+            ("--precompile a.cppm", Mode::Stage),
+            ("-S -emit-llvm a.c", Mode::Other),
             ("-x c++-header -c a.hpp", Mode::Other),
             ("-print-prog-name=ld", Mode::Other),
             ("-Wl,--version", Mode::Other),

@@ -11,13 +11,13 @@ use asiago_variant::section::{Level, Object, Packed, Record, Unit};
 use memchr::memmem;
 
 use super::arguments::{Flag, Invocation, Language, Source, is_among};
-use super::sanitizers;
 use super::symbols::Symbols;
+use super::{sanitizers, staged};
 use crate::passes::NO_SCOPE_CHECKS;
 use crate::response;
 
 /// Options that write other files, print, or belong to the user's own instrumentation.
-const LEFT_OUT: &str = "-c --compile -v -H -pg -p --coverage -coverage -include-pch -serialize-diagnostics --serialize-diagnostics
+const LEFT_OUT: &str = "-c --compile --precompile -emit-llvm -v -H -pg -p --coverage -coverage -include-pch -serialize-diagnostics --serialize-diagnostics
     -dependency-file -fxray-instrument -fcoverage-mapping -fcoverage-mcdc -ftest-coverage -fstack-usage -fwhole-program-vtables
     -fvirtual-function-elimination -ffat-lto-objects -fomit-frame-pointer -momit-leaf-frame-pointer -ftrapv -pedantic-errors";
 const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs-profile- -fsave-optimization-record
@@ -58,7 +58,11 @@ pub struct Capturer<'a> {
 
 impl Capturer<'_> {
     pub fn unit(&self, source: &Source) -> Result<Packed<Unit>> {
-        ensure!(source.language == Language::C, "it is assembly");
+        match source.language {
+            Language::C => {}
+            Language::Assembly => bail!("it is assembly"),
+            Language::PrecompiledModule => return staged::unit_of(&source.path),
+        }
         ensure!(source.is_stdin() || source.path.is_file(), "it is not a regular file");
         let (bitcode, dependencies) = (self.scratch.join("unit.bc"), self.scratch.join("unit.d"));
         let flags = self.capture_flags();

@@ -16,7 +16,7 @@ use object::{Object as _, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, Re
 
 use super::arguments::{Argument, Invocation, is_among};
 use super::symbols::{Symbols, is_bitcode};
-use super::{Driver, absolute, partial};
+use super::{Driver, absolute, partial, staged};
 use crate::response;
 
 /// Options of the linker that change what the program means. The others are about its form, which is
@@ -240,6 +240,9 @@ impl Recorder {
             }
             Ok(_) if is_as_compiled(&data) => {}
             Ok(_) => self.carry(&name, false, fs::read(path).with_context(unreadable)?)?,
+            Err(_) if (&data).read_bytes_at(0, 4).is_ok_and(is_bitcode) => {
+                self.carry(&name, false, fs::read(path).with_context(unreadable)?)?;
+            }
             Err(_) => self.link.inputs.push(reference(false)),
         }
         Ok(())
@@ -272,6 +275,9 @@ impl Recorder {
     }
 
     fn carry(&mut self, name: &str, lazy: bool, code: Vec<u8>) -> Result<()> {
+        if is_bitcode(&code) && staged::has_capture(&code)? {
+            return Ok(());
+        }
         let rest =
             partial::without_captured(code).with_context(|| format!("cannot read the code in {name}"))?;
         let Some(code) = &rest else { return Ok(()) };

@@ -9,6 +9,7 @@ mod capture;
 mod link;
 mod partial;
 mod sanitizers;
+mod staged;
 mod symbols;
 
 use std::ffi::OsString;
@@ -57,7 +58,7 @@ pub fn run(driver: Driver, args: Vec<OsString>) -> Result<ExitCode> {
         native.stdin(File::open(&stdin)?);
     }
     // Objects of bitcode cannot hold a section. The program behaves the same without LTO.
-    if invocation.uses_lto() {
+    if invocation.uses_lto() && invocation.mode != Mode::Stage {
         native.arg("-fno-lto").args(invocation.without_lto());
     }
 
@@ -84,6 +85,11 @@ pub fn run(driver: Driver, args: Vec<OsString>) -> Result<ExitCode> {
     let mut records = Vec::new();
     for (source, unit) in sources.into_iter().zip(units) {
         let output = invocation.output_of(source);
+        if invocation.mode == Mode::Stage {
+            // Without a capture, the later step takes the file for another compiler's.
+            unit.map_or(Ok(()), |unit| staged::add(&output, unit))?;
+            continue;
+        }
         if elf::file_type(&output).is_none() {
             continue;
         }
