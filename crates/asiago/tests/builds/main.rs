@@ -8,6 +8,7 @@ mod inputs;
 mod libraries;
 mod running;
 mod systems;
+mod unusual;
 
 use std::path::{Path, PathBuf};
 
