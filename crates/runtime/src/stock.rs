@@ -165,12 +165,12 @@ fn asan_stack() -> Option<Stack> {
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_on_print(text: *const c_char) {
     const KIND: &[u8] = b"type-aliasing-violation";
-    if matches!(kept::get().mode, Mode::Alone | Mode::Idle) {
-        return;
-    }
     // SAFETY: the sanitizers pass a C string.
     let mut words = unsafe { bytes_of(text) }.split(|&byte| byte == b' ').skip(1);
-    if !matches!(words.next(), Some([b'T', b'y', b'p', b'e', b'S', ..])) {
+    // A sanitizer may print other lines before our state is mapped.
+    if !matches!(words.next(), Some([b'T', b'y', b'p', b'e', b'S', ..]))
+        || matches!(kept::get().mode, Mode::Alone | Mode::Idle)
+    {
         return;
     }
     let mut numbers = words.filter_map(|word| match word {
