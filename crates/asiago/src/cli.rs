@@ -4,19 +4,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use asiago_campaign::{RunSettings, Wanted, parse_sanitizer};
-use asiago_exec::{Metadata, Reset};
+use asiago_campaign::Wanted;
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
-use crate::scaling::{FleetArgs, SandboxArgs, StatusArgs, parse_jobs};
+use crate::running::{DEFAULT_SANITIZERS, RunArgs, SandboxArgs, parse_sanitizers};
+use crate::scaling::{FleetArgs, StatusArgs, parse_jobs};
 use crate::steering::{ChosenArgs, PartArg, SanitizeArg};
 use crate::triaging::{FindingsArgs, MergeArgs, MinimizeArgs, PolicyArgs, ReportArgs, ReproduceArgs};
 use crate::units::{parse_duration, parse_size};
-
-pub const DEFAULT_SANITIZERS: &str = "address,leak,undefined";
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
-pub const DEFAULT_MEMORY_LIMIT: u64 = 2 << 30;
 
 /// Finds memory bugs and undefined behaviour in C and C++.
 #[derive(Parser)]
@@ -123,7 +119,7 @@ pub struct FuzzArgs {
     /// Inputs to start from; may be repeated
     #[arg(short = 'i', long, value_name = "DIR")]
     pub seeds: Vec<PathBuf>,
-    /// The output folder; an existing one is resumed
+    /// The output folder; an existing one is resumed, with the program run as before
     #[arg(short, long, value_name = "DIR", default_value = "asiago-out")]
     pub out: PathBuf,
     /// Workers, or auto for one on each core that may be used
@@ -209,7 +205,7 @@ pub struct TargetsArgs {
     /// An executable built with asiago-cc, or source files to compile
     #[arg(required = true)]
     pub program: Vec<PathBuf>,
-    /// Whose checks to list: address, leak, undefined, memory, or all
+    /// Whose checks to list: address, leak, undefined, memory, type, or all
     #[arg(long, value_name = "LIST", default_value = DEFAULT_SANITIZERS, value_parser = parse_sanitizers)]
     pub sanitizers: Wanted,
     /// Mark the checks that these inputs pass most often as pruned; may be repeated
@@ -228,97 +224,4 @@ pub struct TargetsArgs {
     pub aflgo: bool,
     #[command(flatten)]
     pub chosen: ChosenArgs,
-}
-
-#[derive(Args)]
-pub struct FolderArgs {
-    /// The campaign's output folder
-    #[arg(default_value = "asiago-out")]
-    pub out: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct RunArgs {
-    /// Any of address, leak, undefined and memory; or all; or none
-    #[arg(long, help_heading = "Running", value_name = "LIST", default_value = DEFAULT_SANITIZERS)]
-    #[arg(value_parser = parse_sanitizers)]
-    sanitizers: Wanted,
-    /// How long one input may take [default: 1s]
-    #[arg(long, help_heading = "Running", value_name = "TIME", value_parser = parse_duration)]
-    timeout: Option<Duration>,
-    /// How much memory one input may hold [default: 2G]
-    #[arg(long, help_heading = "Running", value_name = "SIZE", value_parser = parse_memory_limit)]
-    memory_limit: Option<u64>,
-    /// Where the sanitizer keeps what it knows about memory
-    #[arg(long, help_heading = "Running", default_value = "auto")]
-    metadata: MetadataArg,
-    /// How the process is made clean for the next input
-    #[arg(long, help_heading = "Running", default_value = "auto")]
-    reset: ResetArg,
-    #[command(flatten)]
-    sandbox: SandboxArgs,
-    /// The program's arguments; @@ is the input file, and without it a program reads standard input
-    #[arg(last = true)]
-    args: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum MetadataArg {
-    Auto,
-    Tree,
-    MinShadow,
-    Stock,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ResetArg {
-    Auto,
-    Snapshot,
-    Fork,
-    None,
-}
-
-impl From<RunArgs> for RunSettings {
-    fn from(run: RunArgs) -> Self {
-        Self {
-            args: run.args,
-            sanitizers: run.sanitizers,
-            metadata: match run.metadata {
-                MetadataArg::Auto => None,
-                MetadataArg::Tree => Some(Metadata::Tree),
-                MetadataArg::MinShadow => Some(Metadata::MinShadow),
-                MetadataArg::Stock => Some(Metadata::Stock),
-            },
-            reset: match run.reset {
-                ResetArg::Auto => None,
-                ResetArg::Snapshot => Some(Reset::Snapshot),
-                ResetArg::Fork => Some(Reset::Fork),
-                ResetArg::None => Some(Reset::None),
-            },
-            sandbox: run.sandbox.into(),
-            timeout: run.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            memory_limit: run.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
-        }
-    }
-}
-
-pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
-    let one = |name| {
-        parse_sanitizer(name).ok_or(format!(
-            "{name:?} is not a sanitizer; list any of address, leak, undefined and memory, or say all or none"
-        ))
-    };
-    match text {
-        "all" => Ok(Wanted::All),
-        "none" => Ok(Wanted::Named(Vec::new())),
-        list => list.split(',').map(one).collect::<Result<_, _>>().map(Wanted::Named),
-    }
-}
-
-pub fn parse_memory_limit(text: &str) -> Result<u64, String> {
-    let limit = parse_size(text)?;
-    (limit >= 1 << 20).then_some(limit).ok_or("that is less than 1M; add a unit, as in 512M or 2G".into())
 }

@@ -8,6 +8,8 @@ mod commands;
 mod finding;
 mod libfuzzer;
 mod live;
+mod reuse;
+mod running;
 mod scaling;
 mod screen;
 mod steering;
@@ -22,7 +24,7 @@ use asiago_exec::Keeper;
 use clap::Parser;
 
 use crate::cli::{Cli, Command};
-use crate::commands::Exit;
+use crate::terminal::Exit;
 
 fn main() -> ExitCode {
     if let Some(code) = bundle::run_if_bundled() {

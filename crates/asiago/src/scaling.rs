@@ -2,15 +2,14 @@
 
 use std::env;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use asiago_campaign::{Fleet, auto_jobs};
-use asiago_exec::{FLEET_PASSWORD_VARIABLE, Sandbox};
+use asiago_exec::FLEET_PASSWORD_VARIABLE;
 use asiago_fleet::Server;
 use clap::Args;
 
-use crate::cli::FolderArgs;
+use crate::triaging::FolderArgs;
 
 pub const MOST_JOBS: usize = 1024;
 
@@ -52,32 +51,4 @@ pub struct StatusArgs {
     pub folder: FolderArgs,
     #[command(flatten)]
     pub fleet: FleetArgs,
-}
-
-#[derive(Args, Clone)]
-pub struct SandboxArgs {
-    /// Let the program write to this file or folder too; may be repeated
-    #[arg(long, help_heading = "Sandbox", value_name = "PATH")]
-    allow_write: Vec<PathBuf>,
-    /// Let the program use TCP
-    #[arg(long, help_heading = "Sandbox")]
-    allow_tcp: bool,
-    /// Run the program in this folder [default: a scratch folder]
-    #[arg(long, help_heading = "Sandbox", value_name = "DIR")]
-    work_dir: Option<PathBuf>,
-    /// Run the program in the current folder, and deny it nothing
-    #[arg(long, help_heading = "Sandbox", conflicts_with = "work_dir")]
-    no_sandbox: bool,
-}
-
-impl From<SandboxArgs> for Sandbox {
-    fn from(args: SandboxArgs) -> Self {
-        Self {
-            writable: args.allow_write,
-            allows_tcp: args.allow_tcp,
-            work_dir: args.work_dir,
-            is_off: args.no_sandbox,
-            ..Self::default()
-        }
-    }
 }

@@ -8,6 +8,14 @@ use anyhow::{Context, Result};
 use asiago_store::{is_control, printable, shell_word};
 use serde::Serialize;
 
+/// The exit code. The parser of the command line exits with 2 as well.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Success = 0,
+    Findings = 1,
+    Failure = 2,
+}
+
 /// Data. A reader that has seen enough is no error, but a full disk is.
 pub fn out(line: &str) -> Result<()> {
     write_out(&printable(line))

@@ -5,14 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_campaign::{RunSettings, Wanted};
+use asiago_campaign::Wanted;
 use asiago_store::{Class, Policy};
 use clap::Args;
 
-use crate::cli::{
-    DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, FolderArgs, RunArgs, parse_sanitizers,
-};
-use crate::scaling::SandboxArgs;
+use crate::running::{ReuseArgs, RunArgs, SandboxArgs, parse_memory_limit, parse_sanitizers};
 use crate::units::parse_duration;
 
 #[derive(Args)]
@@ -31,6 +28,16 @@ impl PolicyArgs {
     pub fn read(self) -> Result<Policy> {
         Policy::read(self.fail_on, self.accept.as_deref())
     }
+}
+
+#[derive(Args)]
+pub struct FolderArgs {
+    /// The campaign's output folder
+    #[arg(default_value = "asiago-out")]
+    pub out: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -101,29 +108,30 @@ pub struct ReproduceArgs {
     /// Run it under gdb, which stops at each report
     #[arg(long)]
     pub gdb: bool,
-    /// Any of address, leak and undefined; or memory
-    #[arg(long, value_name = "LIST", default_value = DEFAULT_SANITIZERS, value_parser = parse_sanitizers)]
-    sanitizers: Wanted,
+    /// Any of address, leak and undefined; or memory; or type [default: address,leak,undefined]
+    #[arg(long, value_name = "LIST", value_parser = parse_sanitizers)]
+    sanitizers: Option<Wanted>,
     /// The largest allocation [default: 2G]
-    #[arg(long, value_name = "SIZE", value_parser = crate::cli::parse_memory_limit)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory_limit)]
     memory_limit: Option<u64>,
     #[command(flatten)]
     sandbox: SandboxArgs,
+    #[command(flatten)]
+    reuse: ReuseArgs,
     /// The program's arguments; @@ is the input file, and without it a program reads standard input
     #[arg(last = true)]
     args: Vec<OsString>,
 }
 
 impl ReproduceArgs {
-    pub fn settings(&self) -> RunSettings {
-        RunSettings {
+    pub fn run(&self) -> RunArgs {
+        RunArgs {
             args: self.args.clone(),
             sanitizers: self.sanitizers.clone(),
-            metadata: None,
-            reset: None,
-            sandbox: self.sandbox.clone().into(),
-            timeout: DEFAULT_TIMEOUT,
-            memory_limit: self.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
+            sandbox: self.sandbox.clone(),
+            reuse: self.reuse,
+            memory_limit: self.memory_limit,
+            ..RunArgs::default()
         }
     }
 }

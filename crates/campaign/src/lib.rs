@@ -43,4 +43,7 @@ pub use commands::verdicts::ReplayedFinding;
 pub use coordinator::{Summary, auto_jobs};
 pub use event::{Event, Events};
 pub use settings::{Ending, Fleet, FuzzSettings, Recording, Sanitize};
-pub use setup::{Chosen, RunSettings, Wanted, open_program, parse_sanitizer, sanitizer_name, with_plugins};
+pub use setup::{
+    Chosen, RunSettings, SanitizerOptions, Wanted, identify, open_program, parse_sanitizer, sandbox_flags,
+    sanitizer_name, with_plugins,
+};

@@ -68,6 +68,15 @@ impl Captured {
         &self.invoked_as
     }
 
+    /// Whether the user's executable defines or uses it.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        self.capture.link.has_symbol(name)
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        self.bundle.is_some()
+    }
+
     pub fn calls_dlopen(&self) -> bool {
         self.capture.link.has_symbol("dlopen")
     }

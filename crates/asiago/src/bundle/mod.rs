@@ -14,10 +14,9 @@ use clap::Args;
 
 use self::manifest::Manifest;
 pub use self::start::run_if_bundled;
-use crate::cli::{DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, parse_sanitizers};
-use crate::commands::Exit;
+use crate::running::{DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, parse_sanitizers};
 use crate::screen::Screen;
-use crate::terminal::{quoted, tell};
+use crate::terminal::{Exit, quoted, tell};
 
 /// `afl-fuzz` gets no further than a crash, so it would stall at harmless undefined behaviour.
 const AFL_SANITIZERS: &str = "address,leak";
@@ -35,7 +34,7 @@ pub struct BundleArgs {
     /// Write only what afl-fuzz needs to run the program on asiago's runtime
     #[arg(long)]
     afl: bool,
-    /// Any of address, leak, undefined and memory [default: the first three; with --afl, the first two]
+    /// Any of address, leak, undefined, memory and type [default: the first three; with --afl, the first two]
     #[arg(long, value_name = "LIST", value_parser = parse_sanitizers)]
     sanitizers: Option<Wanted>,
     /// The program's arguments; @@ is the input file

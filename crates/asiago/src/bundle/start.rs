@@ -7,13 +7,13 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use asiago_campaign::{RunSettings, Wanted, parse_sanitizer, run_alone, serve_afl};
+use asiago_campaign::{RunSettings, SanitizerOptions, Wanted, parse_sanitizer, run_alone, serve_afl};
 use asiago_exec::{Keeper, Metadata, afl};
 use asiago_variant::Bundle;
 
 use super::manifest::Manifest;
-use crate::cli::DEFAULT_MEMORY_LIMIT;
 use crate::libfuzzer;
+use crate::running::DEFAULT_MEMORY_LIMIT;
 use crate::terminal::tell;
 
 /// The time-out, where there is to be none of ours.
@@ -45,6 +45,7 @@ fn run(manifest: Manifest) -> Result<u8> {
         memory_limit: DEFAULT_MEMORY_LIMIT,
         sandbox: super::no_sandbox(),
     };
+    let _options = SanitizerOptions::install(&program, &run, &[], &mut libfuzzer::tell_notes)?;
     let words: Vec<_> = env::args_os().skip(1).collect();
     if afl::is_waiting() {
         run.args = words;

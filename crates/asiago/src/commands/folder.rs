@@ -4,11 +4,10 @@ use anyhow::{Result, bail};
 use asiago_store::{Finding, Folder, by_cause};
 
 use super::Exit;
-use crate::cli::FolderArgs;
 use crate::finding::{print_group, print_in_full};
 use crate::screen::sanitizers;
 use crate::terminal::{out, out_json, quoted, tell};
-use crate::triaging::FindingsArgs;
+use crate::triaging::{FindingsArgs, FolderArgs};
 use crate::units::{clock, count, number, share};
 
 pub fn status(args: &FolderArgs) -> Result<Exit> {
@@ -47,6 +46,7 @@ pub fn status(args: &FolderArgs) -> Result<Exit> {
         ("reset", choice(&status.reset, &status.reset_why)),
     ]
     .into_iter()
+    .chain(status.denied.iter().map(|denied| ("denied", denied.to_string())))
     .chain(status.advice.iter().map(|advice| ("advice", advice.clone())))
     {
         out(&format!("{name:<12}{value}"))?;

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use asiago_campaign::{Ending, Event, FuzzSettings, Recording, Summary, open_program};
@@ -12,19 +12,25 @@ use signal_hook::flag;
 
 use super::Exit;
 use crate::cli::FuzzArgs;
+use crate::reuse::{Purpose, prepare};
 use crate::screen::{Screen, next_step};
 use crate::terminal::tell;
 use crate::units::{clock, count, number};
 
 pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
+    let (policy, fleet) = (args.policy.read()?, args.fleet.read()?);
+    let mut screen = Screen::default();
+    let program = open_program(&args.program, &mut |event| screen.show(event))?;
+    let out = std::slice::from_ref(&args.out);
+    let prepared = prepare(&program, args.run, out, Purpose::Resume, &mut |event| screen.show(event))?;
     let settings = FuzzSettings {
-        run: args.run.into(),
+        run: prepared.run.clone(),
         program_files: args.program.clone(),
-        policy: args.policy.read()?,
+        policy,
         seeds: args.seeds,
         out: args.out,
         jobs: args.jobs,
-        fleet: args.fleet.read()?,
+        fleet,
         time: args.time,
         runs: args.runs,
         stop_on_finding: args.stop_on_finding,
@@ -42,16 +48,19 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         afl_sync: args.afl_sync,
         aftercare: true,
     };
-    let mut screen = Screen::default();
-    let mut events = |event: Event| {
-        // Until now there was nothing to save, and a signal could simply end the process.
+    let mut recorded = Ok(());
+    let summary = asiago_campaign::fuzz_with_plugins(&program, &settings, &mut |event| {
         if let Event::Started { .. } = event {
+            // Only now is the folder ours, and the command known to be sound.
+            let record = prepared.record(&program, settings.guide_by.as_ref());
+            recorded = record.and_then(|record| record.save(&settings.out));
+            settings.interrupt.fetch_or(recorded.is_err(), Ordering::Relaxed);
+            // Until now there was nothing to save, and a signal could simply end the process.
             catch_signals(&settings.interrupt);
         }
         screen.show(event);
-    };
-    let program = open_program(&args.program, &mut events)?;
-    let summary = asiago_campaign::fuzz_with_plugins(&program, &settings, &mut events)?;
+    })?;
+    recorded?;
     summarize(&summary, &settings.out);
     if let ([first, ..], 0) = (&summary.unjudged[..], summary.status.findings_failing) {
         bail!(

@@ -20,10 +20,4 @@ pub use reproduce::reproduce;
 pub use shrink::{merge, minimize};
 pub use targets::targets;
 
-/// The exit code. The parser of the command line exits with 2 as well.
-#[derive(Clone, Copy)]
-pub enum Exit {
-    Success = 0,
-    Findings = 1,
-    Failure = 2,
-}
+use crate::terminal::Exit;

@@ -7,22 +7,25 @@ use asiago_store::State;
 use super::Exit;
 use crate::cli::ReplayArgs;
 use crate::finding::headline;
+use crate::reuse::{Purpose, prepare};
 use crate::screen::Screen;
 use crate::terminal::{out, out_json, tell};
 use crate::units::count;
 
 pub fn replay(args: ReplayArgs) -> Result<Exit> {
-    let settings = ReplaySettings {
-        run: args.run.into(),
-        inputs: args.inputs,
-        repeat: args.repeat,
-        path_hashes: args.path_hashes,
-        policy: args.policy.read()?,
-    };
+    let policy = args.policy.read()?;
     let replay = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
+        let prepared = prepare(&program, args.run, &args.inputs, Purpose::Judge, &mut events)?;
+        let settings = ReplaySettings {
+            run: prepared.run.clone(),
+            inputs: args.inputs,
+            repeat: args.repeat,
+            path_hashes: args.path_hashes,
+            policy,
+        };
         with_plugins(&program, &mut events, |program, events| {
             asiago_campaign::replay(program, &settings, events)
         })?

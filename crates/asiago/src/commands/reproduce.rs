@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use asiago_campaign::{Event, open_program, with_plugins};
 
 use super::Exit;
+use crate::reuse::{Purpose, prepare};
 use crate::screen::Screen;
 use crate::terminal::tell;
 use crate::triaging::ReproduceArgs;
@@ -16,19 +17,16 @@ const LONGEST_LINE: u64 = 1 << 16;
 
 pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
     let input = args.files.pop().context("name a program and an input")?;
-    let (mut command, _scratch) = {
+    let ((mut command, scratch), _prepared) = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&args.files, &mut events)?;
-        with_plugins(&program, &mut events, |program, events| {
-            asiago_campaign::reproduce(
-                program,
-                &args.settings(),
-                std::slice::from_ref(&input),
-                args.gdb,
-                events,
-            )
-        })?
+        let inputs = std::slice::from_ref(&input);
+        let prepared = prepare(&program, args.run(), inputs, Purpose::Reproduce, &mut events)?;
+        let command = with_plugins(&program, &mut events, |program, events| {
+            asiago_campaign::reproduce(program, &prepared.run, inputs, args.gdb, events)
+        })?;
+        (command, prepared)
     };
     if args.gdb {
         return Err(command.exec()).context("cannot start gdb; install it");
@@ -49,7 +47,11 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
         tell(text.trim_end_matches('\n'));
         line.clear();
     }
-    if child.wait()?.signal().is_some() || has_report {
+    let status = child.wait()?;
+    for denial in scratch.iter().flat_map(|scratch| scratch.denials()) {
+        tell(&format!("note: the sandbox denied the program {denial}"));
+    }
+    if status.signal().is_some() || has_report {
         return Ok(Exit::Findings);
     }
     tell("the sanitizer reported nothing");

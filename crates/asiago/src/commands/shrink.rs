@@ -8,6 +8,7 @@ use asiago_campaign::{Event, MergeSettings, Minimized, open_program, with_plugin
 
 use super::Exit;
 use crate::finding::headline;
+use crate::reuse::{Purpose, prepare};
 use crate::screen::Screen;
 use crate::terminal::{out, out_json, tell};
 use crate::triaging::{MergeArgs, MinimizeArgs};
@@ -24,9 +25,10 @@ pub fn minimize(args: MinimizeArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
-        let run = args.run.into();
+        let inputs = std::slice::from_ref(&args.input);
+        let prepared = prepare(&program, args.run, inputs, Purpose::Judge, &mut events)?;
         with_plugins(&program, &mut events, |program, events| {
-            asiago_campaign::minimize(program, &run, &args.input, args.time, events)
+            asiago_campaign::minimize(program, &prepared.run, &args.input, args.time, events)
         })?
     };
     fs::write(file, &input).with_context(|| format!("cannot write {name}"))?;
@@ -36,16 +38,17 @@ pub fn minimize(args: MinimizeArgs) -> Result<Exit> {
 }
 
 pub fn merge(args: MergeArgs) -> Result<Exit> {
-    let settings = MergeSettings {
-        run: args.run.into(),
-        inputs: args.inputs,
-        out: args.out,
-        hit_counts: args.hit_counts,
-    };
     let merged = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let program = open_program(&[args.program], &mut events)?;
+        let prepared = prepare(&program, args.run, &args.inputs, Purpose::Inputs, &mut events)?;
+        let settings = MergeSettings {
+            run: prepared.run.clone(),
+            inputs: args.inputs,
+            out: args.out.clone(),
+            hit_counts: args.hit_counts,
+        };
         with_plugins(&program, &mut events, |program, events| {
             asiago_campaign::merge(program, &settings, events)
         })?
@@ -63,7 +66,7 @@ pub fn merge(args: MergeArgs) -> Result<Exit> {
         "added {} of {} to {}, which now has {} and covers {}",
         number(merged.added as u64),
         count(merged.inputs, "input"),
-        settings.out.display(),
+        args.out.display(),
         number((merged.present + merged.added) as u64),
         count(merged.edges_covered, "edge"),
     ));

@@ -1,10 +1,13 @@
 //! `asiago targets`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, RunSettings, TargetRow, open_program, sanitizer_name, with_plugins};
+use asiago_campaign::{
+    Event, RunSettings, SanitizerOptions, TargetRow, open_program, sanitizer_name, with_plugins,
+};
 
 use super::Exit;
-use crate::cli::{DEFAULT_MEMORY_LIMIT, DEFAULT_TIMEOUT, TargetsArgs};
+use crate::cli::TargetsArgs;
+use crate::running::{DEFAULT_MEMORY_LIMIT, DEFAULT_TIMEOUT};
 use crate::screen::Screen;
 use crate::terminal::{out, out_json, tell};
 use crate::units::{count, number};
@@ -23,6 +26,9 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
         let (program, chosen) = (open_program(&args.program, &mut events)?, args.chosen.into());
+        let runs_seeds = !args.seeds.is_empty();
+        let _options =
+            runs_seeds.then(|| SanitizerOptions::install(&program, &run, &[], &mut events)).transpose()?;
         with_plugins(&program, &mut events, |program, events| {
             asiago_campaign::targets(program, &run, &args.seeds, &chosen, events)
         })?

@@ -83,7 +83,7 @@ impl Call<'_> {
     }
 }
 
-fn tell_notes(event: Event) {
+pub fn tell_notes(event: Event) {
     if let Event::Note(text) = event {
         format!("INFO: {text}").lines().for_each(tell);
     }

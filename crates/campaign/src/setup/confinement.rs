@@ -28,7 +28,7 @@ pub(crate) fn denied(events: &mut Events) -> Vec<Denied> {
 }
 
 /// The flags that give this sandbox, from any folder.
-pub(crate) fn flags(sandbox: &Sandbox) -> Vec<String> {
+pub fn flags(sandbox: &Sandbox) -> Vec<String> {
     let flag = |name: &str, path: &PathBuf| {
         format!("--{name}={}", std::path::absolute(path).unwrap_or(path.clone()).display())
     };

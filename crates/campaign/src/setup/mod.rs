@@ -2,9 +2,11 @@
 
 mod choice;
 pub(crate) mod confinement;
+mod identity;
 pub(crate) mod inputs;
 mod launch;
 mod on_demand;
+mod options;
 mod plugins;
 mod sanitizers;
 pub(crate) mod seeds;
@@ -13,9 +15,12 @@ mod tainter;
 mod text;
 
 pub use choice::Chosen;
+pub use confinement::flags as sandbox_flags;
+pub use identity::identify;
 pub(crate) use launch::{Launcher, executable, metadata_name, reset_name};
 pub use launch::{RunSettings, open_program};
 pub(crate) use on_demand::OnDemand;
+pub use options::SanitizerOptions;
 pub use plugins::with_plugins;
 pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};
 pub(crate) use side_runner::{SideRunner, Sighted};
