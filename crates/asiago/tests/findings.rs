@@ -195,9 +195,14 @@ fn without_sanitizers_a_crash_is_still_a_finding() {
 #[test]
 fn an_unconfirmed_finding_is_kept_and_later_upgraded() {
     let space = Workspace::new();
-    space.build("campaign/stateful.c", "stateful", "-fsanitize=fuzzer");
-    let fuzz = "fuzz stateful -o out --reset none --runs 1000 --seed 1 --stop-on-finding --timeout 20s";
-    space.asiago(fuzz).exits(0).says("0 confirmed findings, 1 unconfirmed");
+    space.build("campaign/once.c", "once", "-fsanitize=fuzzer");
+    let fuzz =
+        "fuzz once -o out --reset none --runs 1000 --seed 1 --stop-on-finding --timeout 20s --allow-write .";
+    let marker = space.path("marker");
+    space
+        .asiago_with(&[("MARKER", marker.to_str().unwrap())], fuzz)
+        .exits(0)
+        .says("0 confirmed findings, 1 unconfirmed");
     assert_eq!(space.status("out")["execs"], 1000);
     let before = space.findings("out");
     assert_eq!((before.len(), &before[0]["confirmed"]), (1, &Value::Bool(false)));
@@ -205,7 +210,7 @@ fn an_unconfirmed_finding_is_kept_and_later_upgraded() {
     space.asiago_with(&[("ALWAYS_ABORT", "1")], fuzz).exits(1);
     let after = space.findings("out");
     assert_eq!((after.len(), &after[0]["confirmed"]), (1, &Value::Bool(true)));
-    assert_eq!(after[0]["frames"][0]["line"], line_of("campaign/stateful.c", "BUG abort"));
+    assert_eq!(after[0]["frames"][0]["line"], line_of("campaign/once.c", "BUG abort"));
 }
 
 #[test]

@@ -95,6 +95,20 @@ fn a_campaign_takes_in_a_plugin_that_is_loaded_late() {
 }
 
 #[test]
+fn several_workers_take_in_a_plugin_without_dying_of_it() {
+    let space = Workspace::with(&["project", "modules"]);
+    space.shell(PLUGIN);
+    let fuzz =
+        format!("fuzz program -j 2 --seed 1 --runs 400000 --stop-on-finding --without taint {ADDRESS}");
+    let run = space.asiago(&fuzz).exits(1).says("going on with checks and coverage in it");
+    assert!(!run.stderr.contains("died"), "{}", run.transcript());
+    assert_eq!(
+        space.findings("asiago-out")[0]["frames"][0]["line"],
+        line_of("builds/project/parse.c", "// BUG")
+    );
+}
+
+#[test]
 fn a_plugin_can_be_named() {
     let space = Workspace::with(&["project", "modules"]);
     space.shell(PLUGIN);

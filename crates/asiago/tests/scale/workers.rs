@@ -34,6 +34,26 @@ fn workers_share_their_corpus_and_report_each_bug_once() {
 }
 
 #[test]
+fn each_import_from_afl_is_trimmed_whichever_worker_gets_it() {
+    let space = Workspace::new();
+    space.build("scale/doors.c", "program", "-fsanitize=fuzzer -O1");
+    for door in 0..8 {
+        // No search finds these, and what follows the first five bytes does not matter.
+        space.write(
+            &format!("sync/other/queue/id:00000{door}"),
+            format!("{door}{}{}", "open", "-".repeat(900)),
+        );
+    }
+    space
+        .asiago(&format!("fuzz program -o out -j 4 --afl-sync sync --runs 200000 --without taint {STEADY}"))
+        .exits(0);
+    let read = |name: &String| fs::read(space.path("out/corpus").join(name)).unwrap();
+    let opening: Vec<_> =
+        space.list("out/corpus").iter().map(read).filter(|input| input.get(1..5) == Some(b"open")).collect();
+    assert!(opening.len() >= 8 && opening.iter().all(|input| input.len() < 100), "{opening:?}");
+}
+
+#[test]
 fn every_stop_condition_works_with_several_workers() {
     let space = harness(ROOMS);
     let fuzz = format!("fuzz program -o out -j 3 {STEADY}");
