@@ -25,7 +25,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size > 2 && data[0] == 'A' && data[1] == 'B')
     sink = data[size]; // BUG end
-  if (size == 4 && !memcmp(data, "dice", 4) && getenv("DICE")) {
+  if (size && data[0] == 'd' && getenv("DICE")) {
     uint8_t dice = 1;
     getrandom(&dice, 1, 0);
     if (dice == 0)

@@ -36,8 +36,9 @@ fn custom_mutators_make_every_input_and_keep_their_state() {
 fn a_main_can_hand_a_callback_to_the_driver() {
     let space = Workspace::new();
     let driver = source("interop/driver.cc");
-    let fuzz =
-        format!("fuzz {driver} --sanitizers address,leak --without taint --seed 1 --runs 20000 --no-net");
+    let fuzz = format!(
+        "fuzz {driver} --sanitizers address,leak --without taint --seed 1 --runs 20000 --no-net --reset snapshot"
+    );
     space.asiago_with(&[("ONLY_ONCE", "1")], &fuzz).exits(1);
     assert_only_finding(&space, "heap-buffer-overflow", "interop/driver.cc", "// overflow");
 }

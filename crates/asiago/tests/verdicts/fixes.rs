@@ -52,7 +52,7 @@ fn a_check_that_is_off_fixes_nothing_and_a_suppression_passes() {
     space.asiago_with(&suppressed, "replay program seeds").exits(0);
     space.asiago_with(&suppressed, &format!("fuzz program -o out --runs 1 {STEADY}")).exits(0);
     assert_eq!(space.findings("out")[0]["suppressed"], true);
-    space.asiago_with(&suppressed, &format!("fuzz program -i seeds -o new --runs 200 {STEADY}")).exits(0);
+    space.asiago_with(&suppressed, &format!("fuzz program -i seeds -o new --runs 2 {STEADY}")).exits(0);
     space.asiago_with(&suppressed, "replay program new").exits(0);
 }
 

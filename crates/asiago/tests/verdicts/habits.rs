@@ -35,8 +35,8 @@ fn a_crash_in_a_custom_mutator_gets_its_report() {
 #[test]
 fn an_error_that_depends_on_chance_fails_as_flaky() {
     let space = harness("habits.c", "", &[b"dice"]);
-    let env = [("DICE", "1"), ("EXPECTED_SIZE", "4")];
-    let fuzz = format!("fuzz program -i seeds -o out --runs 300000 --max-len 4 --fail-on address {STEADY}");
+    let env = [("DICE", "1")];
+    let fuzz = format!("fuzz program -i seeds -o out --runs 30000 {STEADY}");
     space.asiago_with(&env, &fuzz).exits(1);
     let analysis = &finding_at(&space, "out", "habits.c", "dice")["analysis"];
     assert!(analysis["reproduced"].as_u64().unwrap() < analysis["tried"].as_u64().unwrap(), "{analysis}");
