@@ -9,9 +9,9 @@ const FILTER_SLOTS: usize = 1 << 12;
 pub struct Sensors {
     /// A [`Sense`], or 0.
     pub sense: u32,
-    /// Of a probe: which comparison of its block, and what its `sense` looks for.
+    /// Of a probe: which comparison of its block, and which execution of that.
     pub nth: u32,
-    pub goal: u64,
+    pub occurrence: u64,
     count: u32,
     blocks: [u32; MAX_ARMED],
     /// Lets the hooks of nearly all other blocks return after one load.
@@ -41,10 +41,7 @@ impl Sensors {
 wire_enum! {
     Sense {
         Margins = 1,
-        /// The execution whose number is the goal.
-        Occurrence = 2,
-        /// The execution that is closest to the goal: a truth, or a switch's case.
-        Closest = 3,
+        Probe = 2,
     }
 }
 

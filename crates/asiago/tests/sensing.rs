@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use asiago_exec::{
-    Batch, Call, Check, Config, Executor, Operands, Pick, Probe, Reset, Site, Sources, Status, Taint, Want,
+    Batch, Call, Check, Config, Executor, Hook, Operands, Probe, Reset, Sensors, Sources, Status, Taint, Want,
 };
 use asiago_program::{Program, Sanitizer};
 use asiago_variant::cache::Cache;
@@ -65,9 +65,9 @@ impl Subject {
 }
 
 fn taint_of(executor: &mut Executor, input: &[u8]) -> Taint {
-    let mut outcome = executor.run(&Batch::of(input), Want::Comparisons).unwrap();
+    let (outcome, mut records) = executor.record(&Batch::of(input), Want::Comparisons).unwrap();
     assert_eq!(outcome.runs[0].status, Status::Clean, "{:?}", outcome.suspects);
-    outcome.taints.remove(0)
+    records.taints.remove(0)
 }
 
 /// Such as `1 4..8 [12..16] length`, with a field in brackets.
@@ -96,8 +96,12 @@ fn check_flows(taint: &Taint, expected: &[&str]) {
 fn indirect_calls_name_their_callees_and_the_bytes_that_choose_them() {
     let subject = Subject::harness("calls.cc");
     let batch = Batch::from_iter([b"00-", b"11f"]);
-    let calls =
-        subject.start(Variant::Trace, Reset::Snapshot, &[]).run(&batch, Want::Comparisons).unwrap().calls;
+    let calls = subject
+        .start(Variant::Trace, Reset::Snapshot, &[])
+        .record(&batch, Want::Comparisons)
+        .unwrap()
+        .1
+        .calls;
     for &Call { block, callee, .. } in &calls {
         assert!(subject.program.blocks[block as usize].calls_indirectly);
         assert!(subject.program.functions.iter().any(|function| function.entry.0 == callee));
@@ -119,16 +123,17 @@ fn a_probe_reads_one_execution_of_one_comparison() {
     let subject = Subject::harness("probed.c");
     let batch = Batch::from_iter([&b"\x01\x60\x66\xbewhzz"[..], b"short", b"!\x30\x64\x02elsa"]);
     let taint = taint_of(&mut subject.start(Variant::Taint, Reset::Fork, &[]), batch.get(0));
-    let sites_in = |function| {
-        let sites = taint.comparisons.iter().map(|comparison| comparison.site);
-        sites.filter(|site| subject.function_of(site.block) == function).collect::<Vec<_>>()
+    let hooks_in = |function| {
+        let hooks = taint.comparisons.iter().map(|comparison| comparison.hook);
+        hooks.filter(|hook| subject.function_of(hook.block) == function).collect::<Vec<_>>()
     };
     for reset in [Reset::Snapshot, Reset::Fork] {
         let mut executor = subject.start(Variant::Trace, reset, &[]);
-        let mut read = |site: Site, pick| {
-            let outcome = executor.probe(&batch, Want::Digest, Probe { site, pick }).unwrap();
-            assert!(outcome.traces.is_empty() && outcome.runs[2].status == Status::Fault);
-            let readings = outcome.readings.into_iter().map(|reading| match reading.operands {
+        let mut read = |hook: Hook, occurrence| {
+            let (outcome, records) =
+                executor.sense(&batch, Want::Digest, Sensors::Probe(Probe { hook, occurrence })).unwrap();
+            assert!(records.traces.is_empty() && outcome.runs[2].status == Status::Fault);
+            let readings = records.readings.into_iter().map(|reading| match reading.operands {
                 Operands::Integers { left, .. } | Operands::Switch { value: left, .. } => {
                     (reading.index, left.to_string())
                 }
@@ -136,21 +141,21 @@ fn a_probe_reads_one_execution_of_one_comparison() {
             });
             readings.map(|(index, value)| format!("{index}:{value}")).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!(read(sites_in("in_loop")[0], Pick::Occurrence(1)), "0:288 2:144");
-        assert_eq!(read(sites_in("in_loop")[0], Pick::Occurrence(4)), "");
-        assert_eq!(read(sites_in("in_loop")[0], Pick::ClosestTo(true)), "0:306 2:300");
-        assert_eq!(read(sites_in("two_in_a_block")[0], Pick::Occurrence(0)), "0:1 2:33");
-        assert_eq!(read(sites_in("two_in_a_block")[1], Pick::Occurrence(0)), "0:96 2:48");
-        assert_eq!(read(sites_in("chooses")[0], Pick::ClosestToCase(200)), "0:190 2:100");
-        assert_eq!(read(sites_in("keywords")[0], Pick::ClosestTo(true)), "0:when 2:else");
+        assert_eq!(read(hooks_in("in_loop")[0], 1), "0:288 2:144");
+        assert_eq!(read(hooks_in("in_loop")[0], 4), "");
+        assert_eq!(read(hooks_in("in_loop")[0], 2), "0:306 2:300");
+        assert_eq!(read(hooks_in("two_in_a_block")[0], 0), "0:1 2:33");
+        assert_eq!(read(hooks_in("two_in_a_block")[1], 0), "0:96 2:48");
+        assert_eq!(read(hooks_in("chooses")[0], 3), "0:190 2:2");
+        assert_eq!(read(hooks_in("keywords")[0], 1), "0:when 2:when");
 
-        let traced = executor.run(&batch, Want::Comparisons).unwrap();
+        let traced = executor.record(&batch, Want::Comparisons).unwrap().1;
         assert!(traced.readings.is_empty());
         for tainted in &taint.comparisons {
-            let has_it = |site, operands| site == tainted.site && operands == &tainted.operands;
+            let has_it = |hook, operands| hook == tainted.hook && operands == &tainted.operands;
             let mut all = traced.traces[0].comparisons.iter();
             assert!(
-                all.any(|one| has_it(Site { block: one.block, nth: one.nth }, &one.operands)),
+                all.any(|one| has_it(Hook { block: one.block, nth: one.nth }, &one.operands)),
                 "{tainted:?}"
             );
         }
@@ -194,14 +199,17 @@ fn margins_fall_below_zero_where_a_check_would_fail() {
         let subject = Subject::build(&Workspace::new(), "margins.c", &format!("{level} -fsanitize=fuzzer"));
         let mut executor = subject.start(Variant::Trace, Reset::Snapshot, &[]);
         for (index, (function, check, input, expected)) in cases.into_iter().enumerate() {
-            let margins =
-                executor.measure(&batch, Want::Digest, &subject.blocks_of(function)).unwrap().margins;
-            assert!(margins.iter().all(|margin| subject.function_of(margin.site.block) == function));
+            let margins = executor
+                .sense(&batch, Want::Digest, Sensors::Margins(subject.blocks_of(function)))
+                .unwrap()
+                .1
+                .margins;
+            assert!(margins.iter().all(|margin| subject.function_of(margin.hook.block) == function));
             let own = margins.iter().filter(|margin| margin.index == index && margin.check == check);
             let least = own.map(|margin| (margin.low, margin.high)).min_by_key(|&(_, high)| high);
             assert_eq!(least, Some(expected), "{level} {input:?}");
         }
-        assert!(executor.run(&batch, Want::Digest).unwrap().margins.is_empty());
+        assert!(executor.record(&batch, Want::Digest).unwrap().1.margins.is_empty());
     }
 }
 
@@ -219,10 +227,14 @@ fn a_check_names_the_bytes_that_drive_it() {
     ] {
         let input = numbers(letter, 3, 10);
         let checks = taint_of(&mut tainted, &input).checks;
-        let check = checks.iter().find(|check| subject.function_of(check.site.block) == function).unwrap();
+        let check = checks.iter().find(|check| subject.function_of(check.hook.block) == function).unwrap();
         assert_eq!(show(&check.sources), expected, "{letter}");
-        let margins = traced.measure(&Batch::of(&input), Want::Digest, &[check.site.block]).unwrap().margins;
-        assert!(margins.iter().any(|margin| (margin.site, margin.check) == (check.site, check.check)));
+        let margins = traced
+            .sense(&Batch::of(&input), Want::Digest, Sensors::Margins(vec![check.hook.block]))
+            .unwrap()
+            .1
+            .margins;
+        assert!(margins.iter().any(|margin| (margin.hook, margin.check) == (check.hook, check.check)));
     }
     for sanitizer in [Sanitizer::Address, Sanitizer::Memory] {
         let mut targets = subject.program.targets.iter().filter(|target| target.sanitizer == sanitizer);
@@ -274,8 +286,8 @@ fn taint_follows_cxx_and_survives_uninstrumented_code() {
         assert_eq!((show(&magic.left).as_str(), magic.right.is_empty()), ("24..29", true));
         assert_eq!(taint.comparisons.last().unwrap().occurrence, 2);
 
-        let endless = executor.run(&Batch::of(b"x"), Want::Comparisons).unwrap();
-        assert_eq!((endless.runs[0].status, endless.taints.len()), (Status::Slow, 1));
+        let (endless, records) = executor.record(&Batch::of(b"x"), Want::Comparisons).unwrap();
+        assert_eq!((endless.runs[0].status, records.taints.len()), (Status::Slow, 1));
         assert_eq!(taint_of(&mut executor, &input), taint);
     }
 }

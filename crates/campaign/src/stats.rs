@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use asiago_engine::{Stage, Stats};
+use asiago_engine::{StageId, Stats};
 use asiago_exec::{Choice, Metadata, Reset};
 use asiago_program::Sanitizer;
 
@@ -20,7 +20,7 @@ pub(crate) struct Counts {
 /// Where a worker's time has gone.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Times {
-    pub stages: [Duration; Stage::ALL.len()],
+    pub stages: [Duration; StageId::ALL.len()],
     pub confirming: Duration,
     /// In the executors that check inputs a second time.
     pub cross_checking: Duration,

@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
-use std::ops::Range;
 
 use asiago_program::BlockId;
 
-use crate::cost;
-use crate::coverage::Feature;
-use crate::taint::Influence;
-use crate::team::Duty;
+use crate::annotations::Annotations;
+use crate::{Edit, Feature, Ownership, cost, edit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryId(u32);
@@ -35,19 +32,12 @@ pub struct Entry {
     pub is_close: bool,
     /// Whether it runs a chosen target.
     pub passes_target: bool,
-    /// `None` until taint has followed its present bytes.
-    pub influence: Option<Influence>,
-    /// Whether it is queued for that.
-    pub awaits_taint: bool,
-    /// Where it differs from the input that it was made from, which is where its discovery lies.
-    pub change: Option<Range<usize>>,
+    pub annotations: Annotations,
     /// What a mutant of it has cost of late.
     pub mutant_cost: u64,
     /// Pairs of its own bytes and what the program compared them with.
     pub operands: Vec<(Vec<u8>, Vec<u8>)>,
-    /// Conditionals with an open side, each with a place that holds one of its operands.
-    pub hints: Vec<(u32, u32)>,
-    pub duty: Duty,
+    pub ownership: Ownership,
 }
 
 impl Entry {
@@ -61,30 +51,11 @@ impl Entry {
         (batches * cost::BATCH / self.cost()).max(fewest) as usize
     }
 
-    /// Of the inputs with a feature, the one with the least bulk is favoured. Any that passes a chosen target
+    /// Of the inputs with a feature, the one with the least penalty is favoured. Any that passes a chosen target
     /// has less than those that do not.
-    pub fn bulk(&self) -> f32 {
+    pub fn penalty(&self) -> f32 {
         self.cost() as f32 * (self.bytes.len() + 16) as f32 * if self.passes_target { 1e-9 } else { 1.0 }
     }
-
-    /// Takes shorter bytes with the same path, and returns the old ones.
-    fn shrink(&mut self, bytes: Vec<u8>, work: u64) -> Vec<u8> {
-        let kept = difference(&self.bytes, &bytes).start;
-        let removed = self.bytes.len() - bytes.len();
-        // Exact if one piece was removed, and near enough for a hint otherwise.
-        let moved = |at: usize| if at < kept { at } else { at.saturating_sub(removed).max(kept) };
-        self.change = self.change.take().map(|change| moved(change.start)..moved(change.end));
-        self.hints.iter_mut().for_each(|(_, at)| *at = moved(*at as usize) as u32);
-        self.work = work;
-        std::mem::replace(&mut self.bytes, bytes)
-    }
-}
-
-/// The part of `new` between what it shares with `old` at either end.
-pub fn difference(old: &[u8], new: &[u8]) -> Range<usize> {
-    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let tails = old[start..].iter().rev().zip(new[start..].iter().rev());
-    start..new.len() - tails.take_while(|(a, b)| a == b).count()
 }
 
 /// Every run's path is looked up, and is a hash already.
@@ -125,10 +96,13 @@ impl Corpus {
         id
     }
 
-    /// Gives a stored entry shorter bytes with the same path, and returns the old ones.
-    pub fn shrink(&mut self, id: EntryId, bytes: Vec<u8>, work: u64) -> Vec<u8> {
-        self.stored_bytes -= self[id].bytes.len() - bytes.len();
-        self[id].shrink(bytes, work)
+    /// Shortens a stored entry by edits that leave its path as it is, and returns the old bytes.
+    pub fn shrink(&mut self, id: EntryId, edits: &[Edit], work: u64) -> Vec<u8> {
+        let entry = &mut self.entries[id.index()];
+        let bytes = edit::apply(edits, &entry.bytes);
+        self.stored_bytes -= entry.bytes.len() - bytes.len();
+        (entry.annotations, entry.work) = (entry.annotations.on_same_path(edits), work);
+        std::mem::replace(&mut entry.bytes, bytes)
     }
 
     /// Notes that a stored entry now takes another path.

@@ -1,6 +1,6 @@
 //! What things cost, in the executor's unit of counted work, which stands in for time.
 
-use asiago_exec::{Run, Status};
+use asiago_batch::{Run, Status};
 
 /// The work in one batch: enough to hide the hand-over, little enough to follow up a find at once.
 pub const BATCH: u64 = 250_000;

@@ -1,8 +1,8 @@
 //! What is covered, by which input at least cost, and how much attention it has had.
 
-use asiago_exec::bucket;
+use asiago_batch::bucket;
 
-use crate::corpus::{Entry, EntryId};
+use crate::{Entry, EntryId};
 
 /// An edge together with the bucket of its hit count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,72 +20,72 @@ impl Feature {
 
 /// Something covered: an edge, or a feature.
 #[derive(Clone, Copy, Debug)]
-pub struct Goal {
-    /// The entry of least bulk that covers it.
+pub struct Covered {
+    /// The entry of least penalty that covers it.
     pub favourite: EntryId,
-    bulk: f32,
+    penalty: f32,
     pub edge: u32,
     /// The work spent on mutating inputs that cover it, and on running mutants that do.
     pub heat: f32,
 }
 
-/// Goals in the order of their discovery, found by a sparse number.
+/// In the order of discovery, and found by a sparse number.
 #[derive(Debug)]
-pub struct Goals {
+pub struct CoveredSet {
     slots: Vec<u32>,
-    goals: Vec<Goal>,
+    covered: Vec<Covered>,
 }
 
-impl Goals {
+impl CoveredSet {
     const UNCOVERED: u32 = u32::MAX;
 
     fn new(numbers: usize) -> Self {
-        Self { slots: vec![Self::UNCOVERED; numbers], goals: Vec::new() }
+        Self { slots: vec![Self::UNCOVERED; numbers], covered: Vec::new() }
     }
 
-    pub fn all(&self) -> &[Goal] {
-        &self.goals
+    pub fn all(&self) -> &[Covered] {
+        &self.covered
     }
 
-    fn offer(&mut self, number: usize, edge: usize, id: EntryId, bulk: f32) {
-        match self.goals.get_mut(self.slots[number] as usize) {
-            Some(goal) if bulk < goal.bulk => (goal.favourite, goal.bulk) = (id, bulk),
+    fn offer(&mut self, number: usize, edge: usize, id: EntryId, penalty: f32) {
+        match self.covered.get_mut(self.slots[number] as usize) {
+            Some(item) if penalty < item.penalty => (item.favourite, item.penalty) = (id, penalty),
             Some(_) => {}
             None => {
-                self.slots[number] = self.goals.len() as u32;
-                self.goals.push(Goal { favourite: id, bulk, edge: edge as u32, heat: 0.0 });
+                self.slots[number] = self.covered.len() as u32;
+                self.covered.push(Covered { favourite: id, penalty, edge: edge as u32, heat: 0.0 });
             }
         }
     }
 
     fn favours(&self, number: usize, id: EntryId) -> bool {
-        self.goals.get(self.slots[number] as usize).is_some_and(|goal| goal.favourite == id)
+        self.covered.get(self.slots[number] as usize).is_some_and(|item| item.favourite == id)
     }
 
     fn warm(&mut self, number: usize, work: f32) {
-        if let Some(goal) = self.goals.get_mut(self.slots[number] as usize) {
-            goal.heat += work;
+        if let Some(item) = self.covered.get_mut(self.slots[number] as usize) {
+            item.heat += work;
         }
     }
 }
 
 #[derive(Debug)]
 pub struct Coverage {
-    pub edges: Goals,
-    pub features: Goals,
+    pub edges: CoveredSet,
+    pub features: CoveredSet,
 }
 
 impl Coverage {
     pub fn new(edges: usize) -> Self {
-        Self { edges: Goals::new(edges), features: Goals::new(edges * 8) }
+        Self { edges: CoveredSet::new(edges), features: CoveredSet::new(edges * 8) }
     }
 
-    /// Makes the entry the favourite of whatever it covers with less bulk than any before.
+    /// Makes the entry the favourite of whatever it covers with less penalty than any before.
     pub fn offer(&mut self, id: EntryId, entry: &Entry) {
-        let bulk = entry.bulk();
+        let penalty = entry.penalty();
         for feature in &entry.features {
-            self.edges.offer(feature.edge(), feature.edge(), id, bulk);
-            self.features.offer(feature.0 as usize, feature.edge(), id, bulk);
+            self.edges.offer(feature.edge(), feature.edge(), id, penalty);
+            self.features.offer(feature.0 as usize, feature.edge(), id, penalty);
         }
     }
 
@@ -99,8 +99,8 @@ impl Coverage {
 
     /// Lets the next offers choose the favourites anew, since the entries' costs have changed.
     pub fn reopen(&mut self) {
-        let goals = self.edges.goals.iter_mut().chain(&mut self.features.goals);
-        goals.for_each(|goal| goal.bulk = f32::INFINITY);
+        let covered = self.edges.covered.iter_mut().chain(&mut self.features.covered);
+        covered.for_each(|item| item.penalty = f32::INFINITY);
     }
 
     pub fn warm(&mut self, features: impl IntoIterator<Item = Feature>, work: u64) {

@@ -3,20 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Call, Custom, Status, Want};
+use asiago_batch::{Batch, Call, Status};
 use asiago_program::{Aim, Program};
 
-use crate::compare::Compare;
-use crate::corpus::{Entry, EntryId};
-use crate::exploit::Exploit;
-use crate::extremes::Extremes;
-use crate::guide::{Guide, Lean};
-use crate::havoc::Havoc;
-use crate::search::Search;
-use crate::solve::Solve;
-use crate::taint::Tainting;
-use crate::trim::Trim;
-use crate::{Finder, Runner, Share, Stage, Stats, Team, cost, custom};
+use crate::{
+    Directed, Entry, EntryId, Event, Finder, Guide, Readiness, Runner, Search, Share, Stage, StageId, Stats,
+    Team, cost, stages,
+};
 
 /// Inputs of unknown cost are run in batches of at most so many, and so many bytes unless one is longer.
 const LOAD_INPUTS: usize = 64;
@@ -62,41 +55,22 @@ impl Options {
 
 pub struct Engine {
     search: Search,
-    havoc: Havoc,
-    trim: Trim,
-    compare: Compare,
-    tainting: Tainting,
-    solve: Solve,
-    /// `None` without margins.
-    exploit: Option<Exploit>,
-    extremes: Extremes,
+    stages: Vec<(StageId, Box<dyn Stage>)>,
     /// The size of the corpus from which a warm-up is next offered.
     warm_up_due: usize,
 }
 
 impl Engine {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
-        let tainting = Tainting::new(options.has(Part::Taint), options.has(Part::DynamicCfg));
-        let exploit =
-            (options.has(Part::Guidance) && options.has(Part::Margin)).then(|| Exploit::new(&program));
         let search = Search::new(program, options);
-        Self {
-            search,
-            havoc: Havoc::default(),
-            trim: Trim::new(),
-            compare: Compare::default(),
-            tainting,
-            solve: Solve::default(),
-            exploit,
-            extremes: Extremes::default(),
-            warm_up_due: 1,
-        }
+        Self { stages: stages::all(&search), search, warm_up_due: 1 }
     }
 
     /// Runs seeds or a resumed corpus, and keeps those that cover something new. The
     /// first call also runs the empty input. Call it once before `step`, even with no inputs, and at will later.
     pub fn load(&mut self, runner: &mut dyn Runner, mut inputs: Vec<Vec<u8>>) -> Result<()> {
         let search = &mut self.search;
+        search.begin_turn(StageId::Load, None);
         let is_first = search.corpus.entries().is_empty();
         inputs.iter_mut().for_each(|input| search.limits.fit(input));
         inputs.extend(is_first.then(Vec::new));
@@ -105,12 +79,12 @@ impl Engine {
         inputs.dedup();
         if is_first {
             search.limits.start_at(inputs[inputs.len() / 2].len());
-            search.lean().inspect(|lean| runner.set_gate(&lean.gate()));
+            search.directed().inspect(|directed| runner.set_target_edges(&directed.target_edges()));
         }
         let mut inputs = inputs.into_iter().peekable();
         while inputs.peek().is_some() {
             let batch = next_batch(&mut inputs);
-            let outcome = search.run_round(runner, &batch, Want::Novel, Stage::Load, None)?;
+            let outcome = search.run(runner, &batch, None)?;
             for (input, run) in batch.iter().zip(&outcome.runs) {
                 if run.status != Status::Clean && !input.is_empty() {
                     keep_unclean(search, input, cost::of_run(run, input.len(), 0, None));
@@ -131,11 +105,10 @@ impl Engine {
         let search = &mut self.search;
         inputs.iter_mut().for_each(|input| search.limits.fit(input));
         let mut inputs = inputs.into_iter().peekable();
-        search.finder = Some(finder);
+        search.begin_turn(StageId::Load, Some(finder));
         while inputs.peek().is_some() {
-            search.run_round(runner, &next_batch(&mut inputs), Want::Novel, Stage::Load, None)?;
+            search.run(runner, &next_batch(&mut inputs), None)?;
         }
-        search.finder = None;
         Ok(())
     }
 
@@ -146,75 +119,54 @@ impl Engine {
 
     /// From now on it steers to this share of the targets, and solves from this share of other machines' finds.
     pub fn set_lease(&mut self, lease: Share) {
-        self.search.lease = lease;
-        self.search.guide.iter_mut().for_each(|guide| guide.set_lease(lease));
+        self.search.set_lease(lease);
     }
 
     /// Searches for a few milliseconds, or for one run if that takes longer. Returns whose turn it was.
-    pub fn step(&mut self, runner: &mut dyn Runner) -> Result<Stage> {
+    pub fn step(&mut self, runner: &mut dyn Runner) -> Result<StageId> {
         if self.search.corpus.entries().is_empty() {
-            return self.load(runner, Vec::new()).map(|()| Stage::Load);
+            return self.load(runner, Vec::new()).map(|()| StageId::Load);
         }
-        if self.keep_up() {
-            return Ok(Stage::Graph);
+        self.notify_stages();
+        if self.update_graph() {
+            return Ok(StageId::Graph);
         }
         let search = &mut self.search;
-        search.schedule.refresh(&search.corpus, &search.coverage, search.guide.as_ref(), search.ledger.now());
-        search.limits.grow_if_stalled(search.ledger.runs());
-        // Such a harness may rely on getting only what its mutator makes.
-        if runner.custom() == Custom::Mutator {
-            return custom::step(search, runner, true).map(|()| Stage::Custom);
+        search.scheduler.refresh(
+            &search.corpus,
+            &search.coverage,
+            search.guide.as_ref(),
+            search.budget.now(),
+        );
+        search.limits.grow_if_stalled(search.budget.runs());
+        let states: Vec<_> =
+            self.stages.iter().map(|(id, stage)| (*id, stage.readiness(search, runner))).collect();
+        let those = |wanted| states.iter().filter(move |(_, state)| *state == wanted).map(|&(id, _)| id);
+        let chosen =
+            those(Readiness::Urgent).next().unwrap_or_else(|| search.budget.choose(those(Readiness::Ready)));
+        let (_, stage) = self.stages.iter_mut().find(|(id, _)| *id == chosen).expect("it is one of them");
+        search.begin_turn(chosen, None);
+        stage.step(search, runner)?;
+        self.notify_stages();
+        Ok(chosen)
+    }
+
+    fn notify_stages(&mut self) {
+        for event in self.search.take_events() {
+            self.stages.iter_mut().for_each(|(_, stage)| stage.notice(&mut self.search, &event));
         }
-        let is_urgent = self.tainting.is_urgent(search);
-        let ready = [
-            (Stage::Custom, runner.custom() == Custom::CrossOver),
-            (Stage::Compare, self.compare.is_ready(search)),
-            (Stage::Trim, self.trim.is_ready(search)),
-            (Stage::Havoc, true),
-            (Stage::Overwrite, true),
-            (Stage::Splice, true),
-            (Stage::Guided, !search.frontier.is_empty()),
-            (Stage::Taint, self.tainting.is_ready(search)),
-            (Stage::Solve, self.solve.is_ready()),
-            (Stage::Exploit, self.exploit.as_ref().is_some_and(Exploit::is_ready)),
-            (Stage::Grow, true),
-            (Stage::Dwell, search.guide.is_some() && self.tainting.has_taint()),
-            (Stage::Extremes, self.extremes.is_ready()),
-        ];
-        let ready = ready.into_iter().filter_map(|(stage, ready)| ready.then_some(stage));
-        let stage = if is_urgent { Stage::Taint } else { search.ledger.choose(ready) };
-        match stage {
-            Stage::Compare => self.compare.step(search, runner),
-            Stage::Trim => self.trim.step(search, runner),
-            Stage::Taint => {
-                self.tainting.step(search, runner, &mut self.solve, self.exploit.as_mut(), &mut self.extremes)
-            }
-            Stage::Extremes => self.extremes.step(search, runner),
-            Stage::Solve => self.solve.step(search, runner),
-            Stage::Exploit => self.exploit.as_mut().map_or(Ok(()), |exploit| exploit.step(search, runner)),
-            Stage::Custom => custom::step(search, runner, false),
-            stage => self.havoc.step(search, runner, stage),
-        }?;
-        Ok(stage)
     }
 
     /// Lets the graph catch up with the corpus, and the queues with the graph. Returns whether that took work.
-    fn keep_up(&mut self) -> bool {
-        let Search { guide: Some(guide), corpus, reach, ledger, frontier, program, .. } = &mut self.search
-        else {
-            return false;
-        };
-        let mut upkeep = guide.keep_up(corpus, reach, ledger.now());
-        if upkeep.moved_distances {
-            upkeep.work +=
-                frontier.reorder(program, reach, |item| guide.rank(item.conditional, item.runs, reach));
-            upkeep.work += self.solve.reorder(&self.search);
-        }
-        if let Some(exploit) = self.exploit.as_mut().filter(|_| upkeep.moved_pruning) {
-            exploit.reorder(&self.search);
-        }
-        self.search.ledger.charge(Stage::Graph, 0, upkeep.work);
-        upkeep.work > 0
+    fn update_graph(&mut self) -> bool {
+        let search = &mut self.search;
+        let Some(guide) = &mut search.guide else { return false };
+        let (work, events) = guide.update(&search.corpus, &search.reach, search.budget.now());
+        search.begin_turn(StageId::Graph, None);
+        search.charge(work);
+        events.into_iter().for_each(|event| search.announce(event));
+        self.notify_stages();
+        work > 0
     }
 
     /// Inputs for `Executor::consider_warm_up`, when it is time to offer some: after loading, then ever more
@@ -234,14 +186,14 @@ impl Engine {
 
     /// Measures the path and work of the corpus again, after the warm-up changed.
     pub fn remeasure(&mut self, runner: &mut dyn Runner) -> Result<()> {
-        self.trim.abandon();
         let search = &mut self.search;
+        search.announce(Event::WarmUpChanged);
         search.coverage.reopen();
         let ids: Vec<EntryId> = search.corpus.stored_ids().collect();
         let mut ids = ids.as_slice();
         while !ids.is_empty() {
             let batch = next_batch(&mut ids.iter().map(|&id| &search.corpus[id].bytes));
-            let outcome = search.run_round(runner, &batch, Want::Coverage, Stage::Measure, None)?;
+            let outcome = search.measure(runner, &batch)?;
             for coverage in &outcome.coverage {
                 let (id, run) = (ids[coverage.index], outcome.runs[coverage.index]);
                 search.corpus.set_path(id, run.path);
@@ -261,28 +213,28 @@ impl Engine {
         self.search.cover(hits, None);
     }
 
-    /// All that its runs and its own upkeep have cost.
+    /// All that its runs and its own bookkeeping have cost.
     pub fn work(&self) -> u64 {
-        self.search.ledger.now()
+        self.search.budget.now()
     }
 
     /// Cheap enough to call after every step.
     pub fn stats(&self) -> Stats {
         let search = &self.search;
-        let (guide, lean) = (search.guide.as_ref(), search.lean());
+        let (guide, directed) = (search.guide.as_ref(), search.directed());
         Stats {
             corpus: search.corpus.stored(),
             corpus_bytes: search.corpus.stored_bytes(),
             edges_covered: search.edges_covered(),
             edges_total: search.program.edges as usize,
-            targets_reached: lean.map_or(search.reach.targets_reached(), Lean::marks_passed),
-            targets_total: lean.map_or(search.program.targets.len(), Lean::marks_total),
+            targets_reached: directed.map_or(search.reach.targets_reached(), Directed::waypoints_passed),
+            targets_total: directed.map_or(search.program.targets.len(), Directed::waypoints_total),
             targets_pruned: guide
                 .and_then(|guide| guide.pruning.as_ref())
                 .map_or(0, |pruning| pruning.targets_pruned()),
             indirect_edges: guide.map_or(0, Guide::indirect_edges),
             length_limit: search.limits.length(),
-            stages: search.ledger.stats(),
+            stages: search.budget.stats(),
         }
     }
 }
@@ -302,6 +254,6 @@ fn next_batch(inputs: &mut impl Iterator<Item = impl AsRef<[u8]>>) -> Batch {
 fn keep_unclean(search: &mut Search, input: &[u8], cost: u64) {
     if search.corpus.entries().len() - search.corpus.stored() < MOST_UNCLEAN {
         let id = search.corpus.add(Entry { bytes: input.to_vec(), mutant_cost: cost, ..Entry::default() });
-        search.schedule.follow_up(id);
+        search.scheduler.follow_up(id);
     }
 }

@@ -1,35 +1,44 @@
 //! Decides which inputs are tried next. Does no I/O, and reads no clock: every cost is counted work.
 #![forbid(unsafe_code)]
 
-mod backlog;
-mod compare;
+mod annotations;
+mod bisection;
+mod budget;
 mod corpus;
 mod cost;
 mod coverage;
-mod custom;
 mod dictionary;
+mod edit;
 mod engine;
-mod exploit;
-mod extremes;
+mod event;
 mod frontier;
 mod guide;
 mod havoc;
-mod ledger;
 mod limits;
+mod queue;
 mod runner;
-mod schedule;
+mod scheduler;
 mod search;
-mod sieve;
-mod solve;
+mod stages;
 mod stats;
-mod taint;
 mod team;
 mod tokens;
-mod trim;
 mod uses;
 
 pub use dictionary::{Dictionary, Warning};
 pub use engine::{Engine, Options, Part};
-pub use runner::{Runner, Sensor};
-pub use stats::{Stage, StageStats, Stats};
+pub use runner::{Runner, Traced};
+pub use stages::StageId;
+pub use stats::{StageStats, Stats};
 pub use team::{Claims, Finder, Share, Team};
+
+use self::corpus::{Corpus, Entry, EntryId};
+use self::coverage::{Coverage, Feature};
+use self::edit::Edit;
+use self::event::{Event, Seed};
+use self::frontier::{Frontier, Item, Rank};
+use self::guide::{Directed, Guide, Proximity};
+use self::queue::{EntryQueue, Ticket};
+use self::search::{Round, Search};
+use self::stages::{Readiness, Stage};
+use self::team::Ownership;

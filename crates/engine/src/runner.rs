@@ -1,15 +1,13 @@
 //! What the engine asks of the world outside it.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Custom, Outcome, Probe, Taint, Want};
+use asiago_batch::{Batch, Call, Comparison, Custom, Margin, Mutant, Outcome, Probe, Reading, Taint, Want};
 
-/// What is measured while a batch runs.
-#[derive(Clone, Copy, Debug)]
-pub enum Sensor<'a> {
-    /// One comparison, for [`Outcome::readings`].
-    Probe(Probe),
-    /// The checks in these blocks, for [`Outcome::margins`].
-    Margins(&'a [u32]),
+/// What one input compared, and what it called indirectly.
+#[derive(Debug, Default)]
+pub struct Traced {
+    pub comparisons: Vec<Comparison>,
+    pub calls: Vec<Call>,
 }
 
 /// Runs inputs and keeps the corpus for an [`Engine`](crate::Engine).
@@ -20,13 +18,15 @@ pub trait Runner {
     /// Runs the batch with the sanitizers' checks.
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome>;
 
-    /// Runs the batch on the variant that logs comparisons. Only its traces and calls are read, and the inputs
-    /// have already run clean.
-    fn trace(&mut self, batch: &Batch) -> Result<Outcome>;
+    /// Runs an input that has run clean on the variant that logs comparisons.
+    fn trace(&mut self, input: &[u8]) -> Result<Traced>;
 
-    /// Like [`Runner::run`] with [`Want::Novel`], and measures too. With a probe, only the inputs that crash or
-    /// cover something new need the sanitizers' checks.
-    fn sense(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome>;
+    /// Like [`Runner::run`] with [`Want::Novel`], and reads one comparison. Only the inputs that crash or cover
+    /// something new need the sanitizers' checks.
+    fn probe(&mut self, batch: &Batch, probe: Probe) -> Result<(Outcome, Vec<Reading>)>;
+
+    /// Like [`Runner::run`] with [`Want::Novel`], and measures the checks in these blocks.
+    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)>;
 
     /// Where the bytes of an input that has run clean go. `None` once taint is lost for good.
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>>;
@@ -36,16 +36,16 @@ pub trait Runner {
         Custom::None
     }
 
-    /// Has those serve a batch of orders, for [`Outcome::mutants`].
-    fn mutate(&mut self, _orders: &Batch) -> Result<Outcome> {
-        Ok(Outcome::default())
+    /// Has those serve a batch of orders.
+    fn mutate(&mut self, _orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
+        Ok(Default::default())
     }
 
     /// Later runs over this much work are to end with the status `Slow`. Called often.
     fn set_work_limit(&mut self, limit: Option<u64>);
 
     /// Runs that take one of these edges are to be novel if no other such run has had their coverage.
-    fn set_gate(&mut self, edges: &[u32]);
+    fn set_target_edges(&mut self, edges: &[u32]);
 
     /// The input enters the corpus. A seed enters too, if it covers something new.
     fn store(&mut self, input: &[u8]) -> Result<()>;

@@ -4,36 +4,41 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Outcome, Run, Status, Want};
+use asiago_batch::{Batch, Comparison, Outcome, Run, Status, Want};
 use asiago_mutate::Rng;
 use asiago_program::{BlockId, EdgeId, Program, Reach};
 
-use crate::backlog::Backlog;
-use crate::corpus::{Corpus, Entry, EntryId, difference};
-use crate::coverage::{Coverage, Feature};
-use crate::frontier::{Frontier, Item};
-use crate::guide::{Guide, Lean};
-use crate::ledger::Ledger;
+use crate::annotations::Selector;
+use crate::budget::Budget;
+use crate::havoc::{Choose, Havoc};
 use crate::limits::{Limits, work_limit};
-use crate::schedule::Schedule;
-use crate::team::Duty;
+use crate::scheduler::Scheduler;
 use crate::tokens::Tokens;
-use crate::{Claims, Finder, Options, Part, Runner, Sensor, Share, Stage, Team, cost};
+use crate::{
+    Claims, Corpus, Coverage, Directed, Edit, Entry, EntryId, Event, Feature, Finder, Guide, Item, Options,
+    Ownership, Part, Rank, Runner, Share, StageId, Team, Ticket, cost,
+};
 
-/// Neighbouring inputs of a batch that one stage made from one entry.
-#[derive(Clone, Debug)]
+/// Neighbouring inputs of a batch that were made from one entry.
 pub struct Round {
-    pub stage: Stage,
-    pub parent: Option<EntryId>,
-    pub inputs: Range<usize>,
+    parent: Option<EntryId>,
+    inputs: Range<usize>,
     /// What they cost, once they have run.
-    pub work: u64,
+    work: u64,
 }
 
 impl Round {
-    pub fn new(stage: Stage, parent: Option<EntryId>, inputs: Range<usize>) -> Self {
-        Self { stage, parent, inputs, work: 0 }
+    pub fn new(parent: Option<EntryId>, inputs: Range<usize>) -> Self {
+        Self { parent, inputs, work: 0 }
     }
+}
+
+/// What of a batch may enter the corpus. A twin is an input with the path of an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Nothing,
+    Finds,
+    FindsAndTwins,
 }
 
 pub struct Search {
@@ -42,21 +47,21 @@ pub struct Search {
     pub corpus: Corpus,
     pub coverage: Coverage,
     pub reach: Reach,
-    pub schedule: Schedule,
+    pub scheduler: Scheduler,
     /// `None` without guidance.
     pub guide: Option<Guide>,
-    /// Each conditional's seed is the entry that first reached it.
-    pub frontier: Frontier<EntryId>,
     pub tokens: Tokens,
     pub limits: Limits,
-    pub ledger: Ledger,
-    pub untrimmed: Backlog,
-    pub untraced: Backlog,
-    pub untainted: Backlog,
-    pub team: Team,
-    pub lease: Share,
+    pub budget: Budget,
+    /// Whose turn it is, and so who is charged.
+    stage: StageId,
     /// Of the inputs that are being adopted.
-    pub finder: Option<Finder>,
+    finder: Option<Finder>,
+    events: Vec<Event>,
+    havoc: Havoc,
+    without: Vec<Part>,
+    team: Team,
+    lease: Share,
     /// Unlike `coverage`, this includes what only cold runs cover.
     is_covered: Vec<bool>,
     edges_covered: usize,
@@ -71,18 +76,18 @@ impl Search {
         Self {
             team: options.team.unwrap_or_else(alone),
             lease: Share::default(),
+            stage: StageId::Load,
             finder: None,
+            events: Vec::new(),
+            havoc: Havoc::default(),
+            without: options.without,
             rng: Rng::new(options.seed),
             corpus: Corpus::default(),
             coverage: Coverage::new(program.edges as usize),
-            schedule: Schedule::default(),
-            frontier: Frontier::default(),
+            scheduler: Scheduler::default(),
             tokens: Tokens::new(options.dictionary, &program.tokens),
             limits: Limits::new(options.max_len),
-            ledger: Ledger::new(guide.as_ref().is_some_and(|guide| guide.lean.is_some())),
-            untrimmed: Backlog::default(),
-            untraced: Backlog::default(),
-            untainted: Backlog::default(),
+            budget: Budget::new(guide.as_ref().is_some_and(|guide| guide.directed.is_some())),
             is_covered: vec![false; program.edges as usize],
             edges_covered: 0,
             batches: 0,
@@ -92,61 +97,151 @@ impl Search {
         }
     }
 
+    pub fn begin_turn(&mut self, stage: StageId, finder: Option<Finder>) {
+        (self.stage, self.finder) = (stage, finder);
+    }
+
+    /// For work other than runs.
+    pub fn charge(&mut self, work: u64) {
+        self.budget.charge(self.stage, 0, work);
+    }
+
+    pub fn announce(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn has(&self, part: Part) -> bool {
+        !self.without.contains(&part)
+    }
+
+    pub fn turn_off(&mut self, part: Part) {
+        self.without.extend(self.has(part).then_some(part));
+    }
+
+    pub fn claims(&self) -> &Claims {
+        &self.team.claims
+    }
+
+    pub fn set_lease(&mut self, lease: Share) {
+        self.lease = lease;
+        self.guide.iter_mut().for_each(|guide| guide.set_lease(lease));
+    }
+
     pub fn edges_covered(&self) -> usize {
         self.edges_covered
     }
 
     /// `None` unless targets are chosen.
-    pub fn lean(&self) -> Option<&Lean> {
-        self.guide.as_ref()?.lean.as_ref()
+    pub fn directed(&self) -> Option<&Directed> {
+        self.guide.as_ref()?.directed.as_ref()
     }
 
-    /// Runs a batch, charges its rounds, and under [`Want::Novel`] keeps what it finds.
+    /// `None` without guidance, or if flipping the conditional leads to no target.
+    pub fn rank<Seed>(&self, item: &Item<Seed>) -> Option<Rank> {
+        self.guide.as_ref()?.rank(item.conditional, item.runs, &self.reach)
+    }
+
+    /// The bytes to hold fixed so that the calls which lead to the block keep their callees.
+    pub fn held_for(&self, selectors: &[Selector], block: BlockId) -> Vec<u32> {
+        let Some(guide) = self.guide.as_ref().filter(|_| !selectors.is_empty()) else { return Vec::new() };
+        let entries = guide.leading_to(block);
+        let leading = selectors.iter().filter(|selector| entries.contains(&selector.callee));
+        leading.flat_map(|selector| selector.offsets.iter().copied()).collect()
+    }
+
+    /// Runs a batch that has one parent or none, and stores what it finds.
     pub fn run(
         &mut self,
         runner: &mut dyn Runner,
         batch: &Batch,
-        want: Want,
-        rounds: &mut [Round],
+        parent: Option<EntryId>,
     ) -> Result<Outcome> {
-        self.run_with(runner, batch, want, None, rounds)
+        self.run_for(runner, batch, Want::Novel, &mut [Round::new(parent, 0..batch.len())])
     }
 
-    /// Runs mutants of one entry under a sensor, and keeps what they find.
-    pub fn sense(
+    /// Only [`Want::Novel`] stores anything.
+    pub fn run_for(
         &mut self,
         runner: &mut dyn Runner,
         batch: &Batch,
-        sensor: Sensor,
-        stage: Stage,
+        want: Want,
+        rounds: &mut [Round],
+    ) -> Result<Outcome> {
+        let uses = if want == Want::Novel { Use::FindsAndTwins } else { Use::Nothing };
+        Ok(self.run_rounds(runner, batch, uses, rounds, |runner| Ok((runner.run(batch, want)?, ())))?.0)
+    }
+
+    /// Runs known inputs for their coverage, at no stage's expense.
+    pub fn measure(&mut self, runner: &mut dyn Runner, batch: &Batch) -> Result<Outcome> {
+        let stage = std::mem::replace(&mut self.stage, StageId::Measure);
+        let outcome = self.run_for(runner, batch, Want::Coverage, &mut [Round::new(None, 0..batch.len())]);
+        self.stage = stage;
+        outcome
+    }
+
+    /// Runs one batch of havoc.
+    pub fn havoc(&mut self, runner: &mut dyn Runner, choose: &mut Choose) -> Result<()> {
+        let mut havoc = std::mem::take(&mut self.havoc);
+        let result = havoc.run(self, runner, choose);
+        self.havoc = havoc;
+        result
+    }
+
+    /// Notes what rounds of random mutants have cost their parents, and heats what those cover.
+    pub fn charge_parents(&mut self, rounds: &[Round]) {
+        for round in rounds.iter().filter(|round| !round.inputs.is_empty()) {
+            let Some(parent) = round.parent.map(|id| &mut self.corpus[id]) else { continue };
+            if self.stage != StageId::Grow {
+                parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
+            }
+            self.coverage.warm(parent.features.iter().copied(), round.work);
+        }
+    }
+
+    /// What the entry, or an input with the same path, compares.
+    pub fn trace(&mut self, runner: &mut dyn Runner, id: EntryId, input: &[u8]) -> Result<Vec<Comparison>> {
+        let traced = runner.trace(input)?;
+        self.guide.iter_mut().for_each(|guide| guide.note_calls(&traced.calls));
+        self.charge(2 * self.corpus[id].cost());
+        Ok(traced.comparisons)
+    }
+
+    /// Runs mutants of one entry under a sensor, whose hooks cost so many more halves of their work. Returns how
+    /// many ran, and what it measured.
+    pub fn sense<T>(
+        &mut self,
+        runner: &mut dyn Runner,
+        batch: &Batch,
         parent: EntryId,
-    ) -> Result<Outcome> {
-        let mut rounds = [Round::new(stage, Some(parent), 0..batch.len())];
-        let outcome = self.run_with(runner, batch, Want::Novel, Some(sensor), &mut rounds)?;
-        // Hooks slow a run down, and one that is measured for margins is checked in a second.
-        let more = if let Sensor::Margins(_) = sensor { 3 } else { 1 };
-        self.ledger.charge(stage, 0, more * (rounds[0].work / 2 + cost::HAND_OVER));
-        Ok(outcome)
+        more_halves: u64,
+        request: impl FnOnce(&mut dyn Runner) -> Result<(Outcome, T)>,
+    ) -> Result<(usize, T)> {
+        let mut rounds = [Round::new(Some(parent), 0..batch.len())];
+        let (outcome, sensed) = self.run_rounds(runner, batch, Use::Finds, &mut rounds, request)?;
+        self.charge(more_halves * (rounds[0].work / 2 + cost::HAND_OVER));
+        Ok((outcome.runs.len(), sensed))
     }
 
-    fn run_with(
+    /// Has the request run the batch, charges the rounds, and takes what it may use into the corpus.
+    fn run_rounds<T>(
         &mut self,
         runner: &mut dyn Runner,
         batch: &Batch,
-        want: Want,
-        sensor: Option<Sensor>,
+        uses: Use,
         rounds: &mut [Round],
-    ) -> Result<Outcome> {
+        request: impl FnOnce(&mut dyn Runner) -> Result<(Outcome, T)>,
+    ) -> Result<(Outcome, T)> {
         // Inputs without a parent come from outside, or are known: only the time-out may stop them.
         let dearest = rounds.iter().filter_map(|round| Some(self.corpus[round.parent?].work)).max();
         self.batches += 1;
-        let limit = dearest.map(|work| work_limit(self.schedule.high_cost(), work, self.batches));
+        let limit = dearest.map(|work| work_limit(self.scheduler.high_cost(), work, self.batches));
         runner.set_work_limit(limit);
-        let outcome = match sensor {
-            Some(sensor) => runner.sense(batch, sensor)?,
-            None => runner.run(batch, want)?,
-        };
-        let mut novel = outcome.coverage.iter().filter(|_| want == Want::Novel).peekable();
+        let (outcome, more) = request(runner)?;
+        let mut novel = outcome.coverage.iter().filter(|_| uses != Use::Nothing).peekable();
         for round in rounds {
             let usual = round.parent.map_or(0, |parent| self.corpus[parent].work);
             round.inputs.end = round.inputs.end.min(outcome.runs.len());
@@ -154,29 +249,14 @@ impl Search {
                 let (input, run) = (batch.get(index), &outcome.runs[index]);
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
-                    self.admit(runner, input, run, &coverage.hits, round)?;
-                } else if want == Want::Novel
-                    && (round.parent.is_some() || self.finder.is_some())
-                    && sensor.is_none()
-                {
+                    self.admit(runner, input, run, &coverage.hits, round.parent)?;
+                } else if uses == Use::FindsAndTwins && (round.parent.is_some() || self.finder.is_some()) {
                     self.shrink_twin(runner, input, run)?;
                 }
             }
-            self.ledger.charge(round.stage, round.inputs.len(), round.work);
+            self.budget.charge(self.stage, round.inputs.len(), round.work);
         }
-        Ok(outcome)
-    }
-
-    /// Runs a batch that is all one round.
-    pub fn run_round(
-        &mut self,
-        runner: &mut dyn Runner,
-        batch: &Batch,
-        want: Want,
-        stage: Stage,
-        parent: Option<EntryId>,
-    ) -> Result<Outcome> {
-        self.run(runner, batch, want, &mut [Round::new(stage, parent, 0..batch.len())])
+        Ok((outcome, more))
     }
 
     fn admit(
@@ -185,94 +265,64 @@ impl Search {
         input: &[u8],
         run: &Run,
         hits: &[(u32, u32)],
-        round: &Round,
+        parent: Option<EntryId>,
     ) -> Result<()> {
         runner.store(input)?;
-        let duty = self.duty_for(input, round.stage);
+        let ownership = self.ownership_for(input);
+        let inherit = |parent: &Entry| parent.annotations.on_new_path(&Edit::between(&parent.bytes, input));
         let id = self.corpus.add(Entry {
-            duty,
+            ownership,
             bytes: input.to_vec(),
             path: Some(run.path),
             work: run.work,
             features: self.features(hits).collect(),
-            change: round.parent.map(|parent| difference(&self.corpus[parent].bytes, input)),
+            annotations: parent.map(|parent| inherit(&self.corpus[parent])).unwrap_or_default(),
             mutant_cost: cost::of(run.work, input.len()),
             ..Entry::default()
         });
         let new_edges = self.cover(hits, Some(id));
-        self.ledger.reward(round.stage, new_edges);
+        self.budget.reward(self.stage, new_edges);
         self.corpus[id].has_new_edge = new_edges > 0;
         self.note_for_guide(id, hits);
         self.coverage.offer(id, &self.corpus[id]);
-        if duty != Duty::None && (new_edges > 0 || self.corpus[id].is_close) {
+        if ownership != Ownership::Foreign && (new_edges > 0 || self.corpus[id].is_close) {
             self.ask_for_taint(id);
         }
-        if duty == Duty::Keep {
-            self.untrimmed.push(id, &self.corpus[id]);
-        }
         // An overlong input that only raises a count compares what its parent did, many times over.
-        if new_edges > 0 || (round.stage != Stage::Grow && duty != Duty::None) {
-            self.untraced.push(id, &self.corpus[id]);
-        }
+        let is_worth_tracing =
+            new_edges > 0 || (self.stage != StageId::Grow && ownership != Ownership::Foreign);
+        self.announce(Event::Found { ticket: Ticket::new(id, &self.corpus[id]), is_worth_tracing });
         if new_edges > 0 {
-            self.schedule.follow_up(id);
-            self.limits.note_new_edge(self.ledger.runs());
+            self.scheduler.follow_up(id);
+            self.limits.note_new_edge(self.budget.runs());
         }
         Ok(())
     }
 
     pub fn ask_for_taint(&mut self, id: EntryId) {
-        if !std::mem::replace(&mut self.corpus[id].awaits_taint, true) {
-            self.untainted.push(id, &self.corpus[id]);
-        }
+        self.announce(Event::NeedsTaint(Ticket::new(id, &self.corpus[id])));
     }
 
-    /// Notes what rounds of mutants have cost their parents, and heats what those cover.
-    pub fn charge_parents(&mut self, rounds: &[Round]) {
-        for round in rounds.iter().filter(|round| !round.inputs.is_empty()) {
-            let Some(parent) = round.parent.map(|id| &mut self.corpus[id]) else { continue };
-            if round.stage != Stage::Grow {
-                parent.mutant_cost = (3 * parent.mutant_cost + round.work / round.inputs.len() as u64) / 4;
-            }
-            self.coverage.warm(parent.features.iter().copied(), round.work);
-        }
-    }
-
-    fn duty_for(&self, input: &[u8], stage: Stage) -> Duty {
+    fn ownership_for(&self, input: &[u8]) -> Ownership {
         match self.finder {
-            None if stage != Stage::Load || self.team.seeds.holds(input) => Duty::Keep,
-            Some(Finder::Outsider) => Duty::Keep,
+            None if self.stage != StageId::Load || self.team.seeds.holds(input) => Ownership::Own,
+            Some(Finder::Outsider) => Ownership::Own,
             // Its finder solves from it too, but may be gone.
-            Some(Finder::OtherMachine) if self.lease.holds(input) => Duty::Solve,
-            _ => Duty::None,
+            Some(Finder::OtherMachine) if self.lease.holds(input) => Ownership::Leased,
+            _ => Ownership::Foreign,
         }
     }
 
     fn note_for_guide(&mut self, id: EntryId, hits: &[(u32, u32)]) {
         let Some(guide) = &mut self.guide else { return };
         guide.pruning.iter_mut().for_each(|pruning| pruning.count(hits));
-        if let Some(lean) = &mut guide.lean {
-            let passed = lean.marks_passed();
-            self.corpus[id].is_close = lean.add(id, &self.corpus[id]);
-            self.corpus[id].passes_target = lean.targets_of(id).next().is_some();
-            if lean.marks_passed() > passed || (self.corpus[id].is_close && self.corpus[id].has_new_edge) {
-                self.schedule.expire();
+        if let Some(directed) = &mut guide.directed {
+            let (passed, entry) = (directed.waypoints_passed(), &mut self.corpus[id]);
+            entry.is_close = directed.add(id, entry);
+            entry.passes_target = directed.targets_of(id).next().is_some();
+            if directed.waypoints_passed() > passed || (entry.is_close && entry.has_new_edge) {
+                self.scheduler.expire();
             }
-        }
-    }
-
-    /// The next conditional worth flipping, and its seed. It stays queued, with one more run, until it is flipped.
-    pub fn next_conditional(&mut self) -> Option<(BlockId, EntryId)> {
-        let item = self.frontier.pop(&self.program, &self.reach)?;
-        let next = (item.conditional, item.seed);
-        self.queue(item);
-        Some(next)
-    }
-
-    fn queue(&mut self, item: Item<EntryId>) {
-        if let Some(guide) = self.guide.as_ref().filter(|_| item.is_open(&self.program, &self.reach)) {
-            let rank = guide.rank(item.conditional, item.runs, &self.reach);
-            self.frontier.push(item, rank);
         }
     }
 
@@ -282,7 +332,7 @@ impl Search {
         hits.iter().copied().filter(move |&(edge, _)| edge < edges).map(Feature::new)
     }
 
-    /// Marks edges as covered, and returns how many were not. Conditionals behind them are queued with the seed.
+    /// Counts edges as covered, and returns how many were not. Conditionals behind them are announced with the seed.
     pub fn cover(&mut self, hits: &[(u32, u32)], seed: Option<EntryId>) -> usize {
         let before = self.edges_covered;
         let mut blocks = Vec::new();
@@ -293,7 +343,12 @@ impl Search {
             }
         }
         if let Some(seed) = seed {
-            blocks.iter().for_each(|&conditional| self.queue(Item { conditional, runs: 0, seed }));
+            for item in blocks.iter().map(|&conditional| Item { conditional, runs: 0, seed }) {
+                if self.guide.is_some() && item.is_open(&self.program, &self.reach) {
+                    let rank = self.rank(&item);
+                    self.announce(Event::Reached(item, rank));
+                }
+            }
             self.corpus[seed].new_blocks.extend(blocks);
         }
         self.edges_covered - before
@@ -307,25 +362,27 @@ impl Search {
         // Each replacement writes a file, which is not worth a few bytes of a long input.
         let twin = &self.corpus[id];
         if input.len() + twin.bytes.len() / 16 < twin.bytes.len() && run.work <= twin.work + twin.work / 8 {
-            self.shrink(runner, id, input.to_vec(), run.work)?;
+            self.shrink(runner, id, &[Edit::between(&twin.bytes, input)], run.work)?;
         }
         Ok(())
     }
 
-    /// Replaces an entry's bytes by shorter ones with the same path.
-    pub fn shrink(&mut self, runner: &mut dyn Runner, id: EntryId, bytes: Vec<u8>, work: u64) -> Result<()> {
-        // If every engine stored its own shorter version, the corpus would hold as many of each entry.
-        let is_kept = self.corpus[id].duty == Duty::Keep;
-        if is_kept {
-            runner.store(&bytes)?;
-        }
-        let old = self.corpus.shrink(id, bytes, work);
+    /// Shortens an entry by edits that leave its path as it is.
+    pub fn shrink(&mut self, runner: &mut dyn Runner, id: EntryId, edits: &[Edit], work: u64) -> Result<()> {
+        // Its influence is lost. Only these parts of that are worth a second taint run.
+        let influence = self.corpus[id].annotations.influence.as_ref();
+        let needs_taint =
+            influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty());
+        let old = self.corpus.shrink(id, edits, work);
         self.coverage.offer(id, &self.corpus[id]);
-        // The bytes have moved. Hints are not worth a second taint run, but these are.
-        let influence = self.corpus[id].influence.take();
-        if influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty()) {
+        if needs_taint {
             self.ask_for_taint(id);
         }
-        if is_kept { runner.discard(&old) } else { Ok(()) }
+        // If every engine stored its own shorter version, the corpus would hold as many of each entry.
+        if self.corpus[id].ownership == Ownership::Own {
+            runner.store(&self.corpus[id].bytes)?;
+            runner.discard(&old)?;
+        }
+        Ok(())
     }
 }

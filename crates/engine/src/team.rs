@@ -87,12 +87,13 @@ pub enum Finder {
 
 /// What an engine does for an entry besides mutating it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Duty {
+pub(crate) enum Ownership {
     /// It solves from the entry, and keeps the stored copy short.
     #[default]
-    Keep,
-    Solve,
-    None,
+    Own,
+    /// It only solves from it.
+    Leased,
+    Foreign,
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use asiago_exec::Taint;
+use asiago_batch::Taint;
 use asiago_program::{FunctionId, Program};
 
 /// How many offsets are kept of one operand, and for one function.
@@ -17,10 +17,10 @@ impl Uses {
     /// Leaves out the functions that are not `wanted`.
     pub fn new(program: &Program, taint: &Taint, wanted: &HashSet<FunctionId>) -> Self {
         let compared =
-            taint.comparisons.iter().flat_map(|one| [(one.site, &one.left), (one.site, &one.right)]);
+            taint.comparisons.iter().flat_map(|one| [(one.hook, &one.left), (one.hook, &one.right)]);
         let mut uses = Vec::new();
-        for (site, sources) in compared.chain(taint.checks.iter().map(|check| (check.site, &check.sources))) {
-            let function = program.blocks[site.block as usize].function;
+        for (hook, sources) in compared.chain(taint.checks.iter().map(|check| (check.hook, &check.sources))) {
+            let function = program.blocks[hook.block as usize].function;
             if wanted.contains(&function) {
                 let stride = sources.offsets().count().div_ceil(MOST_PER_OPERAND).max(1);
                 uses.extend(sources.offsets().step_by(stride).map(|at| (function, at as u32)));

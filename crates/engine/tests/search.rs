@@ -2,7 +2,7 @@
 
 mod fake;
 
-use asiago_engine::{Engine, Options, Part, Stage, StageStats};
+use asiago_engine::{Engine, Options, Part, StageId, StageStats};
 use fake::{Fake, Probe, Subject};
 
 fn options() -> Options {
@@ -42,7 +42,7 @@ fn assert_solved(subject: Subject, seeds: &[&[u8]], runs: usize) {
     }
 }
 
-fn stage(engine: &Engine, stage: Stage) -> StageStats {
+fn stage(engine: &Engine, stage: StageId) -> StageStats {
     engine.stats().stages.into_iter().find(|stats| stats.stage == stage).unwrap()
 }
 
@@ -204,7 +204,7 @@ fn the_campaign_may_end_at_any_run() {
 fn guidance_runs_only_while_a_target_lies_ahead() {
     let guided_runs = |subject, guidance: bool| {
         let without = if guidance { Vec::new() } else { vec![Part::Guidance] };
-        stage(&fuzz(subject, Options { without, ..options() }, &[], 30_000).0, Stage::Guided).runs
+        stage(&fuzz(subject, Options { without, ..options() }, &[], 30_000).0, StageId::Guided).runs
     };
     assert!(guided_runs(letters, true) > 0);
     assert_eq!(guided_runs(letters, false), 0);
@@ -247,7 +247,7 @@ fn an_input_is_solved_from_by_one_engine_of_a_team() {
         while fake.runs_left > 0 {
             engine.step(&mut fake).unwrap();
         }
-        [Stage::Compare, Stage::Trim].map(|which| stage(&engine, which).runs > 0)
+        [StageId::Compare, StageId::Trim].map(|which| stage(&engine, which).runs > 0)
     };
     let halves = [0, 1].map(|seat| Share { seat, seats: 2 });
     let claims = std::sync::Arc::new(Claims::new(&fake::program()));

@@ -3,33 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use asiago_abi::{CUSTOM_CROSS_OVER, CUSTOM_MUTATOR};
 
 use crate::server::{Knowledge, Server, Setting};
-use crate::{Batch, Choice, Metadata, Outcome, Reset, Want};
+use crate::{Batch, Choice, Metadata, Mutant, Outcome, Reset, Want};
 
 /// How many orders in a row may give nothing before the search is given up.
 const MOST_FAILURES: u32 = 100;
-
-/// Which of libFuzzer's hooks for mutating a harness defines.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Custom {
-    #[default]
-    None,
-    CrossOver,
-    /// And perhaps a crossover too.
-    Mutator,
-}
-
-impl Custom {
-    pub(crate) fn from_wire(bits: u32) -> Self {
-        match (bits & CUSTOM_MUTATOR, bits & CUSTOM_CROSS_OVER) {
-            (0, 0) => Self::None,
-            (0, _) => Self::CrossOver,
-            _ => Self::Mutator,
-        }
-    }
-}
 
 pub(crate) struct Mutator {
     server: Server,
@@ -42,17 +21,17 @@ impl Mutator {
         Ok(Self { server: Server::start(setting, metadata, reset, Batch::default())?, failures: 0 })
     }
 
-    pub fn serve(&mut self, orders: &Batch) -> Result<Outcome> {
-        let outcome = self.server.run(orders, Want::Mutants, &Knowledge::default())?;
+    pub fn serve(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
+        let (outcome, records) = self.server.record(orders, Want::Mutants, &Knowledge::default())?;
         let fault = outcome.suspects.iter().find(|suspect| suspect.fatal);
-        self.failures = if fault.is_some() && outcome.mutants.is_empty() { self.failures + 1 } else { 0 };
+        self.failures = if fault.is_some() && records.mutants.is_empty() { self.failures + 1 } else { 0 };
         ensure!(
             self.failures < MOST_FAILURES,
             "the harness's custom mutator fails on every input ({}); the program runs by itself under \
              libFuzzer, which shows where",
             fault.map_or("", |fault| &fault.kind)
         );
-        Ok(outcome)
+        Ok((outcome, records.mutants))
     }
 }
 

@@ -5,12 +5,33 @@ use std::ops::Range;
 use asiago_abi::{self as abi, RecordHead, Sanitizer};
 
 use crate::{
-    Batch, Call, Check, Comparison, Coverage, Margin, Operands, Outcome, Predicate, Reading, Site, Sources,
-    Span, Suspect, Taint, TaintedCall, TaintedCheck, TaintedComparison, Trace,
+    Batch, Call, Check, Comparison, Coverage, Hook, Margin, Mutant, Operands, Outcome, Predicate, Reading,
+    Sources, Span, Suspect, Taint, TaintedCall, TaintedCheck, TaintedComparison, Trace,
 };
 
+/// What a batch logged beside its outcome, ordered by the input's place in the batch.
+#[derive(Debug, Default)]
+pub struct Records {
+    /// With `Want::Comparisons`, from the trace variant.
+    pub traces: Vec<Trace>,
+    pub calls: Vec<Call>,
+    /// The same from the taint variant. A run in which nothing was tainted has none.
+    pub taints: Vec<Taint>,
+    /// From the [`Sensors`](crate::Sensors). A run that crashes has them too.
+    pub readings: Vec<Reading>,
+    pub margins: Vec<Margin>,
+    pub(crate) mutants: Vec<Mutant>,
+}
+
 /// Adds the records about the `inputs` of a part of the batch that starts at `base`.
-pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32, outcome: &mut Outcome) {
+pub fn records(
+    mut words: &[u64],
+    base: usize,
+    inputs: Range<usize>,
+    edges: u32,
+    outcome: &mut Outcome,
+    records: &mut Records,
+) {
     while let Some((&head, rest)) = words.split_first() {
         let head = RecordHead::from_word(head);
         let Some((body, rest)) = rest.split_at_checked(head.body_words as usize) else { return };
@@ -32,14 +53,14 @@ pub fn records(mut words: &[u64], base: usize, inputs: Range<usize>, edges: u32,
                 );
             }
             abi::RECORD_MUTANT => {
-                outcome.mutants.extend(crate::custom::mutant(body).map(|bytes| (index, bytes)))
+                records.mutants.extend(crate::custom::mutant(body).map(|bytes| (index, bytes)))
             }
-            abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, outcome),
+            abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, records),
             tag => {
                 let Some(comparison) = comparison(tag, head.nth, body) else { continue };
-                match outcome.traces.last_mut().filter(|trace| trace.index == index) {
+                match records.traces.last_mut().filter(|trace| trace.index == index) {
                     Some(trace) => trace.comparisons.push(comparison),
-                    None => outcome.traces.push(Trace { index, comparisons: vec![comparison] }),
+                    None => records.traces.push(Trace { index, comparisons: vec![comparison] }),
                 }
             }
         }
@@ -66,44 +87,44 @@ pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {
     })
 }
 
-fn measurement(head: RecordHead, body: &[u64], index: usize, outcome: &mut Outcome) -> Option<()> {
+fn measurement(head: RecordHead, body: &[u64], index: usize, records: &mut Records) -> Option<()> {
     let (&first, mut rest) = body.split_first()?;
     let (low, high) = (first as u32, (first >> 32) as u32);
-    let site = Site { block: low, nth: head.nth };
+    let hook = Hook { block: low, nth: head.nth };
     match (head.tag, rest) {
-        (abi::RECORD_CALL, []) => outcome.calls.push(Call { index, block: low, callee: high }),
+        (abi::RECORD_CALL, []) => records.calls.push(Call { index, block: low, callee: high }),
         (abi::RECORD_READING, _) => {
-            outcome.readings.push(Reading { index, operands: comparison(low as u8, 0, rest)?.operands });
+            records.readings.push(Reading { index, operands: comparison(low as u8, 0, rest)?.operands });
         }
         (abi::RECORD_MARGIN, &[to_low, to_high]) => {
             let check = Check::from_wire(high)?;
-            outcome.margins.push(Margin { index, site, check, low: to_low as i64, high: to_high as i64 });
+            records.margins.push(Margin { index, hook, check, low: to_low as i64, high: to_high as i64 });
         }
         (abi::RECORD_TAINTED_COMPARISON, _) => {
             let (left, right) = (sources(&mut rest)?, sources(&mut rest)?);
             let Comparison { block, nth, operands } = comparison(low as u8, head.nth, rest)?;
             let tainted =
-                TaintedComparison { site: Site { block, nth }, occurrence: high, operands, left, right };
-            taint_of(outcome, index).comparisons.push(tainted);
+                TaintedComparison { hook: Hook { block, nth }, occurrence: high, operands, left, right };
+            taint_of(records, index).comparisons.push(tainted);
         }
         (abi::RECORD_TAINTED_CALL, _) => {
             let call = TaintedCall { block: low, callee: high, sources: sources(&mut rest)? };
-            taint_of(outcome, index).calls.push(call);
+            taint_of(records, index).calls.push(call);
         }
         (abi::RECORD_TAINTED_CHECK, _) => {
-            let check = TaintedCheck { site, check: Check::from_wire(high)?, sources: sources(&mut rest)? };
-            taint_of(outcome, index).checks.push(check);
+            let check = TaintedCheck { hook, check: Check::from_wire(high)?, sources: sources(&mut rest)? };
+            taint_of(records, index).checks.push(check);
         }
         _ => return None,
     }
     Some(())
 }
 
-fn taint_of(outcome: &mut Outcome, index: usize) -> &mut Taint {
-    if outcome.taints.last().is_none_or(|taint| taint.index != index) {
-        outcome.taints.push(Taint { index, ..Taint::default() });
+fn taint_of(records: &mut Records, index: usize) -> &mut Taint {
+    if records.taints.last().is_none_or(|taint| taint.index != index) {
+        records.taints.push(Taint { index, ..Taint::default() });
     }
-    outcome.taints.last_mut().expect("there is one now")
+    records.taints.last_mut().expect("there is one now")
 }
 
 /// Takes one set of sources off the front of `words`.
@@ -167,11 +188,11 @@ mod tests {
     #[test]
     fn byte_operands_keep_their_lengths() {
         let head = RecordHead { tag: abi::RECORD_BYTES, nth: 2, index: 1, body_words: 3 }.to_word();
-        let mut outcome = Outcome::default();
-        records(&[head, 7 | 2 << 32 | 3 << 48, 0x6261, 0x7a_0078], 10, 0..2, 0, &mut outcome);
+        let (mut outcome, mut logged) = Default::default();
+        records(&[head, 7 | 2 << 32 | 3 << 48, 0x6261, 0x7a_0078], 10, 0..2, 0, &mut outcome, &mut logged);
         let operands = Operands::Bytes { left: b"ab".to_vec(), right: b"x\0z".to_vec() };
         assert_eq!(
-            outcome.traces,
+            logged.traces,
             [Trace { index: 11, comparisons: vec![Comparison { block: 7, nth: 2, operands }] }]
         );
     }
@@ -186,11 +207,11 @@ mod tests {
             let words: Vec<u64> = scribbles.into_iter().flat_map(|(tag, index, body, lie)| {
                 [vec![RecordHead { tag, nth: 0, index, body_words: body.len() as u32 + lie }.to_word()], body].concat()
             }).collect();
-            let mut outcome = Outcome::default();
-            records(&words, 100, 1..4, 1 << 31, &mut outcome);
+            let (mut outcome, mut logged) = Default::default();
+            records(&words, 100, 1..4, 1 << 31, &mut outcome, &mut logged);
             prop_assert!(outcome.coverage.iter().all(|run| (101..104).contains(&run.index) && run.hits.iter().all(|hit| hit.0 < 1 << 31)));
-            prop_assert!(outcome.traces.iter().all(|trace| (101..104).contains(&trace.index)));
-            prop_assert!(outcome.taints.iter().all(|taint| (101..104).contains(&taint.index)));
+            prop_assert!(logged.traces.iter().all(|trace| (101..104).contains(&trace.index)));
+            prop_assert!(logged.taints.iter().all(|taint| (101..104).contains(&taint.index)));
         }
     }
 }

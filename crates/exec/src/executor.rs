@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::audit::Audit;
-use crate::custom::{Custom, Mutator};
+use crate::custom::Mutator;
 use crate::sensors::Sensors;
 use crate::server::{Knowledge, Server, Setting};
 use crate::{
-    Batch, Choice, Config, History, Metadata, Outcome, Probe, Reset, Usage, Want, bucket, switching, warm_up,
+    Batch, Choice, Config, Custom, History, Metadata, Mutant, Outcome, Records, Reset, Usage, Want, bucket,
+    switching, warm_up,
 };
 
 const ASKED_FOR: &str = "asked for";
@@ -74,57 +75,51 @@ impl Executor {
 
     /// Runs every input, whatever happens to the process on the way.
     pub fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
+        Ok(self.record(batch, want)?.0)
+    }
+
+    /// The same, with what the trace or the taint variant logs.
+    pub fn record(&mut self, batch: &Batch, want: Want) -> Result<(Outcome, Records)> {
         let may_switch = self.setting.config.metadata.is_none() && self.server.reset.value == Reset::Fork;
         if may_switch && self.switching.is_due() {
             self.choose_metadata(batch)?;
         }
-        let mut outcome = loop {
-            let outcome = self.server.run(batch, want, &self.knowledge)?;
+        let (mut outcome, records) = loop {
+            let (outcome, records) = self.server.record(batch, want, &self.knowledge)?;
             self.usage += std::mem::take(&mut self.server.usage);
             if self.is_misled_by_warm_up(batch, &outcome)? {
                 self.drop_warm_up()?;
                 // A work limit is made for warm runs, and so is the size of a batch that has one.
                 if self.knowledge.work_limit.is_some() {
-                    break outcome;
+                    break (outcome, records);
                 }
             } else if want != Want::Comparisons
                 && self.audit.after(&mut self.server, batch, &outcome, &self.knowledge)?
             {
                 self.server.forget_seen();
             } else {
-                break outcome;
+                break (outcome, records);
             }
         };
         self.learn(&mut outcome, want);
         self.switching.count(&outcome);
-        Ok(outcome)
+        Ok((outcome, records))
     }
 
-    /// Runs a batch on the trace variant, and adds `Outcome::readings`. A run that crashes after the
-    /// comparison has its reading too. `want` is anything but `Comparisons`.
-    pub fn probe(&mut self, batch: &Batch, want: Want, probe: Probe) -> Result<Outcome> {
-        self.run_with(Sensors::Probe(probe), batch, want)
-    }
-
-    /// Runs a batch on the trace variant, and adds `Outcome::margins` for the checks that ran in the first
-    /// [`MAX_ARMED`](crate::MAX_ARMED) of `blocks`. A run that crashes has its margins too.
-    pub fn measure(&mut self, batch: &Batch, want: Want, blocks: &[u32]) -> Result<Outcome> {
-        self.run_with(Sensors::Margins(blocks.to_vec()), batch, want)
-    }
-
-    fn run_with(&mut self, sensors: Sensors, batch: &Batch, want: Want) -> Result<Outcome> {
+    /// Runs a batch on the trace variant under sensors. `want` is anything but `Comparisons`.
+    pub fn sense(&mut self, batch: &Batch, want: Want, sensors: Sensors) -> Result<(Outcome, Records)> {
         self.knowledge.sensors = sensors;
-        let outcome = self.run(batch, want);
+        let result = self.record(batch, want);
         self.knowledge.sensors = Sensors::Off;
-        outcome
+        result
     }
 
     pub fn custom(&self) -> Custom {
         self.server.custom
     }
 
-    /// Has the harness's own mutators serve a batch of [`Order`](crate::Order)s, for `Outcome::mutants`.
-    pub fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
+    /// Has the harness's own mutators serve a batch of [`Order`](crate::Order)s.
+    pub fn mutate(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
         match &mut self.mutator {
             Some(mutator) => mutator,
             none => none.insert(Mutator::start(&self.setting, self.server.metadata)?),
@@ -297,7 +292,7 @@ impl Executor {
     }
 
     /// From now on, a run that takes one of these edges is novel if no other such run has had its coverage.
-    pub fn set_gate(&mut self, edges: &[u32]) {
+    pub fn set_target_edges(&mut self, edges: &[u32]) {
         self.knowledge.gate = edges.iter().copied().take(asiago_abi::MAX_GATE).collect();
         self.knowledge.seen_past_gate = vec![0; self.knowledge.seen.len()];
         self.server.forget_seen();

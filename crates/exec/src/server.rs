@@ -21,8 +21,8 @@ use crate::sensors::Sensors;
 use crate::upkeep::{Home, Upkeep};
 use crate::watch::{Ending, Watch};
 use crate::{
-    Batch, Choice, Config, History, Metadata, Outcome, Reset, Run, Scratch, Status, Suspect, Usage, Want,
-    decode, obstacle,
+    Batch, Choice, Config, History, Metadata, Outcome, Records, Reset, Run, Scratch, Status, Suspect, Usage,
+    Want, decode, obstacle,
 };
 
 const START_UP: Duration = Duration::from_secs(120);
@@ -236,8 +236,13 @@ impl Server {
             .run(process, command)
     }
 
-    /// With `Want::Novel` the shared memory goes ahead of `knowledge.seen` by the coverage in the outcome.
     pub fn run(&mut self, batch: &Batch, want: Want, knowledge: &Knowledge) -> Result<Outcome> {
+        Ok(self.record(batch, want, knowledge)?.0)
+    }
+
+    /// With `Want::Novel` the shared memory goes ahead of `knowledge.seen` by the coverage in the outcome.
+    pub fn record(&mut self, batch: &Batch, want: Want, knowledge: &Knowledge) -> Result<(Outcome, Records)> {
+        let mut records = Records::default();
         let mut outcome = Outcome { runs: Vec::with_capacity(batch.len()), ..Outcome::default() };
         let (mut part, mut stalls, mut most) = (0..0, 0, MAX_BATCH);
         while outcome.runs.len() < batch.len() && !self.setting.stopped() {
@@ -282,7 +287,7 @@ impl Server {
             };
             let Setting { config, home, .. } = &*self.setting;
             self.loads.report(&mut self.memory.get().header, &config.origin, &home.scratch)?;
-            self.collect(&part, &mut outcome);
+            self.collect(&part, &mut outcome, &mut records);
             if !matches!(ending, Ending::Reply(Reply::Done | Reply::Spent) | Ending::Stopped)
                 && outcome.runs.len() < part.end
             {
@@ -305,8 +310,8 @@ impl Server {
                 );
             }
         }
-        decode::confine(&mut outcome.taints, batch);
-        Ok(outcome)
+        decode::confine(&mut records.taints, batch);
+        Ok((outcome, records))
     }
 
     /// Adds the runs from `first` on to the history, and gives each of their suspects its part of that.
@@ -338,7 +343,7 @@ impl Server {
     }
 
     /// Takes the results that were committed.
-    fn collect(&mut self, part: &std::ops::Range<usize>, outcome: &mut Outcome) {
+    fn collect(&mut self, part: &std::ops::Range<usize>, outcome: &mut Outcome, records: &mut Records) {
         let now = self.reported_usage();
         let before = std::mem::replace(&mut self.used, now);
         self.usage.cpu +=
@@ -353,7 +358,7 @@ impl Server {
             path: slot.path,
         }));
         let words = shared.records.get(..shared.header.committed_words as usize).unwrap_or_default();
-        decode::records(words, part.start, inputs, self.edges, outcome);
+        decode::records(words, part.start, inputs, self.edges, outcome, records);
     }
 
     /// The suspect for a run that left none of its own, unless that is muted.

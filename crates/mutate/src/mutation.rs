@@ -46,7 +46,7 @@ pub struct Mutation<'a> {
     /// Edits are made near this place, or anywhere if there is none.
     focus: Option<usize>,
     /// If there are any, an edit without a focus is made near one of these.
-    haunts: &'a [usize],
+    dwell_places: &'a [usize],
     last_place: usize,
     pub(crate) rng: &'a mut Rng,
     pub(crate) material: &'a dyn Material,
@@ -55,7 +55,15 @@ pub struct Mutation<'a> {
 impl<'a> Mutation<'a> {
     /// The input is the first `len` bytes of the buffer, and may grow to fill it.
     pub fn new(buffer: &'a mut [u8], len: usize, rng: &'a mut Rng, material: &'a dyn Material) -> Self {
-        Self { len: len.min(buffer.len()), buffer, focus: None, haunts: &[], last_place: 0, rng, material }
+        Self {
+            len: len.min(buffer.len()),
+            buffer,
+            focus: None,
+            dwell_places: &[],
+            last_place: 0,
+            rng,
+            material,
+        }
     }
 
     /// Makes the next edit near this place.
@@ -65,7 +73,7 @@ impl<'a> Mutation<'a> {
 
     /// Makes all edits at or next to these places.
     pub fn dwell_on(&mut self, places: &'a [usize]) {
-        self.haunts = places;
+        self.dwell_places = places;
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -77,7 +85,7 @@ impl<'a> Mutation<'a> {
         let deepest = match style {
             Style::Grow => 1,
             _ if self.rng.one_in(2) => 3,
-            _ if !self.haunts.is_empty() => self.haunts.len().clamp(3, 7),
+            _ if !self.dwell_places.is_empty() => self.dwell_places.len().clamp(3, 7),
             _ => (self.len / 8).clamp(3, 31),
         };
         for _ in 0..self.rng.magnitude(deepest) {
@@ -116,9 +124,12 @@ impl<'a> Mutation<'a> {
     /// Where to edit `width` bytes; a width of 0 gives a place to insert at.
     pub(crate) fn place(&mut self, width: usize) -> Option<usize> {
         let last = self.len.checked_sub(width)?;
-        let is_close = !self.haunts.is_empty() && !self.rng.one_in(4);
-        let haunt = || (!self.haunts.is_empty()).then(|| self.haunts[self.rng.below(self.haunts.len())]);
-        self.last_place = match self.focus.or_else(haunt) {
+        let is_close = !self.dwell_places.is_empty() && !self.rng.one_in(4);
+        let dwell_place = || {
+            (!self.dwell_places.is_empty())
+                .then(|| self.dwell_places[self.rng.below(self.dwell_places.len())])
+        };
+        self.last_place = match self.focus.or_else(dwell_place) {
             Some(focus) if is_close => focus.saturating_sub(self.rng.below(width.min(8))).min(last),
             None => self.rng.below(last + 1),
             Some(focus) => {

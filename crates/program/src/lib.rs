@@ -8,7 +8,7 @@ mod model;
 mod prune;
 mod reach;
 
-pub use choose::{Aim, Change, Chooser, Frame, Mark, Place, Role};
+pub use choose::{Aim, Change, Chooser, Frame, Place, Role, Waypoint};
 pub use distance::{Distances, blocks_off_path};
 pub use graph::{Graph, Growth};
 pub use model::*;

@@ -32,14 +32,14 @@ impl Reach {
     pub fn cover(&mut self, program: &Program, edge: EdgeId) -> &[BlockId] {
         let known = self.order.len();
         if let Some(&Some(block)) = self.block_of_counter.get(edge.index()) {
-            self.mark(block);
+            self.note_run(block);
         }
         let mut done = known;
         while let Some(block) = self.order.get(done).map(|block| &program.blocks[block.index()]) {
             // A block with a counter speaks for itself: a call may never return to reach it.
             let only_successor = block.successors.first().filter(|_| !block.is_conditional());
             let follows = only_successor.filter(|next| program.blocks[next.index()].counter.is_none());
-            block.dominator.iter().chain(follows).for_each(|&implied| self.mark(implied));
+            block.dominator.iter().chain(follows).for_each(|&implied| self.note_run(implied));
             done += 1;
         }
         &self.order[known..]
@@ -51,7 +51,7 @@ impl Reach {
         self.targets_reached = 0;
     }
 
-    fn mark(&mut self, block: BlockId) {
+    fn note_run(&mut self, block: BlockId) {
         if !std::mem::replace(&mut self.has_run[block.index()], true) {
             self.order.push(block);
             self.targets_reached += self.targets_in_block[block.index()] as usize;

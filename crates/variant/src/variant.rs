@@ -20,7 +20,7 @@ pub enum Variant {
     Fast,
     /// Reports its comparisons, indirect calls and margins to the runtime.
     Trace,
-    /// Follows the input's bytes. Run it with `Want::Comparisons` and `Reset::Fork`, for `Outcome::taints`.
+    /// Follows the input's bytes. Run it with `Want::Comparisons` and `Reset::Fork`, for `Records::taints`.
     Taint,
     /// ASan's and UBSan's checks on our runtime.
     Checked { address: bool, undefined: bool, checks: Checks },

@@ -97,7 +97,7 @@ fn choose(add: impl FnOnce(&mut Chooser) -> Result<(), String>) -> bool {
     static SOURCE: LazyLock<String> = LazyLock::new(|| fs::read_to_string(source("scale/rooms.c")).unwrap());
     let read_source = |_: &str| Some(SOURCE.clone());
     let mut chooser = Chooser::new(&MODEL, &read_source);
-    add(&mut chooser).is_ok() && !chooser.finish().0.marks.is_empty()
+    add(&mut chooser).is_ok() && !chooser.finish().0.waypoints.is_empty()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use asiago_exec::Want;
 use asiago_program::{
-    BlockId, Graph, Location, Mark, Program, Role, Sanitizer, Target, blocks_off_path, pruned,
+    BlockId, Graph, Location, Program, Role, Sanitizer, Target, Waypoint, blocks_off_path, pruned,
 };
 use asiago_variant::{Captured, Variant};
 use serde::Serialize;
@@ -67,21 +67,21 @@ pub fn targets(
                     *hits += u64::from(count);
                 }
             }
-            let seen = executor.run(&batch, Want::Comparisons)?.calls;
+            let seen = executor.record(&batch, Want::Comparisons)?.1.calls;
             calls.extend(seen.into_iter().map(|call| (BlockId(call.block), BlockId(call.callee))));
         }
         calls.retain(|&(caller, callee)| caller.max(callee).index() < model.blocks.len());
         graph.add_calls(&Vec::from_iter(calls));
     }
 
-    let (targets, blocks): (Vec<_>, Vec<_>) = if aim.marks.is_empty() {
+    let (targets, blocks): (Vec<_>, Vec<_>) = if aim.waypoints.is_empty() {
         let row = |(target, pruned)| TargetRow { pruned, ..check_row(&model, target, "check") };
         let mut rows: Vec<_> = model.targets.iter().zip(pruned(&model, &profile)).map(row).collect();
         rows.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         (rows, model.targets.iter().map(|target| target.block).collect())
     } else {
-        let rows = aim.marks.iter().flat_map(|mark| mark_rows(&model, mark)).collect();
-        (rows, aim.marks.into_iter().flat_map(|mark| mark.blocks).collect())
+        let rows = aim.waypoints.iter().flat_map(|waypoint| waypoint_rows(&model, waypoint)).collect();
+        (rows, aim.waypoints.into_iter().flat_map(|waypoint| waypoint.blocks).collect())
     };
     Ok(TargetList {
         targets,
@@ -91,10 +91,10 @@ pub fn targets(
 }
 
 /// The checks at a chosen place, or else the place itself. Neither is ever pruned.
-fn mark_rows(model: &Program, mark: &Mark) -> Vec<TargetRow> {
-    let is_inside = |target: &&Target| match mark.role {
-        Role::Line => target.location == mark.location && mark.blocks.contains(&target.block),
-        Role::Function => mark.blocks.binary_search(&target.block).is_ok(),
+fn waypoint_rows(model: &Program, waypoint: &Waypoint) -> Vec<TargetRow> {
+    let is_inside = |target: &&Target| match waypoint.role {
+        Role::Line => target.location == waypoint.location && waypoint.blocks.contains(&target.block),
+        Role::Function => waypoint.blocks.binary_search(&target.block).is_ok(),
         Role::Frame => false,
     };
     let mut rows: Vec<_> =
@@ -103,9 +103,9 @@ fn mark_rows(model: &Program, mark: &Mark) -> Vec<TargetRow> {
     if rows.is_empty() {
         rows.push(row(
             model,
-            mark.blocks[0],
-            mark.location,
-            if mark.role == Role::Frame { "frame" } else { "target" },
+            waypoint.blocks[0],
+            waypoint.location,
+            if waypoint.role == Role::Frame { "frame" } else { "target" },
         ));
     }
     rows

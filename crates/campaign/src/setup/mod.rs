@@ -23,6 +23,6 @@ pub(crate) use on_demand::OnDemand;
 pub use options::SanitizerOptions;
 pub use plugins::with_plugins;
 pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};
-pub(crate) use side_runner::{SideRunner, Sighted};
+pub(crate) use side_runner::{SideRunner, Sighted, trace};
 pub(crate) use tainter::{Tainter, loss_note};
 pub(crate) use text::read_dictionaries;

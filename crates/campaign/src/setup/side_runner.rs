@@ -4,8 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_engine::{Runner, Sensor};
-use asiago_exec::{Batch, Config, Custom, Outcome, Reset, Status, Suspect, Taint, Want};
+use asiago_engine::{Runner, Traced};
+use asiago_exec::{
+    Batch, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset, Sensors,
+    Status, Suspect, Taint, Want,
+};
 use asiago_triage::kind;
 use asiago_variant::Variant;
 
@@ -81,6 +84,15 @@ impl SideRunner {
         starts.sum::<u64>() * self.process_work + self.timeouts * self.timeout_work
     }
 
+    fn sense(&mut self, batch: &Batch, sensors: Sensors) -> Result<(Outcome, Records)> {
+        let tracer = self.tracer.get()?;
+        tracer.set_work_limit(self.work_limit.map(|limit| limit.saturating_add(self.set_up_work)));
+        let sensed = tracer.sense(batch, Want::Digest, sensors);
+        tracer.set_work_limit(None);
+        let (_, records) = sensed?;
+        Ok((self.check(batch, Want::Novel)?, records))
+    }
+
     fn check(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
         let executor = self.checked.get()?;
         executor.set_work_limit(self.work_limit.map(|limit| limit.saturating_add(self.set_up_work)));
@@ -97,6 +109,12 @@ impl SideRunner {
         self.novel.extend(novel.map(|coverage| coverage.hits.clone()));
         Ok(outcome)
     }
+}
+
+/// Runs one input on the trace variant.
+pub(crate) fn trace(tracer: &mut Executor, input: &[u8]) -> Result<Traced> {
+    let (_, Records { mut traces, calls, .. }) = tracer.record(&Batch::of(input), Want::Comparisons)?;
+    Ok(Traced { comparisons: traces.pop().map(|trace| trace.comparisons).unwrap_or_default(), calls })
 }
 
 impl Runner for SideRunner {
@@ -121,7 +139,7 @@ impl Runner for SideRunner {
         Ok(all)
     }
 
-    fn trace(&mut self, batch: &Batch) -> Result<Outcome> {
+    fn trace(&mut self, input: &[u8]) -> Result<Traced> {
         let (checked, tracer) = (self.checked.get()?, self.tracer.get()?);
         if self.keeps_state {
             if std::mem::replace(&mut self.mirrored, checked.starts()) != checked.starts() {
@@ -129,19 +147,16 @@ impl Runner for SideRunner {
             }
             tracer.run(&checked.history().ends(MIRRORED), Want::Digest)?;
         }
-        tracer.run(batch, Want::Comparisons)
+        trace(tracer, input)
     }
 
-    fn sense(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome> {
-        let tracer = self.tracer.get()?;
-        tracer.set_work_limit(self.work_limit.map(|limit| limit.saturating_add(self.set_up_work)));
-        let sensed = match sensor {
-            Sensor::Probe(probe) => tracer.probe(batch, Want::Digest, probe),
-            Sensor::Margins(blocks) => tracer.measure(batch, Want::Digest, blocks),
-        };
-        tracer.set_work_limit(None);
-        let Outcome { readings, margins, .. } = sensed?;
-        Ok(Outcome { readings, margins, ..self.check(batch, Want::Novel)? })
+    fn probe(&mut self, batch: &Batch, probe: Probe) -> Result<(Outcome, Vec<Reading>)> {
+        self.sense(batch, Sensors::Probe(probe)).map(|(outcome, records)| (outcome, records.readings))
+    }
+
+    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
+        self.sense(batch, Sensors::Margins(blocks.into()))
+            .map(|(outcome, records)| (outcome, records.margins))
     }
 
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {
@@ -154,7 +169,7 @@ impl Runner for SideRunner {
         self.checked.started.as_ref().map_or(Custom::None, |executor| executor.custom())
     }
 
-    fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
+    fn mutate(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
         self.checked.get()?.mutate(orders)
     }
 
@@ -162,8 +177,8 @@ impl Runner for SideRunner {
         self.work_limit = limit;
     }
 
-    fn set_gate(&mut self, edges: &[u32]) {
-        self.checked.started.iter_mut().for_each(|executor| executor.set_gate(edges));
+    fn set_target_edges(&mut self, edges: &[u32]) {
+        self.checked.started.iter_mut().for_each(|executor| executor.set_target_edges(edges));
     }
 
     fn store(&mut self, _: &[u8]) -> Result<()> {

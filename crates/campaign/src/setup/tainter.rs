@@ -27,11 +27,11 @@ impl Tainter {
 
     /// After an error it is of no more use.
     pub fn follow(&mut self, input: &[u8]) -> Result<Taint> {
-        let mut outcome = self.executor.get()?.run(&Batch::of(input), Want::Comparisons)?;
+        let (outcome, mut records) = self.executor.get()?.record(&Batch::of(input), Want::Comparisons)?;
         let has_failed = outcome.runs.iter().any(|run| matches!(run.status, Status::Fault | Status::Slow));
         self.failures = if has_failed { self.failures + 1 } else { 0 };
         ensure!(self.failures < MOST_FAILURES, "{MOST_FAILURES} inputs in a row failed on its variant");
-        Ok(outcome.taints.pop().unwrap_or_default())
+        Ok(records.taints.pop().unwrap_or_default())
     }
 }
 

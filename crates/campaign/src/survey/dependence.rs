@@ -34,7 +34,7 @@ impl Dependence {
 /// `None` if no label reaches the block's comparisons.
 pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<Dependence> {
     let own: Vec<_> =
-        taint.comparisons.iter().filter(|comparison| comparison.site.block == block.0).collect();
+        taint.comparisons.iter().filter(|comparison| comparison.hook.block == block.0).collect();
     let sources = || own.iter().flat_map(|comparison| [&comparison.left, &comparison.right]);
     (!own.is_empty()).then(|| Dependence {
         input: sha1(input),
@@ -95,9 +95,9 @@ pub(super) fn by_changes(
 
 /// For each input that ran, what each block compared.
 fn operands(tracer: &mut Executor, blocks: &[BlockId], batch: &Batch) -> Result<Vec<Vec<Vec<Operands>>>> {
-    let outcome = tracer.run(batch, Want::Comparisons)?;
+    let (outcome, records) = tracer.record(batch, Want::Comparisons)?;
     let mut seen = vec![vec![Vec::new(); blocks.len()]; outcome.runs.len()];
-    for trace in outcome.traces {
+    for trace in records.traces {
         for mut comparison in trace.comparisons {
             let Some(nth) = blocks.iter().position(|block| block.0 == comparison.block) else { continue };
             if let Operands::Switch { cases, .. } = &mut comparison.operands {

@@ -18,9 +18,9 @@ impl Follower {
     }
 
     pub(super) fn follow(&mut self, input: &[u8]) -> Option<Taint> {
-        let outcome =
-            self.0.as_mut()?.get().and_then(|executor| executor.run(&Batch::of(input), Want::Comparisons));
-        outcome.inspect_err(|_| self.0 = None).ok()?.taints.pop()
+        let result =
+            self.0.as_mut()?.get().and_then(|executor| executor.record(&Batch::of(input), Want::Comparisons));
+        result.inspect_err(|_| self.0 = None).ok()?.1.taints.pop()
     }
 
     /// The bytes that the addresses and sizes on a line are computed from.
@@ -34,7 +34,7 @@ impl Follower {
         };
         let checks = self.follow(input).unwrap_or_default().checks;
         // The access that faults is the last one that the run makes.
-        let last = checks.iter().rfind(|check| is_there(check.site.block));
+        let last = checks.iter().rfind(|check| is_there(check.hook.block));
         last.into_iter()
             .flat_map(|check| check.sources.offsets())
             .filter(|offset| *offset < input.len())

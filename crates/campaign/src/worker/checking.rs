@@ -1,8 +1,7 @@
 //! Which variants run an input, and in what order.
 
 use anyhow::Result;
-use asiago_engine::Sensor;
-use asiago_exec::{Batch, Coverage, Outcome, Want};
+use asiago_exec::{Batch, Coverage, Outcome, Records, Sensors, Want};
 use asiago_program::Sanitizer;
 
 use super::runner::MainRunner;
@@ -29,20 +28,19 @@ impl MainRunner<'_> {
         Ok(merge(outcome, &picks, checked))
     }
 
-    pub(super) fn measure(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome> {
+    pub(super) fn measure(&mut self, batch: &Batch, sensors: Sensors) -> Result<(Outcome, Records)> {
+        let is_probe = matches!(sensors, Sensors::Probe(_));
         self.tracer.set_work_limit(self.work_limit);
-        let outcome = match sensor {
-            Sensor::Probe(probe) => self.tracer.probe(batch, Want::Novel, probe),
-            Sensor::Margins(blocks) => self.tracer.measure(batch, Want::Digest, blocks),
-        };
+        let sensed = self.tracer.sense(batch, if is_probe { Want::Novel } else { Want::Digest }, sensors);
         self.tracer.set_work_limit(None);
-        let outcome = outcome?;
-        let picks = match sensor {
-            Sensor::Probe(_) => self.escalation.complete(&outcome, Vec::new()),
-            Sensor::Margins(_) => (0..outcome.runs.len()).collect(),
+        let (outcome, records) = sensed?;
+        let picks = if is_probe {
+            self.escalation.complete(&outcome, Vec::new())
+        } else {
+            (0..outcome.runs.len()).collect()
         };
         let checked = self.check_picks(batch, &picks)?;
-        Ok(merge(outcome, &picks, checked))
+        Ok((merge(outcome, &picks, checked), records))
     }
 
     fn check_picks(&mut self, batch: &Batch, picks: &[usize]) -> Result<Outcome> {

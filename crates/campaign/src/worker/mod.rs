@@ -19,7 +19,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_engine::{Engine, Finder, Options, Stage};
+use asiago_engine::{Engine, Finder, Options, StageId};
 use asiago_store::Store;
 use asiago_variant::Entry;
 
@@ -92,7 +92,7 @@ impl<'a> Worker<'a> {
     fn turn(
         &mut self,
         task: Task,
-        work: impl FnOnce(&mut Engine, &mut MainRunner) -> Result<Stage>,
+        work: impl FnOnce(&mut Engine, &mut MainRunner) -> Result<StageId>,
     ) -> Result<()> {
         let (started, before) = (Instant::now(), self.runner.times.cross_checking);
         self.runner.outbox.task = task;
@@ -104,7 +104,7 @@ impl<'a> Worker<'a> {
     }
 
     fn load(&mut self, task: Task, inputs: Vec<Vec<u8>>) -> Result<()> {
-        self.turn(task, |engine, runner| engine.load(runner, inputs).map(|()| Stage::Load))?;
+        self.turn(task, |engine, runner| engine.load(runner, inputs).map(|()| StageId::Load))?;
         self.publish_stats();
         Ok(())
     }
@@ -113,7 +113,7 @@ impl<'a> Worker<'a> {
         if inputs.is_empty() {
             return Ok(());
         }
-        self.turn(task, |engine, runner| engine.adopt(runner, inputs, finder).map(|()| Stage::Load))
+        self.turn(task, |engine, runner| engine.adopt(runner, inputs, finder).map(|()| StageId::Load))
     }
 
     fn search(&mut self, inbox: &Receiver<Post>) -> Result<()> {
@@ -192,7 +192,7 @@ impl<'a> Worker<'a> {
             self.add_side_search(Mode::FirstCalls);
         }
         self.is_warm = !is_dropped;
-        self.turn(Task::Remeasure, |engine, runner| engine.remeasure(runner).map(|()| Stage::Measure))
+        self.turn(Task::Remeasure, |engine, runner| engine.remeasure(runner).map(|()| StageId::Measure))
     }
 
     fn publish_stats(&mut self) {

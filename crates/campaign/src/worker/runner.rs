@@ -4,8 +4,10 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
-use asiago_engine::{Engine, Runner, Sensor};
-use asiago_exec::{Batch, Custom, Executor, Outcome, Status, Taint, Want};
+use asiago_engine::{Engine, Runner, Traced};
+use asiago_exec::{
+    Batch, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Sensors, Status, Taint, Want,
+};
 use asiago_store::Store;
 use asiago_variant::Variant;
 
@@ -17,7 +19,7 @@ use super::side::{Mode, SideSearch};
 use super::suspects::Suspects;
 use crate::findings::Judge;
 use crate::settings::Sanitize;
-use crate::setup::{Launcher, Sighted, Tainter, loss_note};
+use crate::setup::{Launcher, Sighted, Tainter, loss_note, trace};
 use crate::shared::{Plan, Shared};
 use crate::stats::{Checking, Times};
 
@@ -171,19 +173,20 @@ impl<'a> MainRunner<'a> {
         }
     }
 
-    fn run_with(&mut self, batch: &Batch, want: Want, sensor: Option<Sensor>) -> Result<Outcome> {
+    fn run_with(&mut self, batch: &Batch, want: Want, sensors: Sensors) -> Result<(Outcome, Records)> {
         let (control, wanted) = (&self.shared.control, batch.len() as u64);
         if control.ending().is_some() {
-            return Ok(Outcome::default());
+            return Ok(Default::default());
         }
         let granted = if self.outbox.task.counts_runs() { control.take_runs(wanted) } else { wanted };
         let shortened: Option<Batch> =
             (granted < wanted).then(|| batch.iter().take(granted as usize).collect());
         let batch = shortened.as_ref().unwrap_or(batch);
 
-        let outcome = match sensor {
-            Some(sensor) => self.measure(batch, sensor)?,
-            None => self.search(batch, want)?,
+        let is_exploit = matches!(sensors, Sensors::Margins(_));
+        let (outcome, records) = match sensors {
+            Sensors::Off => (self.search(batch, want)?, Records::default()),
+            sensors => self.measure(batch, sensors)?,
         };
         self.count(batch, &outcome, want);
         let is_new = want == Want::Novel || self.outbox.task == Task::Remeasure;
@@ -192,22 +195,27 @@ impl<'a> MainRunner<'a> {
             let clean = batch.iter().zip(&outcome.runs).filter(|(_, run)| run.status == Status::Clean);
             side.sample(clean.map(|(input, _)| input), self.outbox.task == Task::Remeasure);
         }
-        let is_exploit = matches!(sensor, Some(Sensor::Margins(_)));
         for check in &mut self.cross_checks {
             self.times.cross_checking +=
                 check.sample(batch, &outcome, is_exploit, &mut self.suspects, self.shared)?;
         }
-        Ok(outcome)
+        Ok((outcome, records))
     }
 }
 
 impl Runner for MainRunner<'_> {
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
-        self.run_with(batch, want, None)
+        Ok(self.run_with(batch, want, Sensors::Off)?.0)
     }
 
-    fn sense(&mut self, batch: &Batch, sensor: Sensor) -> Result<Outcome> {
-        self.run_with(batch, Want::Novel, Some(sensor))
+    fn probe(&mut self, batch: &Batch, probe: Probe) -> Result<(Outcome, Vec<Reading>)> {
+        let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Probe(probe))?;
+        Ok((outcome, records.readings))
+    }
+
+    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
+        let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Margins(blocks.into()))?;
+        Ok((outcome, records.margins))
     }
 
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {
@@ -221,28 +229,28 @@ impl Runner for MainRunner<'_> {
         }))
     }
 
-    fn trace(&mut self, batch: &Batch) -> Result<Outcome> {
+    fn trace(&mut self, input: &[u8]) -> Result<Traced> {
         if self.shared.control.ending().is_some() {
-            return Ok(Outcome::default());
+            return Ok(Traced::default());
         }
-        let outcome = self.tracer.run(batch, Want::Comparisons)?;
-        self.outbox.saw_calls(&outcome.calls);
-        Ok(outcome)
+        let traced = trace(&mut self.tracer, input)?;
+        self.outbox.saw_calls(&traced.calls);
+        Ok(traced)
     }
 
     fn custom(&self) -> Custom {
         self.main.custom()
     }
 
-    fn mutate(&mut self, orders: &Batch) -> Result<Outcome> {
-        let outcome = self.main.mutate(orders)?;
+    fn mutate(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
+        let (outcome, mutants) = self.main.mutate(orders)?;
         if let Some(fault) = outcome.suspects.iter().find(|suspect| suspect.fatal)
             && !std::mem::replace(&mut self.has_mutator_failed, true)
         {
             let executable = self.main.executable().into();
             self.mutator_fault = Some(Sighted { input: Vec::new(), suspect: fault.clone(), executable });
         }
-        Ok(outcome)
+        Ok((outcome, mutants))
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {
@@ -251,9 +259,9 @@ impl Runner for MainRunner<'_> {
         self.first_pass.iter_mut().for_each(|first| first.executor.set_work_limit(limit));
     }
 
-    fn set_gate(&mut self, edges: &[u32]) {
-        self.main.set_gate(edges);
-        self.first_pass.iter_mut().for_each(|first| first.executor.set_gate(edges));
+    fn set_target_edges(&mut self, edges: &[u32]) {
+        self.main.set_target_edges(edges);
+        self.first_pass.iter_mut().for_each(|first| first.executor.set_target_edges(edges));
     }
 
     fn store(&mut self, input: &[u8]) -> Result<()> {

@@ -1,25 +1,23 @@
 //! What steers the search: the growing flow graph, the distances on it, pruning, and the chosen targets.
 
-mod lean;
+mod directed;
 mod pruning;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use asiago_exec::Call;
+use asiago_batch::Call;
 use asiago_program::{Aim, BlockId, Distances, FunctionId, Graph, Program, Reach};
 
-pub use self::lean::{Lean, Zone};
+pub use self::directed::{Directed, Proximity};
 use self::pruning::Pruning;
-use crate::corpus::Corpus;
-use crate::frontier::Rank;
-use crate::{Options, Part, Share};
+use crate::{Corpus, Event, Options, Part, Rank, Share};
 
 /// What a pass over the graph costs per block, and a visit in an update.
 const WORK_PER_BLOCK: u64 = 30;
 const WORK_PER_VISIT: u64 = 100;
 
-/// After any upkeep, the search does this many times its work before the next.
+/// After any update, the search does this many times its work before the next.
 const REST: u64 = 100;
 
 /// Through how many functions a conditional is traced back to the indirect calls that it lies behind.
@@ -41,28 +39,20 @@ pub struct Guide {
     due: u64,
     lease: Share,
     /// `None` unless targets are chosen.
-    pub lean: Option<Lean>,
+    pub directed: Option<Directed>,
     /// `None` without pruning.
     pub pruning: Option<Pruning>,
 }
 
-/// What one upkeep has cost and changed.
-#[derive(Default)]
-pub struct Upkeep {
-    pub work: u64,
-    pub moved_distances: bool,
-    pub moved_pruning: bool,
-}
-
 impl Guide {
     pub fn new(program: Arc<Program>, options: &Options, reach: &Reach) -> Self {
-        let Aim { marks, calls } = &options.aim;
+        let Aim { waypoints, calls } = &options.aim;
         let mut graph = Graph::new(&program);
         graph.add_calls(calls);
-        let mut lean = (!marks.is_empty()).then(|| Lean::new(program.clone(), marks.clone()));
-        let distances = distances(&graph, lean.as_ref(), reach.unreached_targets());
-        if let Some(lean) = &mut lean {
-            lean.follow(&distances, &Corpus::default());
+        let mut directed = (!waypoints.is_empty()).then(|| Directed::new(program.clone(), waypoints.clone()));
+        let distances = distances(&graph, directed.as_ref(), reach.unreached_targets());
+        if let Some(directed) = &mut directed {
+            directed.follow(&distances, &Corpus::default());
         }
         let mut edge_functions = vec![FunctionId(0); program.edges as usize];
         for block in &program.blocks {
@@ -77,7 +67,7 @@ impl Guide {
             new_calls: Vec::new(),
             due: 0,
             lease: Share::default(),
-            lean,
+            directed,
             pruning: options.has(Part::Pruning).then(|| Pruning::new(&program)),
             program,
         }
@@ -111,42 +101,43 @@ impl Guide {
         reach.unreached_targets().filter(move |&block| !has_any || is_leased(block))
     }
 
-    /// Catches up with the corpus if that is due.
-    pub fn keep_up(&mut self, corpus: &Corpus, reach: &Reach, now: u64) -> Upkeep {
-        let mut upkeep = Upkeep::default();
+    /// Catches up with the corpus if that is due. Returns the work, and what has changed.
+    pub fn update(&mut self, corpus: &Corpus, reach: &Reach, now: u64) -> (u64, Vec<Event>) {
+        let (mut work, mut events) = (0, Vec::new());
         if now < self.due {
-            return upkeep;
+            return (work, events);
         }
         let whole = WORK_PER_BLOCK * self.program.blocks.len() as u64;
-        let reached = self.lean.as_ref().map_or(reach.targets_reached(), Lean::marks_passed);
+        let reached = self.directed.as_ref().map_or(reach.targets_reached(), Directed::waypoints_passed);
         let has_grown = !self.new_calls.is_empty();
         let growth = self.graph.add_calls(&std::mem::take(&mut self.new_calls));
         if std::mem::replace(&mut self.reached, reached) != reached {
-            self.distances = distances(&self.graph, self.lean.as_ref(), self.leased_targets(reach));
-            upkeep.work += whole;
+            self.distances = distances(&self.graph, self.directed.as_ref(), self.leased_targets(reach));
+            work += whole;
         } else if has_grown {
-            upkeep.work += WORK_PER_VISIT * self.distances.update(&self.graph, &growth) as u64;
+            work += WORK_PER_VISIT * self.distances.update(&self.graph, &growth) as u64;
         }
         // New edges may have meant finding the cycles again.
-        upkeep.work += if has_grown { whole / 3 } else { 0 };
-        upkeep.moved_distances = upkeep.work > 0;
-        if let Some(lean) = self.lean.as_mut().filter(|_| upkeep.moved_distances) {
-            upkeep.work += lean.follow(&self.distances, corpus);
+        work += if has_grown { whole / 3 } else { 0 };
+        events.extend((work > 0).then_some(Event::DistancesChanged));
+        if let Some(directed) = self.directed.as_mut().filter(|_| work > 0) {
+            work += directed.follow(&self.distances, corpus);
         }
-        if let Some(work) = self.pruning.as_mut().and_then(|pruning| pruning.refresh(&self.program, corpus)) {
-            upkeep.work += work;
-            upkeep.moved_pruning = true;
+        if let Some(more) = self.pruning.as_mut().and_then(|pruning| pruning.refresh(&self.program, corpus)) {
+            work += more;
+            events.push(Event::PruningChanged);
         }
-        self.due = now + REST * upkeep.work;
-        upkeep
+        self.due = now + REST * work;
+        (work, events)
     }
 
     /// The place in a queue of a conditional that has had so many runs; `None` if flipping it leads to no target.
     pub fn rank(&self, conditional: BlockId, runs: u32, reach: &Reach) -> Option<Rank> {
         let distance = self.distances.through(reach.open_sides(&self.program, conditional));
-        let Some(lean) = &self.lean else { return Some(Rank::new(runs as f32, distance?)) };
+        let Some(directed) = &self.directed else { return Some(Rank::new(runs as f32, distance?)) };
         // What a function does around its target sets the state in which the target is reached.
-        let distance = distance.into_iter().chain(lean.zone(conditional).distance()).reduce(f32::min)?;
+        let distance =
+            distance.into_iter().chain(directed.proximity(conditional).distance()).reduce(f32::min)?;
         // Taking turns by runs alone would spread the effort evenly over all that has some path to the target.
         Some(Rank::new((runs + 1) as f32 * distance * distance, distance))
     }
@@ -158,8 +149,8 @@ impl Guide {
     /// What dwelling on the function of this edge is worth, by the targets in it.
     pub fn promise(&self, edge: usize) -> f64 {
         let function = self.function_of(edge);
-        let is_kept = self.pruning.as_ref().is_none_or(|pruning| pruning.keeps_any_in(function));
-        if is_kept { 1.0 } else { PRUNED_PROMISE }
+        let has_targets = self.pruning.as_ref().is_none_or(|pruning| pruning.keeps_any_in(function));
+        if has_targets { 1.0 } else { PRUNED_PROMISE }
     }
 
     /// The entries of the block's function and of the nearest functions that lead to it.
@@ -181,9 +172,13 @@ impl Guide {
     }
 }
 
-fn distances(graph: &Graph, lean: Option<&Lean>, targets: impl Iterator<Item = BlockId>) -> Distances {
-    match lean {
-        Some(lean) => Distances::new(graph, lean.destinations()),
+fn distances(
+    graph: &Graph,
+    directed: Option<&Directed>,
+    targets: impl Iterator<Item = BlockId>,
+) -> Distances {
+    match directed {
+        Some(directed) => Distances::new(graph, directed.destinations()),
         None => Distances::new(graph, targets),
     }
 }

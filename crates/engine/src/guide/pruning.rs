@@ -2,7 +2,7 @@
 
 use asiago_program::{BlockId, FunctionId, Program, pruned};
 
-use crate::corpus::Corpus;
+use crate::Corpus;
 
 /// What pruning costs per target and per block.
 const WORK_PER_ITEM: u64 = 50;
@@ -10,10 +10,10 @@ const WORK_PER_ITEM: u64 = 50;
 pub struct Pruning {
     /// Each counter's hits, summed over the corpus.
     profile: Vec<u64>,
-    /// Whether a block holds a target that is not pruned.
-    is_kept: Vec<bool>,
+    /// For each block, whether it holds a target that is not pruned.
+    blocks: Vec<bool>,
     /// The same for each function.
-    has_kept: Vec<bool>,
+    functions: Vec<bool>,
     targets_pruned: usize,
     /// The size of the corpus from which the profile is read again.
     due: usize,
@@ -21,8 +21,8 @@ pub struct Pruning {
 
 impl Pruning {
     pub fn new(program: &Program) -> Self {
-        let (profile, is_kept) = (vec![0; program.edges as usize], vec![true; program.blocks.len()]);
-        Self { profile, is_kept, has_kept: vec![true; program.functions.len()], targets_pruned: 0, due: 1 }
+        let (profile, blocks) = (vec![0; program.edges as usize], vec![true; program.blocks.len()]);
+        Self { profile, blocks, functions: vec![true; program.functions.len()], targets_pruned: 0, due: 1 }
     }
 
     /// Adds a new entry to the profile.
@@ -40,23 +40,23 @@ impl Pruning {
             return None;
         }
         self.due = corpus.stored() + corpus.stored() / 4 + 1;
-        self.is_kept.fill(false);
-        self.has_kept.fill(false);
+        self.blocks.fill(false);
+        self.functions.fill(false);
         self.targets_pruned = 0;
         for (target, is_pruned) in program.targets.iter().zip(pruned(program, &self.profile)) {
-            self.is_kept[target.block.index()] |= !is_pruned;
-            self.has_kept[program.blocks[target.block.index()].function.index()] |= !is_pruned;
+            self.blocks[target.block.index()] |= !is_pruned;
+            self.functions[program.blocks[target.block.index()].function.index()] |= !is_pruned;
             self.targets_pruned += usize::from(is_pruned);
         }
         Some(WORK_PER_ITEM * (program.targets.len() + program.blocks.len()) as u64)
     }
 
     pub fn keeps(&self, block: BlockId) -> bool {
-        self.is_kept[block.index()]
+        self.blocks[block.index()]
     }
 
     pub fn keeps_any_in(&self, function: FunctionId) -> bool {
-        self.has_kept[function.index()]
+        self.functions[function.index()]
     }
 
     pub fn targets_pruned(&self) -> usize {

@@ -5,10 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_engine::{Runner, Sensor};
-use asiago_exec::{
-    Batch, Comparison, Coverage, Operands, Outcome, Predicate, Run, Status, Taint, Trace, Want, bucket,
+use asiago_batch::{
+    Batch, Comparison, Coverage, Margin, Operands, Outcome, Predicate, Reading, Run, Status, Taint, Want,
+    bucket,
 };
+use asiago_engine::{Runner, Traced};
 use asiago_program::{Block, BlockId, EdgeId, Function, FunctionId, Program, Sanitizer, Target};
 
 pub const CONDITIONALS: u32 = 8;
@@ -163,20 +164,20 @@ impl Runner for Fake {
         Ok(outcome)
     }
 
-    fn trace(&mut self, batch: &Batch) -> Result<Outcome> {
-        let trace = |(index, input)| {
-            let mut probe = Probe::default();
+    fn trace(&mut self, input: &[u8]) -> Result<Traced> {
+        let mut probe = Probe::default();
+        if self.runs_left > 0 {
             (self.subject)(&mut probe, input);
-            Trace { index, comparisons: probe.comparisons }
-        };
-        Ok(Outcome {
-            traces: batch.iter().enumerate().take(self.runs_left).map(trace).collect(),
-            ..Outcome::default()
-        })
+        }
+        Ok(Traced { comparisons: probe.comparisons, calls: Vec::new() })
     }
 
-    fn sense(&mut self, batch: &Batch, _: Sensor) -> Result<Outcome> {
-        self.run(batch, Want::Novel)
+    fn probe(&mut self, batch: &Batch, _: asiago_batch::Probe) -> Result<(Outcome, Vec<Reading>)> {
+        Ok((self.run(batch, Want::Novel)?, Vec::new()))
+    }
+
+    fn margins(&mut self, batch: &Batch, _: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
+        Ok((self.run(batch, Want::Novel)?, Vec::new()))
     }
 
     fn taint(&mut self, _: &[u8]) -> Result<Option<Taint>> {
@@ -187,7 +188,7 @@ impl Runner for Fake {
         self.work_limit = limit;
     }
 
-    fn set_gate(&mut self, _: &[u32]) {}
+    fn set_target_edges(&mut self, _: &[u32]) {}
 
     fn store(&mut self, input: &[u8]) -> Result<()> {
         self.owed.remove(input);

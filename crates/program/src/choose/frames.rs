@@ -1,6 +1,6 @@
 //! From a trace's frames to blocks.
 
-use super::{Chooser, Frame, Mark, Role};
+use super::{Chooser, Frame, Role, Waypoint};
 use crate::{BlockId, FunctionId, Location};
 
 impl Chooser<'_> {
@@ -13,9 +13,9 @@ impl Chooser<'_> {
         for stack in stacks {
             let mut callee = None;
             for frame in stack.iter().filter(|frame| !is_in_library(frame)) {
-                let Some(mark) = self.frame(frame, role, callee) else { continue };
-                callee = Some(self.program.blocks[mark.blocks[0].index()].function);
-                self.push(mark);
+                let Some(waypoint) = self.frame(frame, role, callee) else { continue };
+                callee = Some(self.program.blocks[waypoint.blocks[0].index()].function);
+                self.push(waypoint);
                 role = Role::Frame;
             }
             if role == Role::Line {
@@ -26,38 +26,39 @@ impl Chooser<'_> {
     }
 
     /// `callee` is the function of the next frame inwards.
-    fn frame(&mut self, frame: &Frame, role: Role, callee: Option<FunctionId>) -> Option<Mark> {
+    fn frame(&mut self, frame: &Frame, role: Role, callee: Option<FunctionId>) -> Option<Waypoint> {
         let program = self.program;
         let block = |id: &BlockId| &program.blocks[id.index()];
         let functions = frame.function.as_ref().map_or(Vec::new(), |name| self.index.functions(name));
-        let mut mark = match self.frame_line(frame, &functions) {
-            Some((location, blocks)) => Mark { role, blocks, location: Some(location) },
+        let mut waypoint = match self.frame_line(frame, &functions) {
+            Some((location, blocks)) => Waypoint { role, blocks, location: Some(location) },
             None if functions.is_empty() => return None,
             None => {
-                let mark = self.whole(&functions, if role == Role::Frame { role } else { Role::Function });
+                let waypoint =
+                    self.whole(&functions, if role == Role::Frame { role } else { Role::Function });
                 if let Some((file, line)) = &frame.place {
                     // A library's function may have the name of one of ours.
-                    mark.location.filter(|ours| self.index.files(file).0.contains(&ours.file))?;
+                    waypoint.location.filter(|ours| self.index.files(file).0.contains(&ours.file))?;
                     self.notes.push(format!(
                         "{file}:{line} is not in {}, so the trace may be of other sources; the function is used",
                         program.functions[functions[0].index()].name
                     ));
                 }
-                mark
+                waypoint
             }
         };
         if let Some(callee) = callee {
-            let is_direct = narrow(&mut mark.blocks, |id| block(id).calls.contains(&callee));
-            if !is_direct && narrow(&mut mark.blocks, |id| block(id).calls_indirectly) {
+            let is_direct = narrow(&mut waypoint.blocks, |id| block(id).calls.contains(&callee));
+            if !is_direct && narrow(&mut waypoint.blocks, |id| block(id).calls_indirectly) {
                 let entry = program.functions[callee.index()].entry;
-                self.aim.calls.extend(mark.blocks.iter().map(|&caller| (caller, entry)));
+                self.aim.calls.extend(waypoint.blocks.iter().map(|&caller| (caller, entry)));
             }
-        } else if mark.role == Role::Line {
-            let checks = program.targets.iter().filter(|target| target.location == mark.location);
+        } else if waypoint.role == Role::Line {
+            let checks = program.targets.iter().filter(|target| target.location == waypoint.location);
             let checked: Vec<_> = checks.map(|target| target.block).collect();
-            narrow(&mut mark.blocks, |id| checked.contains(id));
+            narrow(&mut waypoint.blocks, |id| checked.contains(id));
         }
-        Some(mark)
+        Some(waypoint)
     }
 
     /// The frame's line and its blocks, if it has code in one of these functions, or in any if none is given.

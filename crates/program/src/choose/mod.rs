@@ -37,7 +37,7 @@ pub enum Role {
 
 /// A chosen place. An input passes it if it runs any of its blocks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
+pub struct Waypoint {
     pub role: Role,
     /// Never empty.
     pub blocks: Vec<BlockId>,
@@ -48,7 +48,7 @@ pub struct Mark {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Aim {
     /// A trace's innermost frame comes first.
-    pub marks: Vec<Mark>,
+    pub waypoints: Vec<Waypoint>,
     /// Indirect calls that a trace shows: the calling block, and the callee's entry.
     pub calls: Vec<(BlockId, BlockId)>,
 }
@@ -160,11 +160,12 @@ impl<'a> Chooser<'a> {
         let mut graph = Graph::new(self.program);
         graph.add_calls(&self.aim.calls);
         let is_live = graph.reachable_from(entries.map(|function| function.entry));
-        let is_dead =
-            |mark: &&Mark| mark.role != Role::Frame && !mark.blocks.iter().any(|at| is_live[at.index()]);
-        let dead = self.aim.marks.iter().filter(is_dead);
+        let is_dead = |waypoint: &&Waypoint| {
+            waypoint.role != Role::Frame && !waypoint.blocks.iter().any(|at| is_live[at.index()])
+        };
+        let dead = self.aim.waypoints.iter().filter(is_dead);
         let dead: BTreeSet<_> =
-            dead.map(|mark| self.program.blocks[mark.blocks[0].index()].function).collect();
+            dead.map(|waypoint| self.program.blocks[waypoint.blocks[0].index()].function).collect();
         for function in dead.into_iter().take(MOST_EXPLAINED) {
             self.notes.push(format!(
                 "no chain of direct calls leads to {}: it is dead code, unless it is called through a pointer",
@@ -200,22 +201,22 @@ impl<'a> Chooser<'a> {
         let blocks = self.index.blocks_at(location).to_vec();
         let has_code = !blocks.is_empty();
         if has_code {
-            self.push(Mark { role: Role::Line, blocks, location: Some(location) });
+            self.push(Waypoint { role: Role::Line, blocks, location: Some(location) });
         }
         has_code
     }
 
-    fn push(&mut self, mark: Mark) {
-        if self.known.insert((mark.location, mark.blocks.clone())) {
-            self.aim.marks.push(mark);
+    fn push(&mut self, waypoint: Waypoint) {
+        if self.known.insert((waypoint.location, waypoint.blocks.clone())) {
+            self.aim.waypoints.push(waypoint);
         }
     }
 
-    fn whole(&self, functions: &[FunctionId], role: Role) -> Mark {
+    fn whole(&self, functions: &[FunctionId], role: Role) -> Waypoint {
         let blocks = (0..).map(BlockId).zip(&self.program.blocks);
         let blocks =
             blocks.filter(|(_, block)| functions.contains(&block.function)).map(|(id, _)| id).collect();
-        Mark { role, blocks, location: self.first_line(functions[0]) }
+        Waypoint { role, blocks, location: self.first_line(functions[0]) }
     }
 
     fn first_line(&self, function: FunctionId) -> Option<Location> {

@@ -1,6 +1,6 @@
-//! How far a comparison is from an outcome, and an operation from being undefined.
+//! How far an access is from its object's ends, and an operation from being undefined.
 
-use asiago_abi::{Operation, Predicate};
+use asiago_abi::Operation;
 
 /// The distances to the least and to the greatest value that pass a check. A negative one fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,27 +43,6 @@ impl Margin {
     }
 }
 
-/// By how much an operand must change for the predicate to have this truth. Both are zero-extended from
-/// `width` bytes.
-pub fn to_truth(predicate: Predicate, width: u32, left: u64, right: u64, truth: bool) -> u64 {
-    use Predicate::*;
-    let is_signed =
-        matches!(predicate, SignedGreater | SignedGreaterOrEqual | SignedLess | SignedLessOrEqual);
-    let unused = 64 - 8 * width.clamp(1, 8);
-    let value = |raw: u64| if is_signed { i128::from((raw << unused) as i64 >> unused) } else { raw.into() };
-    let difference = value(left) - value(right);
-    // The predicate holds where this is not positive.
-    let excess = match predicate {
-        Equal => difference.abs(),
-        NotEqual => 1 - difference.abs(),
-        UnsignedLess | SignedLess => difference + 1,
-        UnsignedLessOrEqual | SignedLessOrEqual => difference,
-        UnsignedGreater | SignedGreater => 1 - difference,
-        UnsignedGreaterOrEqual | SignedGreaterOrEqual => -difference,
-    };
-    (if truth { excess } else { 1 - excess }).clamp(0, u64::MAX.into()) as u64
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -88,16 +67,6 @@ mod tests {
             prop_assert_eq!(passes(Operation::Subtract, 32, a.into(), b.into()), a.checked_sub(b).is_some());
             let fits = a >= 0 && scale < 32 && i64::from(a) << scale <= i32::MAX.into();
             prop_assert_eq!(passes(Operation::ShiftBelowSign, 32, a.into(), scale.into()), fits);
-        }
-
-        #[test]
-        fn a_distance_is_zero_exactly_at_its_truth(left in -3..3i8, right in -3..3i8, wanted: bool) {
-            let (a, b) = (left as u8, right as u8);
-            let truths = [a == b, a != b, a > b, a >= b, a < b, a <= b, left > right, left >= right, left < right, left <= right];
-            for (number, truth) in (32..).zip(truths) {
-                let distance = to_truth(Predicate::from_wire(number).unwrap(), 1, a.into(), b.into(), wanted);
-                prop_assert_eq!(distance == 0, truth == wanted);
-            }
         }
     }
 }

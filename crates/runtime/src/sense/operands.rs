@@ -35,9 +35,6 @@ pub struct Bytes {
 }
 
 impl Bytes {
-    /// The longest body.
-    pub const PAIR_WORDS: usize = 1 + 2 * MAX_OPERAND_BYTES / 8;
-
     /// # Safety
     /// Unless the flags distrust it, the program must be about to read from `address`.
     pub unsafe fn read(address: usize, limit: usize, flags: u32) -> Self {
@@ -68,14 +65,5 @@ impl Bytes {
     pub fn with(&self, right: &Self, block: u32) -> impl Iterator<Item = u64> {
         let head = u64::from(block) | (self.len as u64) << 32 | (right.len as u64) << 48;
         [head].into_iter().chain(self.words()).chain(right.words())
-    }
-
-    /// Smaller for a longer common start, and then for a smaller difference in the byte after it.
-    pub fn distance(&self, other: &Self) -> u64 {
-        let byte = |bytes: &Self, at: usize| (bytes.words[at / 8] >> (at % 8 * 8)) as u8;
-        let first = (0..self.len.max(other.len)).find(|&at| byte(self, at) != byte(other, at));
-        first.map_or(0, |at| {
-            ((MAX_OPERAND_BYTES - at) as u64) << 8 | u64::from(byte(self, at).abs_diff(byte(other, at)))
-        })
     }
 }

@@ -1,6 +1,6 @@
 //! The numbers in an input that descent can change.
 
-use asiago_exec::Sources;
+use asiago_batch::Sources;
 use asiago_mutate::Rng;
 
 /// Descent pays two runs per byte for each gradient, so of more bytes it takes a sample.

@@ -1,12 +1,13 @@
-//! Turns wishes into edits of the input, by looking for each way in which it could hold their operands.
+//! Turns candidates into edits of the input, by looking for each way in which it could hold their operands.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::candidates::{Candidate, Change, Relation};
 use super::haystack::Haystack;
-use super::wishes::{Change, Relation, Wish};
+use crate::Edit;
 
-/// At how many places one wish is tried.
+/// At how many places one candidate is tried.
 const OPEN_PLACES: usize = 12;
 const CLOSED_PLACES: usize = 3;
 const EMPTY_FIELD_PLACES: usize = 32;
@@ -18,26 +19,11 @@ const MOST_HINTS: usize = 256;
 const MOST_GROWTH: u64 = 1 << 16;
 const MOST_RESIZES: usize = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Patch {
-    range: Range<usize>,
-    bytes: Vec<u8>,
-}
-
-impl Patch {
-    pub fn apply(&self, base: &[u8], result: &mut Vec<u8>) {
-        result.clear();
-        for part in [&base[..self.range.start], &self.bytes, &base[self.range.end..]] {
-            result.extend_from_slice(part);
-        }
-    }
-}
-
 /// What one trace suggests.
 #[derive(Default)]
 pub struct Plan {
     /// The most promising first.
-    pub patches: Vec<Patch>,
+    pub patches: Vec<Edit>,
     pub tokens: Vec<Vec<u8>>,
     pub operands: Vec<(Vec<u8>, Vec<u8>)>,
     pub hints: Vec<(u32, u32)>,
@@ -46,7 +32,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(input: &[u8], focus: usize, max_len: usize, most_patches: usize, wishes: &[Wish]) -> Self {
+    pub fn new(
+        input: &[u8],
+        focus: usize,
+        max_len: usize,
+        most_patches: usize,
+        candidates: &[Candidate],
+    ) -> Self {
         let haystack = Haystack::new(input, focus);
         let mut planner = Planner {
             haystack: &haystack,
@@ -55,19 +47,19 @@ impl Plan {
             known: HashSet::new(),
             resizes: 0,
         };
-        for wish in wishes {
+        for candidate in candidates {
             if planner.plan.patches.len() >= most_patches {
                 break;
             }
-            match wish.change {
+            match candidate.change {
                 Change::Integer { width, from, to, relation, constant } => {
-                    let found = planner.integer(wish, width, from, to, relation);
+                    let found = planner.integer(candidate, width, from, to, relation);
                     if constant && relation == Relation::Equality {
                         planner.learn_integer(width, to, found);
                     }
-                    planner.length(wish, from, to);
+                    planner.length(candidate, from, to);
                 }
-                Change::Bytes { from, to } => planner.bytes(wish, from, to),
+                Change::Bytes { from, to } => planner.bytes(candidate, from, to),
             }
         }
         planner.plan.patches.truncate(most_patches);
@@ -79,16 +71,23 @@ struct Planner<'a> {
     haystack: &'a Haystack<'a>,
     max_len: usize,
     plan: Plan,
-    known: HashSet<Patch>,
+    known: HashSet<Edit>,
     resizes: usize,
 }
 
 impl Planner<'_> {
     /// Returns whether the input holds `from`.
-    fn integer(&mut self, wish: &Wish, width: usize, from: u64, to: u64, relation: Relation) -> bool {
-        let goals = [to, to.wrapping_add(1), to.wrapping_sub(1)];
-        let goals = &goals[..if relation == Relation::Order { 3 } else { 1 }];
-        let mut places = Self::places(wish);
+    fn integer(
+        &mut self,
+        candidate: &Candidate,
+        width: usize,
+        from: u64,
+        to: u64,
+        relation: Relation,
+    ) -> bool {
+        let values = [to, to.wrapping_add(1), to.wrapping_sub(1)];
+        let values = &values[..if relation == Relation::Order { 3 } else { 1 }];
+        let mut places = Self::places(candidate);
         // Integers are widened before they are compared. A wider match is better evidence, so it goes first.
         for narrow in [8, 4, 3, 2, 1] {
             if narrow > width || !fits(from, width, narrow) || !fits(to, width, narrow) {
@@ -98,41 +97,41 @@ impl Planner<'_> {
                 let encode = |value: u64| {
                     if big_endian { (value << (64 - 8 * narrow)).to_be_bytes() } else { value.to_le_bytes() }
                 };
-                for at in self.find(wish, &encode(from)[..narrow], &encode(to)[..narrow], &mut places) {
-                    goals.iter().for_each(|&goal| self.overwrite(at, &encode(goal)[..narrow]));
+                for at in self.find(candidate, &encode(from)[..narrow], &encode(to)[..narrow], &mut places) {
+                    values.iter().for_each(|&value| self.overwrite(at, &encode(value)[..narrow]));
                 }
             }
         }
-        let found = places < Self::places(wish);
-        if wish.is_open {
-            self.decimal(wish, signed(from, width), goals.iter().map(|&goal| signed(goal, width)));
+        let found = places < Self::places(candidate);
+        if candidate.is_open {
+            self.decimal(candidate, signed(from, width), values.iter().map(|&value| signed(value, width)));
         }
         // The program may have folded a letter's case.
         if let (false, Ok(from @ (b'a'..=b'z' | b'A'..=b'Z')), Ok(to)) =
             (found, u8::try_from(from), u8::try_from(to))
         {
-            for at in self.find(wish, &[from ^ 0x20], &[to], &mut places) {
+            for at in self.find(candidate, &[from ^ 0x20], &[to], &mut places) {
                 self.overwrite(at, &[to]);
             }
         }
         found
     }
 
-    fn decimal(&mut self, wish: &Wish, from: i64, goals: impl Iterator<Item = i64> + Clone) {
+    fn decimal(&mut self, candidate: &Candidate, from: i64, values: impl Iterator<Item = i64> + Clone) {
         let (haystack, text) = (self.haystack, from.to_string());
         let is_digit = |at: usize| haystack.bytes.get(at).is_some_and(u8::is_ascii_digit);
         let is_whole = |&at: &usize| !is_digit(at + text.len()) && !is_digit(at.wrapping_sub(1));
         for at in haystack.find(text.as_bytes()).filter(is_whole).take(CLOSED_PLACES) {
-            self.hint(wish, at);
-            goals.clone().for_each(|goal| self.add(at..at + text.len(), goal.to_string().as_bytes()));
+            self.hint(candidate, at);
+            values.clone().for_each(|value| self.add(at..at + text.len(), value.to_string().as_bytes()));
         }
     }
 
     /// Treats `from` as the input's length, or as what is left of it.
-    fn length(&mut self, wish: &Wish, from: u64, to: u64) {
+    fn length(&mut self, candidate: &Candidate, from: u64, to: u64) {
         let len = self.haystack.bytes.len();
         let is_length = from == len as u64 || (from < len as u64 && from < to && self.resizes < MOST_RESIZES);
-        if !wish.is_open || !is_length || to > from + MOST_GROWTH {
+        if !candidate.is_open || !is_length || to > from + MOST_GROWTH {
             return;
         }
         let before = self.plan.patches.len();
@@ -154,7 +153,7 @@ impl Planner<'_> {
         }
     }
 
-    fn bytes(&mut self, wish: &Wish, from: &[u8], to: &[u8]) {
+    fn bytes(&mut self, candidate: &Candidate, from: &[u8], to: &[u8]) {
         let (haystack, len) = (self.haystack, self.haystack.bytes.len());
         let occurs = |pattern: &[u8]| haystack.find(pattern).next().is_some();
         // The operand may run past the input's end, or have been edited after it was copied.
@@ -168,13 +167,13 @@ impl Planner<'_> {
         let Some(held) = held else {
             if from.iter().all(|&byte| byte == 0) {
                 // An empty field leaves no trace of where it is.
-                let near = haystack.near_focus().take(if wish.is_open { EMPTY_FIELD_PLACES } else { 1 });
+                let near = haystack.near_focus().take(if candidate.is_open { EMPTY_FIELD_PLACES } else { 1 });
                 [len].into_iter().chain(near).for_each(|at| self.add(at..at, to));
             }
             return;
         };
-        let mut places = Self::places(wish).max(OPEN_PLACES / 2);
-        for at in self.find(wish, &from[..held], to, &mut places) {
+        let mut places = Self::places(candidate).max(OPEN_PLACES / 2);
+        for at in self.find(candidate, &from[..held], to, &mut places) {
             self.add(at..at + held, to);
             if held != to.len() {
                 self.overwrite(at, to);
@@ -184,17 +183,17 @@ impl Planner<'_> {
         }
     }
 
-    fn places(wish: &Wish) -> usize {
-        if wish.is_open { OPEN_PLACES } else { CLOSED_PLACES }
+    fn places(candidate: &Candidate) -> usize {
+        if candidate.is_open { OPEN_PLACES } else { CLOSED_PLACES }
     }
 
     /// Up to `places` occurrences of `from`, which are deducted from it.
-    fn find(&mut self, wish: &Wish, from: &[u8], to: &[u8], places: &mut usize) -> Vec<usize> {
+    fn find(&mut self, candidate: &Candidate, from: &[u8], to: &[u8], places: &mut usize) -> Vec<usize> {
         let mut found: Vec<usize> = self.haystack.find(from).take(*places + 1).collect();
-        self.plan.is_ambiguous |= wish.is_open && found.len() > *places && *places == OPEN_PLACES;
+        self.plan.is_ambiguous |= candidate.is_open && found.len() > *places && *places == OPEN_PLACES;
         found.truncate(*places);
         *places -= found.len();
-        found.iter().take(2).for_each(|&at| self.hint(wish, at));
+        found.iter().take(2).for_each(|&at| self.hint(candidate, at));
         let operands = &mut self.plan.operands;
         if !found.is_empty()
             && from != to
@@ -206,9 +205,9 @@ impl Planner<'_> {
         found
     }
 
-    fn hint(&mut self, wish: &Wish, at: usize) {
-        let hint = (wish.block, at as u32);
-        if wish.is_open && self.plan.hints.len() < MOST_HINTS && !self.plan.hints.contains(&hint) {
+    fn hint(&mut self, candidate: &Candidate, at: usize) {
+        let hint = (candidate.block, at as u32);
+        if candidate.is_open && self.plan.hints.len() < MOST_HINTS && !self.plan.hints.contains(&hint) {
             self.plan.hints.push(hint);
         }
     }
@@ -221,9 +220,8 @@ impl Planner<'_> {
     fn add(&mut self, range: Range<usize>, bytes: &[u8]) {
         let input = self.haystack.bytes;
         // Reduced to what changes, the same edit at several widths is one patch.
-        let changed = crate::corpus::difference(&input[range.clone()], bytes);
-        let range = range.start + changed.start..range.end - (bytes.len() - changed.end);
-        let patch = Patch { range, bytes: bytes[changed].to_vec() };
+        let mut patch = Edit::between(&input[range.clone()], bytes);
+        patch.range = range.start + patch.range.start..range.start + patch.range.end;
         let is_idle = patch.range.is_empty() && patch.bytes.is_empty();
         let fits = input.len() - patch.range.len() + patch.bytes.len() <= self.max_len;
         if !is_idle && fits && self.known.insert(patch.clone()) {

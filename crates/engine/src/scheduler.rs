@@ -7,15 +7,13 @@ use std::collections::VecDeque;
 
 use asiago_mutate::Rng;
 
-use crate::corpus::{Corpus, Entry, EntryId};
-use crate::cost;
-use crate::coverage::{Coverage, Goal, Goals};
-use crate::guide::{Guide, Lean};
+use crate::coverage::{Covered, CoveredSet};
+use crate::{Corpus, Coverage, Directed, Entry, EntryId, Guide, cost};
 
 /// What a hit count is worth beside an edge.
 const FEATURE_WORTH: f64 = 0.1;
 
-/// One pick in so many ignores coverage, since a favourite may be a dead end that a bulkier input is not.
+/// One pick in so many ignores coverage, since a favourite may be a dead end that a larger input is not.
 const ANY_ENTRY_ODDS: usize = 10;
 
 /// An entry counts as slow from this many times the median cost.
@@ -25,14 +23,14 @@ const SLOW: f64 = 4.0;
 const FOLLOW_UP_ROUNDS: u32 = 4;
 
 /// With chosen targets, one pick in so many is made as if there were none.
-const UNAIMED_ODDS: usize = 5;
+const UNDIRECTED_ODDS: usize = 5;
 
 /// Among the closest entries, one that is nobody's favourite has this share of the mean weight.
 const CLOSE_FLOOR: f64 = 0.25;
 
 #[derive(Debug, Default)]
 struct Ranking {
-    /// From [`Lean::order`].
+    /// From [`Directed::order`].
     order: Vec<(EntryId, usize)>,
     /// Running sums of their weights.
     sums: Vec<f64>,
@@ -50,7 +48,7 @@ impl Ranking {
 }
 
 #[derive(Debug, Default)]
-pub struct Schedule {
+pub struct Scheduler {
     /// Running sums of the entries' weights.
     sums: Vec<f64>,
     /// When the weights are next due, in work.
@@ -61,11 +59,11 @@ pub struct Schedule {
     high_cost: u64,
     /// Empty unless targets are chosen.
     ranking: Ranking,
-    /// Running sums of the goals' weights, each with its favourite and its edge. Empty without guidance.
-    goals: Vec<(f64, EntryId, u32)>,
+    /// Running sums of the weights of what is covered, each with its favourite and its edge. Empty without guidance.
+    covered: Vec<(f64, EntryId, u32)>,
 }
 
-impl Schedule {
+impl Scheduler {
     pub fn follow_up(&mut self, id: EntryId) {
         self.fresh.push_back((id, FOLLOW_UP_ROUNDS));
     }
@@ -77,7 +75,7 @@ impl Schedule {
 
     /// The corpus must not be empty.
     pub fn pick(&mut self, corpus: &Corpus, rng: &mut Rng) -> EntryId {
-        if let Some(close) = self.ranking.pick(rng).filter(|_| !rng.one_in(UNAIMED_ODDS)) {
+        if let Some(close) = self.ranking.pick(rng).filter(|_| !rng.one_in(UNDIRECTED_ODDS)) {
             return close;
         }
         if rng.one_in(2)
@@ -98,9 +96,9 @@ impl Schedule {
     }
 
     /// An edge that has had little attention, and an entry that takes it.
-    pub fn pick_goal(&self, rng: &mut Rng) -> Option<(EntryId, usize)> {
-        let point = rng.fraction() * self.goals.last()?.0;
-        let &(_, entry, edge) = self.goals.get(self.goals.partition_point(|goal| goal.0 <= point))?;
+    pub fn pick_rare_edge(&self, rng: &mut Rng) -> Option<(EntryId, usize)> {
+        let point = rng.fraction() * self.covered.last()?.0;
+        let &(_, entry, edge) = self.covered.get(self.covered.partition_point(|item| item.0 <= point))?;
         Some((entry, edge as usize))
     }
 
@@ -118,23 +116,23 @@ impl Schedule {
         if now < self.due {
             return;
         }
-        let (entries, lean) = (corpus.entries(), guide.and_then(|guide| guide.lean.as_ref()));
+        let (entries, directed) = (corpus.entries(), guide.and_then(|guide| guide.directed.as_ref()));
         self.due = now + 200 * (coverage.features.all().len() + 4 * entries.len()) as u64;
         self.sums.clear();
         self.sums.resize(entries.len(), 0.0);
-        self.pay(&coverage.edges, 1.0, lean);
+        self.pay(&coverage.edges, 1.0, directed);
         let favourites = entries.iter().zip(&self.sums).filter(|&(_, &weight)| weight > 0.0);
         let mut costs: Vec<u64> = favourites.map(|(entry, _)| entry.cost()).collect();
         let median = quantile(&mut costs, 0.5) as f64;
         self.high_cost = quantile(&mut costs, 0.9);
-        self.pay(&coverage.features, FEATURE_WORTH, lean);
+        self.pay(&coverage.features, FEATURE_WORTH, directed);
         let mean = self.sums.iter().sum::<f64>() / entries.len() as f64;
         let pace = |entry: &Entry| {
             let cost = entry.mutant_cost as f64;
             // A round is at least one run, so a very slow entry must be picked less often for the same time.
             (SLOW * median / cost).min(1.0).sqrt() / (cost / crate::havoc::ROUND as f64).max(1.0)
         };
-        if let Some((order, work)) = lean.map(Lean::order) {
+        if let Some((order, work)) = directed.map(Directed::order) {
             self.due += 100 * work;
             let weights =
                 order.iter().map(|&(id, _)| (self.sums[id.index()] + CLOSE_FLOOR * mean) * pace(&corpus[id]));
@@ -147,12 +145,12 @@ impl Schedule {
         if let Some(guide) = guide {
             let paces: Vec<f64> = entries.iter().map(pace).collect();
             let mut sum = 0.0;
-            self.goals.clear();
-            for (goals, worth) in [(&coverage.edges, 1.0), (&coverage.features, FEATURE_WORTH)] {
-                for goal in goals.all() {
-                    let worth = worth * guide.promise(goal.edge as usize) * paces[goal.favourite.index()];
-                    sum += pay(goal, worth, lean);
-                    self.goals.push((sum, goal.favourite, goal.edge));
+            self.covered.clear();
+            for (covered, worth) in [(&coverage.edges, 1.0), (&coverage.features, FEATURE_WORTH)] {
+                for item in covered.all() {
+                    let worth = worth * guide.promise(item.edge as usize) * paces[item.favourite.index()];
+                    sum += pay(item, worth, directed);
+                    self.covered.push((sum, item.favourite, item.edge));
                 }
             }
         }
@@ -167,16 +165,16 @@ impl Schedule {
         }
     }
 
-    fn pay(&mut self, goals: &Goals, worth: f64, lean: Option<&Lean>) {
-        for goal in goals.all() {
-            self.sums[goal.favourite.index()] += pay(goal, worth, lean);
+    fn pay(&mut self, covered: &CoveredSet, worth: f64, directed: Option<&Directed>) {
+        for item in covered.all() {
+            self.sums[item.favourite.index()] += pay(item, worth, directed);
         }
     }
 }
 
-fn pay(goal: &Goal, worth: f64, lean: Option<&Lean>) -> f64 {
-    let worth = lean.map_or(worth, |lean| worth * lean.worth(goal.edge as usize));
-    worth / (f64::from(goal.heat) + cost::BATCH as f64)
+fn pay(item: &Covered, worth: f64, directed: Option<&Directed>) -> f64 {
+    let worth = directed.map_or(worth, |directed| worth * directed.worth(item.edge as usize));
+    worth / (f64::from(item.heat) + cost::BATCH as f64)
 }
 
 fn quantile(values: &mut [u64], share: f64) -> u64 {

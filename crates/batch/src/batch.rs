@@ -1,8 +1,8 @@
-//! What goes into an executor and what comes out: plain data.
+//! A batch of inputs, and how their runs ended.
 
 pub use asiago_abi::{Order, Predicate, Status, Want, bucket, to_ascii};
 
-use crate::{Call, History, Margin, Reading, Taint};
+use crate::History;
 
 /// Inputs to run in order, stored end to end.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ impl Batch {
     }
 
     /// The bytes of as many inputs from `first` on as the limits allow, and where each ends in them.
-    pub(crate) fn part(
+    pub fn part(
         &self,
         first: usize,
         max_inputs: usize,
@@ -90,17 +90,6 @@ pub struct Outcome {
     pub runs: Vec<Run>,
     pub coverage: Vec<Coverage>,
     pub suspects: Vec<Suspect>,
-    pub traces: Vec<Trace>,
-    /// From the trace variant, with `Want::Comparisons`.
-    pub calls: Vec<Call>,
-    /// From [`Executor::probe`](crate::Executor::probe).
-    pub readings: Vec<Reading>,
-    /// From [`Executor::measure`](crate::Executor::measure).
-    pub margins: Vec<Margin>,
-    /// From the taint variant, with `Want::Comparisons`. A run in which nothing was tainted has none.
-    pub taints: Vec<Taint>,
-    /// From [`Executor::mutate`](crate::Executor::mutate), each with the index of its order.
-    pub mutants: Vec<(usize, Vec<u8>)>,
 }
 
 impl Outcome {
@@ -115,7 +104,7 @@ impl Outcome {
     }
 
     /// How each run ended and which way it went.
-    pub(crate) fn paths(&self) -> Vec<(Status, u64)> {
+    pub fn paths(&self) -> Vec<(Status, u64)> {
         self.runs.iter().map(|run| (run.status, run.path)).collect()
     }
 }
@@ -167,7 +156,7 @@ pub struct Trace {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comparison {
     pub block: u32,
-    /// As in [`Site`](crate::Site).
+    /// As in [`Hook`](crate::Hook).
     pub nth: u8,
     pub operands: Operands,
 }

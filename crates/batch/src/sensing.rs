@@ -8,7 +8,7 @@ use crate::Operands;
 
 /// One comparison, or one check with a margin. It is the same in the trace and the taint variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Site {
+pub struct Hook {
     pub block: u32,
     /// Which of the block's comparisons, or which of its checks. Comparisons are counted in their order, so
     /// the one that decides a conditional is usually the last.
@@ -27,19 +27,9 @@ pub struct Call {
 /// The one comparison to watch during a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
-    pub site: Site,
-    pub pick: Pick,
-}
-
-/// Which of a comparison's executions in one run is reported. Of equally close ones, it is the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pick {
-    /// Counted from 0. A run with fewer executions has no reading.
-    Occurrence(u32),
-    /// Integers: the closest to giving their predicate this truth. Bytes: the longest common start.
-    ClosestTo(bool),
-    /// Of a switch: the value closest to this case.
-    ClosestToCase(u64),
+    pub hook: Hook,
+    /// Which of its executions in one run, from 0. A run with fewer has no reading.
+    pub occurrence: u32,
 }
 
 /// What a probe saw in one run. A run that did not reach the comparison has none.
@@ -57,7 +47,7 @@ pub struct Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Margin {
     pub index: usize,
-    pub site: Site,
+    pub hook: Hook,
     pub check: Check,
     /// To the object's start, or to the least value allowed.
     pub low: i64,
@@ -69,7 +59,7 @@ pub struct Margin {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Taint {
     pub index: usize,
-    /// In the order of execution. Only those that depend on the input, and a bounded number per site.
+    /// In the order of execution. Only those that depend on the input, and a bounded number per hook.
     pub comparisons: Vec<TaintedComparison>,
     pub calls: Vec<TaintedCall>,
     pub checks: Vec<TaintedCheck>,
@@ -77,8 +67,8 @@ pub struct Taint {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaintedComparison {
-    pub site: Site,
-    /// For [`Pick::Occurrence`].
+    pub hook: Hook,
+    /// For [`Probe::occurrence`].
     pub occurrence: u32,
     pub operands: Operands,
     /// Of a switch, its value.
@@ -95,10 +85,10 @@ pub struct TaintedCall {
     pub sources: Sources,
 }
 
-/// A check whose margin depends on the input. A site may be listed for several of its executions.
+/// A check whose margin depends on the input. A hook may be listed for several of its executions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaintedCheck {
-    pub site: Site,
+    pub hook: Hook,
     pub check: Check,
     /// What drives the address, the size of the access or of its heap block, or the operands.
     pub sources: Sources,

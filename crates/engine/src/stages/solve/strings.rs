@@ -1,7 +1,7 @@
 //! Makes a string or buffer equal to another, where the program changes its bytes before it compares them.
 
 use anyhow::Result;
-use asiago_exec::Batch;
+use asiago_batch::Batch;
 
 /// What the input has led to, and what that was compared with.
 pub type Pair = (Vec<u8>, Vec<u8>);

@@ -1,6 +1,6 @@
 //! What each stage has cost and found, and so which one has earned the next turn.
 
-use crate::{Stage, StageStats, cost};
+use crate::{StageId, StageStats, cost};
 
 /// What a find with only a new hit count is worth beside one with a new edge.
 const COUNT_FIND_WORTH: f64 = 0.05;
@@ -17,11 +17,12 @@ struct Account {
     turn: f64,
     base_share: f64,
     share: f64,
+    adapts: bool,
 }
 
 #[derive(Debug)]
-pub struct Ledger {
-    accounts: [Account; Stage::ALL.len()],
+pub struct Budget {
+    accounts: Vec<Account>,
     work: u64,
     runs: u64,
     faded_at: u64,
@@ -29,34 +30,44 @@ pub struct Ledger {
     turn: f64,
 }
 
-/// A stage's share of the time when all yield alike.
-fn base_share(stage: Stage, is_aimed: bool) -> f64 {
-    // Steering pays where the user has chosen the targets. The sanitizers' own lie behind nearly every branch.
-    let steering = |usual, aimed| if is_aimed { aimed } else { usual };
-    match stage {
-        Stage::Compare => 3.0,
-        Stage::Havoc | Stage::Overwrite | Stage::Splice | Stage::Custom => 1.0,
-        Stage::Extremes => 2.0,
-        Stage::Dwell => steering(1.0, 2.0),
-        Stage::Guided => steering(0.3, 1.8),
-        Stage::Solve => steering(0.3, 0.9),
-        Stage::Exploit => steering(0.15, 0.9),
-        Stage::Trim | Stage::Taint => 0.4,
-        _ => 0.2,
-    }
+/// A stage's share of the work.
+#[derive(Clone, Copy)]
+pub enum Weight {
+    /// For one that is not there to find anything.
+    Fixed(f64),
+    /// Its share when all yield alike.
+    ByYield(f64),
+    /// The same, without and with chosen targets. Steering pays where the user has chosen them: the sanitizers'
+    /// own lie behind nearly every branch.
+    Steering(f64, f64),
 }
 
-impl Ledger {
-    pub fn new(is_aimed: bool) -> Self {
-        let account = |stage| Account {
-            stats: StageStats { stage, runs: 0, work: 0, finds: 0, edges: 0 },
-            recent_work: 0.0,
-            recent_worth: 0.0,
-            turn: 0.0,
-            base_share: base_share(stage, is_aimed),
-            share: base_share(stage, is_aimed),
+impl Budget {
+    pub fn new(is_directed: bool) -> Self {
+        let account = |&stage: &StageId| {
+            let (share, adapts) = match stage.weight() {
+                Weight::Fixed(share) => (share, false),
+                Weight::ByYield(share) => (share, true),
+                Weight::Steering(usual, directed) => (if is_directed { directed } else { usual }, true),
+            };
+            let stats = StageStats { stage, runs: 0, work: 0, finds: 0, edges: 0 };
+            Account {
+                stats,
+                recent_work: 0.0,
+                recent_worth: 0.0,
+                turn: 0.0,
+                base_share: share,
+                share,
+                adapts,
+            }
         };
-        Self { accounts: Stage::ALL.map(account), work: 0, runs: 0, faded_at: 0, turn: 0.0 }
+        Self {
+            accounts: StageId::ALL.iter().map(account).collect(),
+            work: 0,
+            runs: 0,
+            faded_at: 0,
+            turn: 0.0,
+        }
     }
 
     /// All work so far: the engine's clock.
@@ -68,15 +79,15 @@ impl Ledger {
         self.runs
     }
 
-    pub fn work_of(&self, stage: Stage) -> u64 {
+    pub fn work_of(&self, stage: StageId) -> u64 {
         self.accounts[stage as usize].stats.work
     }
 
-    pub fn share_of(&self, stage: Stage) -> f64 {
+    pub fn share_of(&self, stage: StageId) -> f64 {
         self.accounts[stage as usize].share
     }
 
-    pub fn charge(&mut self, stage: Stage, runs: usize, work: u64) {
+    pub fn charge(&mut self, stage: StageId, runs: usize, work: u64) {
         let account = &mut self.accounts[stage as usize];
         account.stats.runs += runs as u64;
         account.stats.work += work;
@@ -86,7 +97,7 @@ impl Ledger {
         self.work += work;
     }
 
-    pub fn reward(&mut self, stage: Stage, new_edges: usize) {
+    pub fn reward(&mut self, stage: StageId, new_edges: usize) {
         let account = &mut self.accounts[stage as usize];
         account.stats.finds += 1;
         account.stats.edges += new_edges as u64;
@@ -95,15 +106,15 @@ impl Ledger {
     }
 
     /// A margin that shrinks is worth a new hit count, and one that goes below zero a new edge.
-    pub fn reward_progress(&mut self, stage: Stage, has_failed: bool) {
+    pub fn reward_progress(&mut self, stage: StageId, has_failed: bool) {
         self.accounts[stage as usize].recent_worth += if has_failed { 1.0 } else { COUNT_FIND_WORTH };
     }
 
     /// Of the stages that have something to do, the one that is furthest behind its share.
-    pub fn choose(&mut self, ready: impl IntoIterator<Item = Stage>) -> Stage {
+    pub fn choose(&mut self, ready: impl IntoIterator<Item = StageId>) -> StageId {
         self.share_out();
-        let turn = |stage: &Stage| self.accounts[*stage as usize].turn;
-        let chosen = ready.into_iter().min_by(|a, b| turn(a).total_cmp(&turn(b))).unwrap_or(Stage::Havoc);
+        let turn = |stage: &StageId| self.accounts[*stage as usize].turn;
+        let chosen = ready.into_iter().min_by(|a, b| turn(a).total_cmp(&turn(b))).unwrap_or(StageId::Havoc);
         self.turn = self.turn.max(turn(&chosen));
         // A stage with nothing to do saves up no turns.
         self.accounts.iter_mut().for_each(|account| account.turn = account.turn.max(self.turn));
@@ -115,15 +126,14 @@ impl Ledger {
         let memory = (self.work as f64 * MEMORY).max(200.0 * cost::BATCH as f64);
         let fade = memory / (memory + (self.work - self.faded_at) as f64);
         self.faded_at = self.work;
-        // The stages before Compare are not there to find anything, so their shares are fixed.
         let (mut work, mut worth) = (1.0, 1.0);
-        for account in &mut self.accounts[Stage::Compare as usize..] {
+        for account in self.accounts.iter_mut().filter(|account| account.adapts) {
             account.recent_work *= fade;
             account.recent_worth *= fade;
             work += account.recent_work;
             worth += account.recent_worth;
         }
-        for account in &mut self.accounts[Stage::Compare as usize..] {
+        for account in self.accounts.iter_mut().filter(|account| account.adapts) {
             // Two finds are granted to every stage, so that a few lucky ones move little.
             let lead = (account.recent_worth + 2.0) / (account.recent_work * worth / work + 2.0);
             account.share = account.base_share * (lead * lead).clamp(0.15, 4.0);

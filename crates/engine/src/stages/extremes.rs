@@ -7,11 +7,9 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, TaintedCheck, Want};
+use asiago_batch::{Batch, TaintedCheck};
 
-use crate::search::Search;
-use crate::solve::Seed;
-use crate::{Runner, Stage, cost};
+use crate::{Event, Readiness, Runner, Search, Seed, Stage, cost};
 
 /// A run of ones is also the largest varint.
 const VALUES: [&[u8]; 9] = [
@@ -40,17 +38,13 @@ pub struct Extremes {
 }
 
 impl Extremes {
-    pub fn is_ready(&self) -> bool {
-        !self.waiting.is_empty()
-    }
-
-    pub fn offer(&mut self, seed: &Arc<Seed>, checks: &[TaintedCheck]) {
+    fn offer(&mut self, seed: &Arc<Seed>, checks: &[TaintedCheck]) {
         if self.waiting.len() >= MOST_WAITING {
             return;
         }
         let mut places = BTreeSet::new();
         for check in checks {
-            let tried = self.tried.entry(check.site.block).or_default();
+            let tried = self.tried.entry(check.hook.block).or_default();
             for at in check.sources.offsets().take(PLACES_PER_BLOCK).filter(|&at| at < seed.input.len()) {
                 if tried.len() < PLACES_PER_BLOCK && !tried.contains(&at) {
                     tried.push(at);
@@ -62,9 +56,21 @@ impl Extremes {
             self.waiting.push_back((seed.clone(), places.into_iter().collect()));
         }
     }
+}
+
+impl Stage for Extremes {
+    fn readiness(&self, _: &Search, _: &dyn Runner) -> Readiness {
+        Readiness::when(!self.waiting.is_empty())
+    }
+
+    fn notice(&mut self, search: &mut Search, event: &Event) {
+        if let (Event::Tainted { seed, taint, .. }, Some(_)) = (event, &search.guide) {
+            self.offer(seed, &taint.checks);
+        }
+    }
 
     /// Runs one batch, of the entry that has waited longest.
-    pub fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+    fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
         let Some((seed, places)) = self.waiting.front_mut() else { return Ok(()) };
         let (entry, mut batch) = (seed.entry, Batch::default());
         while batch.len() < cost::runs_per_batch(search.corpus[entry].cost())
@@ -78,6 +84,6 @@ impl Extremes {
         if places.is_empty() {
             self.waiting.pop_front();
         }
-        search.run_round(runner, &batch, Want::Novel, Stage::Extremes, Some(entry)).map(drop)
+        search.run(runner, &batch, Some(entry)).map(drop)
     }
 }

@@ -5,39 +5,29 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Run, Status, Want};
+use asiago_batch::{Batch, Run, Status, Want};
 
-use crate::corpus::EntryId;
-use crate::search::Search;
-use crate::{Runner, Stage, cost};
+use crate::{Edit, EntryId, Round, Runner, Search, cost, edit};
 
-pub enum Edit {
-    Remove,
-    /// Take the bytes at the same place in this, which is as long as the input.
-    Recolor(Vec<u8>),
-}
-
-pub struct Sieve {
+pub struct Bisection {
     pub entry: EntryId,
-    stage: Stage,
-    edit: Edit,
-    original: Vec<u8>,
+    /// As long as the input, to fill the parts from. Without it they are removed.
+    noise: Option<Vec<u8>>,
+    pub original: Vec<u8>,
     path: Option<u64>,
     untried: VecDeque<Range<usize>>,
-    /// Disjoint and sorted.
     accepted: Vec<Range<usize>>,
     /// Of the input with all accepted edits.
     work: u64,
     runs_left: usize,
 }
 
-impl Sieve {
-    pub fn new(search: &Search, id: EntryId, stage: Stage, edit: Edit, most_runs: usize) -> Self {
+impl Bisection {
+    pub fn new(search: &Search, id: EntryId, noise: Option<Vec<u8>>, most_runs: usize) -> Self {
         let entry = &search.corpus[id];
-        let mut sieve = Self {
+        let mut bisection = Self {
             entry: id,
-            stage,
-            edit,
+            noise,
             original: entry.bytes.clone(),
             path: entry.path,
             untried: VecDeque::new(),
@@ -47,8 +37,8 @@ impl Sieve {
         };
         // Starting from eighths saves the hand-overs of the first levels, which nearly always fail.
         let (len, part) = (entry.bytes.len(), entry.bytes.len().div_ceil(8).max(1));
-        sieve.untried.extend((0..len).step_by(part).rev().map(|start| start..len.min(start + part)));
-        sieve
+        bisection.untried.extend((0..len).step_by(part).rev().map(|start| start..len.min(start + part)));
+        bisection
     }
 
     pub fn is_done(&self) -> bool {
@@ -74,7 +64,6 @@ impl Sieve {
         let (count, work) = most.unwrap_or((1, first_work));
         self.work = work;
         self.accepted.extend_from_slice(&passed[..count]);
-        self.accepted.sort_by_key(|part| part.start);
         // The next part is known to clash with the accepted ones. Those after it may not.
         if let Some((clash, rest)) = passed[count..].split_first() {
             self.split(clash.clone());
@@ -83,14 +72,9 @@ impl Sieve {
         Ok(())
     }
 
-    /// The input with all accepted edits and its work, unless there are none.
-    pub fn result(&self) -> Option<(Vec<u8>, u64)> {
-        (!self.accepted.is_empty()).then(|| (self.edited(&[]), self.work))
-    }
-
-    /// How many bytes before this place have been edited.
-    pub fn edited_before(&self, place: usize) -> usize {
-        self.accepted.iter().map(|part| part.end.min(place).saturating_sub(part.start)).sum()
+    /// The accepted edits and the work of their result, unless there are none.
+    pub fn result(&self) -> Option<(Vec<Edit>, u64)> {
+        (!self.accepted.is_empty()).then(|| (self.edits(&[]), self.work))
     }
 
     fn split(&mut self, part: Range<usize>) {
@@ -107,29 +91,22 @@ impl Sieve {
         runner: &mut dyn Runner,
         edits: impl Iterator<Item = &'a [Range<usize>]>,
     ) -> Result<Vec<Option<u64>>> {
-        let batch: Batch = edits.map(|parts| self.edited(parts)).collect();
+        let batch: Batch = edits.map(|parts| edit::apply(&self.edits(parts), &self.original)).collect();
         if batch.is_empty() {
             return Ok(Vec::new());
         }
         self.runs_left = self.runs_left.saturating_sub(batch.len());
-        let outcome = search.run_round(runner, &batch, Want::Digest, self.stage, Some(self.entry))?;
+        let rounds = &mut [Round::new(Some(self.entry), 0..batch.len())];
+        let outcome = search.run_for(runner, &batch, Want::Digest, rounds)?;
         let keeps_path = |run: &Run| run.status == Status::Clean && Some(run.path) == self.path;
         Ok(outcome.runs.iter().map(|run| keeps_path(run).then_some(run.work)).collect())
     }
 
-    fn edited(&self, further: &[Range<usize>]) -> Vec<u8> {
+    fn edits(&self, further: &[Range<usize>]) -> Vec<Edit> {
         let mut parts = [&self.accepted, further].concat();
         parts.sort_by_key(|part| part.start);
-        let mut bytes = Vec::with_capacity(self.original.len());
-        let mut done = 0;
-        for part in parts {
-            bytes.extend_from_slice(&self.original[done..part.start]);
-            done = part.end;
-            if let Edit::Recolor(noise) = &self.edit {
-                bytes.extend_from_slice(&noise[part]);
-            }
-        }
-        bytes.extend_from_slice(&self.original[done..]);
-        bytes
+        let filling =
+            |part: Range<usize>| self.noise.as_ref().map_or(Vec::new(), |noise| noise[part].to_vec());
+        parts.into_iter().map(|range| Edit { bytes: filling(range.clone()), range }).collect()
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use asiago_exec::{Comparison, Operands, Predicate};
+use asiago_batch::{Comparison, Operands, Predicate};
 use asiago_mutate::Rng;
 use asiago_program::BlockId;
 
-use crate::search::Search;
+use crate::Search;
 
 /// A value that the program had, and one that would have led it elsewhere.
 #[derive(Clone, Copy, Debug)]
@@ -22,22 +22,22 @@ pub enum Relation {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Wish<'a> {
+pub struct Candidate<'a> {
     pub block: u32,
     /// Whether a side of the block has never run.
     pub is_open: bool,
     pub change: Change<'a>,
 }
 
-/// How many entries try a wish for certain. After that, ever fewer do.
+/// How many entries try a candidate for certain. After that, ever fewer do.
 const OPEN_PATIENCE: usize = 8;
 const CLOSED_PATIENCE: usize = 1;
 
-/// A loop compares much the same thing many times, so one block gets only so many wishes in a trace.
+/// A loop compares much the same thing many times, so one block gets only so many candidates in a trace.
 const MOST_EQUALITIES: usize = 256;
 const MOST_ORDERS: usize = 8;
 
-/// How often each wish has come up, by a hash of it.
+/// How often each candidate has come up, by a hash of it.
 pub struct Attempts(Vec<u8>);
 
 impl Default for Attempts {
@@ -56,35 +56,35 @@ impl Attempts {
 }
 
 /// What is known of a block within one trace.
-struct Site {
+struct Seen {
     is_open: bool,
-    wishes: usize,
+    candidates: usize,
     /// A switch's cases that have never run.
     open_cases: Vec<u64>,
 }
 
-/// The wishes to try, those at open conditionals first.
+/// The candidates to try, those at open conditionals first.
 pub fn select<'a>(
     comparisons: &'a [Comparison],
     search: &mut Search,
     attempts: &mut Attempts,
-) -> Vec<Wish<'a>> {
+) -> Vec<Candidate<'a>> {
     let Search { program, reach, rng, .. } = search;
-    let mut wishes = Vec::new();
-    let mut sites: HashMap<u32, Site> = HashMap::new();
+    let mut candidates = Vec::new();
+    let mut blocks: HashMap<u32, Seen> = HashMap::new();
     for &Comparison { block, ref operands, .. } in comparisons {
         let Some(sides) = program.blocks.get(block as usize).map(|block| &block.successors) else { continue };
-        let site = sites.entry(block).or_insert_with(|| Site {
+        let seen = blocks.entry(block).or_insert_with(|| Seen {
             is_open: reach.open_sides(program, BlockId(block)).next().is_some(),
-            wishes: 0,
+            candidates: 0,
             open_cases: Vec::new(),
         });
-        let mut wish = |is_open: bool, change: Change<'a>| {
-            let (most, goal) = change.quota_and_goal();
+        let mut candidate = |is_open: bool, change: Change<'a>| {
+            let (most, key) = change.quota_and_key();
             let patience = if is_open { OPEN_PATIENCE } else { CLOSED_PATIENCE };
-            if site.wishes < most && attempts.allow(mix(goal, block.into()), patience, rng) {
-                site.wishes += 1;
-                wishes.push(Wish { block, is_open, change });
+            if seen.candidates < most && attempts.allow(mix(key, block.into()), patience, rng) {
+                seen.candidates += 1;
+                candidates.push(Candidate { block, is_open, change });
             }
         };
         match *operands {
@@ -92,9 +92,9 @@ pub fn select<'a>(
                 let is_equality = matches!(predicate, Predicate::Equal | Predicate::NotEqual);
                 let relation =
                     if is_equality && left != right { Relation::Equality } else { Relation::Order };
-                wish(site.is_open, Change::integer(width, left, right, relation, constant));
+                candidate(seen.is_open, Change::integer(width, left, right, relation, constant));
                 if !constant && left != right {
-                    wish(site.is_open, Change::integer(width, right, left, relation, constant));
+                    candidate(seen.is_open, Change::integer(width, right, left, relation, constant));
                 }
             }
             Operands::Switch { width, value, ref cases } => {
@@ -102,23 +102,23 @@ pub fn select<'a>(
                 // The cases come with the first value only, and only that one tries those that have run.
                 for (index, &case) in cases.iter().enumerate().filter(|&(_, &case)| case != value) {
                     match sides.get(index + 1) {
-                        Some(&side) if reach.has_run(side) => wish(false, to(case)),
-                        _ => site.open_cases.push(case),
+                        Some(&side) if reach.has_run(side) => candidate(false, to(case)),
+                        _ => seen.open_cases.push(case),
                     }
                 }
-                site.open_cases.iter().for_each(|&case| wish(true, to(case)));
+                seen.open_cases.iter().for_each(|&case| candidate(true, to(case)));
             }
             Operands::Bytes { ref left, ref right } if left != right => {
-                wish(site.is_open, Change::Bytes { from: left, to: right });
-                wish(site.is_open, Change::Bytes { from: right, to: left });
+                candidate(seen.is_open, Change::Bytes { from: left, to: right });
+                candidate(seen.is_open, Change::Bytes { from: right, to: left });
             }
             Operands::Bytes { .. } => {}
         }
     }
     // What ran last is nearest to where the input was given up on.
-    wishes.reverse();
-    wishes.sort_by_key(|wish| !wish.is_open);
-    wishes
+    candidates.reverse();
+    candidates.sort_by_key(|candidate| !candidate.is_open);
+    candidates
 }
 
 impl Change<'_> {
@@ -126,10 +126,10 @@ impl Change<'_> {
         Self::Integer { width: usize::from(width).clamp(1, 8), from, to, relation, constant }
     }
 
-    /// How many such wishes a block may have in one trace, and a hash of what is wished for.
-    fn quota_and_goal(&self) -> (usize, u64) {
+    /// How many such candidates a block may have in one trace, and a hash of the value that it wants.
+    fn quota_and_key(&self) -> (usize, u64) {
         match *self {
-            // Any value on the other side will do, so all wishes of the block are one.
+            // Any value on the other side will do, so all candidates of the block are one.
             Self::Integer { relation: Relation::Order, .. } => (MOST_ORDERS, 0),
             Self::Integer { to, .. } => (MOST_EQUALITIES, to),
             Self::Bytes { to, .. } => {

@@ -16,7 +16,7 @@ pub struct History {
 }
 
 impl History {
-    pub(crate) fn of(inputs: &Batch) -> Self {
+    pub fn of(inputs: &Batch) -> Self {
         Self { len: inputs.len(), log: Arc::new(Mutex::new(inputs.clone())) }
     }
 
@@ -42,11 +42,11 @@ impl History {
     }
 
     /// As it was before the last `count` inputs.
-    pub(crate) fn before(&self, count: usize) -> Self {
+    pub fn before(&self, count: usize) -> Self {
         Self { log: Arc::clone(&self.log), len: self.len - count }
     }
 
-    pub(crate) fn extend<'a>(&mut self, inputs: impl Iterator<Item = &'a [u8]>) {
+    pub fn extend<'a>(&mut self, inputs: impl Iterator<Item = &'a [u8]>) {
         let mut log = self.log();
         inputs.for_each(|input| log.push(input));
         let len = log.len();
@@ -54,7 +54,7 @@ impl History {
         self.len = len;
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         self.len >= MOST_INPUTS || self.log().size() >= MOST_BYTES
     }
 

@@ -1,28 +1,28 @@
 //! How close each entry comes to the targets that the user has chosen.
 //!
-//! Of two entries, the closer is the one that passes more marks, a rare mark counting for more. Between equals
+//! Of two entries, the closer is the one that passes more waypoints, a rare waypoint counting for more. Between equals
 //! it is the one that ran the block of least distance.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use asiago_program::{BlockId, Distances, EdgeId, FunctionId, Mark, Program, Reach, Role};
+use asiago_program::{BlockId, Distances, EdgeId, FunctionId, Program, Reach, Role, Waypoint};
 
-use crate::corpus::{Corpus, Entry, EntryId};
+use crate::{Corpus, Entry, EntryId};
 
 /// How much a function has to do with the chosen targets; the least value is the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Zone {
+pub enum Proximity {
     /// It holds a target.
-    Home,
+    Target,
     /// A function that holds a target calls it, or it is one of a trace's innermost frames.
     Near,
     /// It is a further frame, or a near function calls it.
-    Way,
+    OnPath,
     Far,
 }
 
-impl Zone {
+impl Proximity {
     /// The most that a conditional in it counts as being from the targets.
     pub fn distance(self) -> Option<f32> {
         [Some(2.0), Some(4.0), Some(8.0), None][self as usize]
@@ -34,87 +34,94 @@ impl Zone {
     }
 }
 
-/// How many of a trace's marks are near its target.
+/// How many of a trace's waypoints are near its target.
 const INNER_FRAMES: usize = 3;
 
-struct Standing {
-    /// Indices of the marks that the entry passes.
-    marks: Vec<u32>,
+struct Closeness {
+    /// Indices of the waypoints that the entry passes.
+    waypoints: Vec<u32>,
     distance: f32,
 }
 
-pub struct Lean {
+pub struct Directed {
     program: Arc<Program>,
-    marks: Vec<Mark>,
-    marks_in_block: BTreeMap<BlockId, Vec<u32>>,
-    /// For each mark, how many entries pass it.
+    waypoints: Vec<Waypoint>,
+    waypoints_in_block: BTreeMap<BlockId, Vec<u32>>,
+    /// For each waypoint, how many entries pass it.
     passes: Vec<u32>,
     /// For each function.
-    zones: Vec<Zone>,
+    proximities: Vec<Proximity>,
     /// For each counter, the least distance of the blocks that it shows to have run.
     edge_distances: Vec<f32>,
     edge_worths: Vec<f32>,
-    standings: BTreeMap<EntryId, Standing>,
-    most_marks: usize,
+    closeness_of: BTreeMap<EntryId, Closeness>,
+    most_waypoints: usize,
     least_distance: f32,
     scratch: Reach,
 }
 
-impl Lean {
-    pub fn new(program: Arc<Program>, marks: Vec<Mark>) -> Self {
-        let mut marks_in_block: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (index, mark) in (0..).zip(&marks) {
-            mark.blocks.iter().for_each(|&block| marks_in_block.entry(block).or_default().push(index));
+impl Directed {
+    pub fn new(program: Arc<Program>, waypoints: Vec<Waypoint>) -> Self {
+        let mut waypoints_in_block: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (index, waypoint) in (0..).zip(&waypoints) {
+            waypoint
+                .blocks
+                .iter()
+                .for_each(|&block| waypoints_in_block.entry(block).or_default().push(index));
         }
         Self {
-            marks_in_block,
-            passes: vec![0; marks.len()],
-            zones: zones(&program, &marks),
+            waypoints_in_block,
+            passes: vec![0; waypoints.len()],
+            proximities: proximities(&program, &waypoints),
             edge_distances: vec![f32::INFINITY; program.edges as usize],
             edge_worths: vec![1.0; program.edges as usize],
-            standings: BTreeMap::new(),
-            most_marks: 1,
+            closeness_of: BTreeMap::new(),
+            most_waypoints: 1,
             least_distance: f32::MAX,
             scratch: Reach::new(&program),
-            marks,
+            waypoints,
             program,
         }
     }
 
-    pub fn zone(&self, block: BlockId) -> Zone {
-        self.zones[self.program.blocks[block.index()].function.index()]
+    pub fn proximity(&self, block: BlockId) -> Proximity {
+        self.proximities[self.program.blocks[block.index()].function.index()]
     }
 
-    pub fn marks_total(&self) -> usize {
-        self.marks.len()
+    pub fn waypoints_total(&self) -> usize {
+        self.waypoints.len()
     }
 
-    pub fn marks_passed(&self) -> usize {
+    pub fn waypoints_passed(&self) -> usize {
         self.passes.iter().filter(|&&passes| passes > 0).count()
     }
 
-    /// What distances are measured to: the marks that no entry passes, and after that the targets themselves.
+    /// What distances are measured to: the waypoints that no entry passes, and after that the targets themselves.
     pub fn destinations(&self) -> impl Iterator<Item = BlockId> {
-        let is_done = self.marks_passed() == self.marks.len();
-        let marks = self.marks.iter().zip(&self.passes);
-        marks
-            .filter(move |&(mark, &passes)| if is_done { mark.role != Role::Frame } else { passes == 0 })
-            .flat_map(|(mark, _)| mark.blocks.iter().copied())
+        let is_done = self.waypoints_passed() == self.waypoints.len();
+        let waypoints = self.waypoints.iter().zip(&self.passes);
+        waypoints
+            .filter(
+                move |&(waypoint, &passes)| if is_done { waypoint.role != Role::Frame } else { passes == 0 },
+            )
+            .flat_map(|(waypoint, _)| waypoint.blocks.iter().copied())
     }
 
     /// The blocks of the targets that the entry passes.
     pub fn targets_of(&self, id: EntryId) -> impl Iterator<Item = BlockId> {
-        let marks = self.standings.get(&id).into_iter().flat_map(|standing| &standing.marks);
-        let targets = marks.map(|&mark| &self.marks[mark as usize]).filter(|mark| mark.role != Role::Frame);
-        targets.flat_map(|mark| mark.blocks.iter().copied())
+        let waypoints = self.closeness_of.get(&id).into_iter().flat_map(|closeness| &closeness.waypoints);
+        let targets = waypoints
+            .map(|&waypoint| &self.waypoints[waypoint as usize])
+            .filter(|waypoint| waypoint.role != Role::Frame);
+        targets.flat_map(|waypoint| waypoint.blocks.iter().copied())
     }
 
     /// Counters of which a run hits one just if it passes a target.
-    pub fn gate(&self) -> Vec<u32> {
+    pub fn target_edges(&self) -> Vec<u32> {
         let (program, mut reach) = (&self.program, Reach::new(&self.program));
         let is_target = |block: &BlockId| {
-            let mut marks = self.marks_in_block.get(block).into_iter().flatten();
-            marks.any(|&mark| self.marks[mark as usize].role != Role::Frame)
+            let mut waypoints = self.waypoints_in_block.get(block).into_iter().flatten();
+            waypoints.any(|&waypoint| self.waypoints[waypoint as usize].role != Role::Frame)
         };
         // One that is hit only after another of them adds nothing.
         let is_first = |&edge: &u32| {
@@ -129,22 +136,24 @@ impl Lean {
 
     /// Takes note of a new entry. Returns whether it is among the closest so far.
     pub fn add(&mut self, id: EntryId, entry: &Entry) -> bool {
-        let mut marks: Vec<u32> = Vec::new();
+        let mut waypoints: Vec<u32> = Vec::new();
         for feature in &entry.features {
             let blocks = self.scratch.cover(&self.program, EdgeId(feature.edge() as u32));
-            marks.extend(blocks.iter().filter_map(|block| self.marks_in_block.get(block)).flatten());
+            waypoints.extend(blocks.iter().filter_map(|block| self.waypoints_in_block.get(block)).flatten());
         }
         self.scratch.clear();
-        marks.sort_unstable();
-        marks.dedup();
-        marks.iter().for_each(|&mark| self.passes[mark as usize] += 1);
-        self.most_marks = self.most_marks.max(marks.len());
-        let is_rare = |&mark: &u32| self.passes[mark as usize] as usize <= 1 + self.standings.len() / 16;
+        waypoints.sort_unstable();
+        waypoints.dedup();
+        waypoints.iter().for_each(|&waypoint| self.passes[waypoint as usize] += 1);
+        self.most_waypoints = self.most_waypoints.max(waypoints.len());
+        let is_rare =
+            |&waypoint: &u32| self.passes[waypoint as usize] as usize <= 1 + self.closeness_of.len() / 16;
         let distance = nearest(&self.edge_distances, entry);
         self.least_distance = self.least_distance.min(distance);
-        let is_close =
-            marks.len() == self.most_marks || marks.iter().any(is_rare) || distance == self.least_distance;
-        self.standings.insert(id, Standing { marks, distance });
+        let is_close = waypoints.len() == self.most_waypoints
+            || waypoints.iter().any(is_rare)
+            || distance == self.least_distance;
+        self.closeness_of.insert(id, Closeness { waypoints, distance });
         is_close
     }
 
@@ -168,14 +177,15 @@ impl Lean {
                 self.edge_distances[edge.index()] = distance;
                 let by_distance =
                     distances.of(id).map_or(1.0, |distance| 1.0 + 32.0 / (1.0 + distance).powi(2));
-                self.edge_worths[edge.index()] = by_distance.max(self.zones[block.function.index()].worth());
+                self.edge_worths[edge.index()] =
+                    by_distance.max(self.proximities[block.function.index()].worth());
             }
         }
         let mut work = 10 * blocks.len();
         self.least_distance = f32::MAX;
-        for (&id, standing) in &mut self.standings {
-            standing.distance = nearest(&self.edge_distances, &corpus[id]);
-            self.least_distance = self.least_distance.min(standing.distance);
+        for (&id, closeness) in &mut self.closeness_of {
+            closeness.distance = nearest(&self.edge_distances, &corpus[id]);
+            self.least_distance = self.least_distance.min(closeness.distance);
             work += corpus[id].features.len() / 2;
         }
         work as u64
@@ -188,16 +198,17 @@ impl Lean {
 
     /// The entries from the closest on, each with the place after the last one that is as close; and the work.
     pub fn order(&self) -> (Vec<(EntryId, usize)>, u64) {
-        let rarity = |&passes: &u32| (1.0 + self.standings.len() as f32 / passes.max(1) as f32).ln();
+        let rarity = |&passes: &u32| (1.0 + self.closeness_of.len() as f32 / passes.max(1) as f32).ln();
         let rarities: Vec<f32> = self.passes.iter().map(rarity).collect();
         let mut work = 0;
-        let key = |(&id, standing): (&EntryId, &Standing)| {
-            work += 30 + standing.marks.len() as u64;
-            let score = standing.marks.iter().fold(0.0, |sum, &mark| sum + rarities[mark as usize]);
+        let key = |(&id, closeness): (&EntryId, &Closeness)| {
+            work += 30 + closeness.waypoints.len() as u64;
+            let score =
+                closeness.waypoints.iter().fold(0.0, |sum, &waypoint| sum + rarities[waypoint as usize]);
             // The bits of a positive `f32` order as it does.
-            ((!f32::to_bits(score), standing.distance.to_bits()), id)
+            ((!f32::to_bits(score), closeness.distance.to_bits()), id)
         };
-        let mut keys: Vec<_> = self.standings.iter().map(key).collect();
+        let mut keys: Vec<_> = self.closeness_of.iter().map(key).collect();
         keys.sort_unstable();
         let mut order = Vec::with_capacity(keys.len());
         for equals in keys.chunk_by(|a, b| a.0 == b.0) {
@@ -212,25 +223,28 @@ fn nearest(edge_distances: &[f32], entry: &Entry) -> f32 {
     entry.features.iter().map(|feature| edge_distances[feature.edge()]).fold(f32::INFINITY, f32::min)
 }
 
-fn zones(program: &Program, marks: &[Mark]) -> Vec<Zone> {
-    let mut zones = vec![Zone::Far; program.functions.len()];
-    let raise = |zones: &mut [Zone], function: FunctionId, zone: Zone| {
-        zones[function.index()] = zones[function.index()].min(zone);
+fn proximities(program: &Program, waypoints: &[Waypoint]) -> Vec<Proximity> {
+    let mut proximities = vec![Proximity::Far; program.functions.len()];
+    let raise = |proximities: &mut [Proximity], function: FunctionId, proximity: Proximity| {
+        proximities[function.index()] = proximities[function.index()].min(proximity);
     };
-    for (index, mark) in marks.iter().enumerate() {
-        let zone = match mark.role {
-            Role::Line | Role::Function => Zone::Home,
-            Role::Frame if index < INNER_FRAMES => Zone::Near,
-            Role::Frame => Zone::Way,
+    for (index, waypoint) in waypoints.iter().enumerate() {
+        let proximity = match waypoint.role {
+            Role::Line | Role::Function => Proximity::Target,
+            Role::Frame if index < INNER_FRAMES => Proximity::Near,
+            Role::Frame => Proximity::OnPath,
         };
-        mark.blocks.iter().for_each(|block| raise(&mut zones, program.blocks[block.index()].function, zone));
+        waypoint
+            .blocks
+            .iter()
+            .for_each(|block| raise(&mut proximities, program.blocks[block.index()].function, proximity));
     }
-    for (caller, callee) in [(Zone::Home, Zone::Near), (Zone::Near, Zone::Way)] {
+    for (caller, callee) in [(Proximity::Target, Proximity::Near), (Proximity::Near, Proximity::OnPath)] {
         for block in &program.blocks {
-            if zones[block.function.index()] == caller {
-                block.calls.iter().for_each(|&function| raise(&mut zones, function, callee));
+            if proximities[block.function.index()] == caller {
+                block.calls.iter().for_each(|&function| raise(&mut proximities, function, callee));
             }
         }
     }
-    zones
+    proximities
 }

@@ -1,42 +1,65 @@
 //! The stage that has the harness's own mutators make the inputs.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Operands, Order, Want};
+use asiago_batch::{Batch, Custom, Operands, Order, Want};
 
-use crate::corpus::EntryId;
 use crate::havoc::ROUND;
-use crate::search::{Round, Search};
-use crate::{Runner, Stage, cost};
+use crate::{EntryId, EntryQueue, Event, Readiness, Round, Runner, Search, Stage, cost};
 
 const TOKENS: usize = 16;
 const OPERANDS: usize = Order::MAX_HINTS - TOKENS;
 /// libFuzzer starts from this, so a mutator need not cope with an empty input.
 const FIRST_INPUT: &[u8] = b"\n";
 
-/// Runs one batch of a few rounds. `is_alone` if no other stage runs, and so none traces the entries.
-pub fn step(search: &mut Search, runner: &mut dyn Runner, is_alone: bool) -> Result<()> {
-    while is_alone && let Some(id) = search.untraced.pop() {
-        learn_operands(search, runner, id)?;
-    }
-    let (mut orders, mut parents) = (Batch::default(), Vec::new());
-    for _ in 0..cost::BATCH / ROUND {
-        let parent = search.schedule.pick(&search.corpus, &mut search.rng);
-        orders.push(&order(search, parent));
-        parents.push(parent);
-    }
-    let made = runner.mutate(&orders)?;
-    let work = made.runs.iter().map(|run| cost::of_run(run, 0, 0, None)).sum();
-    search.ledger.charge(Stage::Custom, 0, work);
+#[derive(Default)]
+pub struct CustomMutators {
+    /// Traced here only if no other stage runs.
+    untraced: EntryQueue,
+}
 
-    let (mut batch, mut rounds) = (Batch::default(), Vec::new());
-    for mutants in made.mutants.chunk_by(|a, b| a.0 == b.0) {
-        let start = batch.len();
-        mutants.iter().for_each(|(_, bytes)| batch.push(&bytes[..bytes.len().min(search.limits.max_len())]));
-        rounds.push(Round::new(Stage::Custom, Some(parents[mutants[0].0]), start..batch.len()));
+impl Stage for CustomMutators {
+    fn readiness(&self, _: &Search, runner: &dyn Runner) -> Readiness {
+        match runner.custom() {
+            Custom::None => Readiness::Idle,
+            Custom::CrossOver => Readiness::Ready,
+            // Such a harness may rely on getting only what its mutator makes.
+            Custom::Mutator => Readiness::Urgent,
+        }
     }
-    search.run(runner, &batch, Want::Novel, &mut rounds)?;
-    search.charge_parents(&rounds);
-    Ok(())
+
+    fn notice(&mut self, _: &mut Search, event: &Event) {
+        if let Event::Found { ticket, is_worth_tracing: true } = *event {
+            self.untraced.push(ticket);
+        }
+    }
+
+    fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+        while runner.custom() == Custom::Mutator
+            && let Some(id) = self.untraced.pop()
+        {
+            learn_operands(search, runner, id)?;
+        }
+        let (mut orders, mut parents) = (Batch::default(), Vec::new());
+        for _ in 0..cost::BATCH / ROUND {
+            let parent = search.scheduler.pick(&search.corpus, &mut search.rng);
+            orders.push(&order(search, parent));
+            parents.push(parent);
+        }
+        let (outcome, mutants) = runner.mutate(&orders)?;
+        search.charge(outcome.runs.iter().map(|run| cost::of_run(run, 0, 0, None)).sum());
+
+        let (mut batch, mut rounds) = (Batch::default(), Vec::new());
+        for mutants in mutants.chunk_by(|a, b| a.0 == b.0) {
+            let start = batch.len();
+            mutants
+                .iter()
+                .for_each(|(_, bytes)| batch.push(&bytes[..bytes.len().min(search.limits.max_len())]));
+            rounds.push(Round::new(Some(parents[mutants[0].0]), start..batch.len()));
+        }
+        search.run_for(runner, &batch, Want::Novel, &mut rounds)?;
+        search.charge_parents(&rounds);
+        Ok(())
+    }
 }
 
 fn order(search: &mut Search, parent: EntryId) -> Vec<u8> {
@@ -64,9 +87,7 @@ fn order(search: &mut Search, parent: EntryId) -> Vec<u8> {
 
 /// The operands need not occur in the input: `LLVMFuzzerMutate` looks for them in what the mutator has decoded.
 fn learn_operands(search: &mut Search, runner: &mut dyn Runner, id: EntryId) -> Result<()> {
-    let outcome = runner.trace(&Batch::of(&search.corpus[id].bytes))?;
-    search.guide.iter_mut().for_each(|guide| guide.note_calls(&outcome.calls));
-    search.ledger.charge(Stage::Custom, 0, 2 * search.corpus[id].cost());
+    let input = search.corpus[id].bytes.clone();
     let number = |value: u64, width: u8| value.to_le_bytes()[..width.into()].to_vec();
     // C widens a byte before it compares it.
     let pair = |old: u64, new: u64, width: u8| {
@@ -74,7 +95,7 @@ fn learn_operands(search: &mut Search, runner: &mut dyn Runner, id: EntryId) -> 
         (number(old, width), number(new, width))
     };
     let mut pairs = Vec::new();
-    for comparison in outcome.traces.into_iter().flat_map(|trace| trace.comparisons) {
+    for comparison in search.trace(runner, id, &input)? {
         match comparison.operands {
             Operands::Integers { width, left, right, constant, .. } => {
                 pairs.push(pair(left, right, width));

@@ -4,7 +4,7 @@
 //! if the number were linear in them, and shorter ones in case it is not, or a branch stands in the way.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Sources};
+use asiago_batch::{Batch, Sources};
 use asiago_mutate::Rng;
 
 use super::field::{Field, Sign};
@@ -18,14 +18,14 @@ const RESTART_POINTS: usize = 16;
 
 /// What the number is to become.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Goal {
+pub enum Condition {
     /// Zero, in an integer of so many bits.
     Zero(u32),
     NonZero,
     Negative,
 }
 
-impl Goal {
+impl Condition {
     /// By how much the number must change.
     fn gap(self, value: i128) -> i128 {
         match self {
@@ -41,7 +41,7 @@ impl Goal {
 pub type Measure<'a> = dyn FnMut(&Batch) -> Result<Vec<Option<i128>>> + 'a;
 
 pub struct Descent<'a> {
-    goal: Goal,
+    condition: Condition,
     measure: &'a mut Measure<'a>,
     point: Vec<u8>,
     value: i128,
@@ -50,12 +50,12 @@ pub struct Descent<'a> {
 
 impl<'a> Descent<'a> {
     /// `value` is the number that `start` gives.
-    pub fn new(goal: Goal, start: &[u8], value: i128, measure: &'a mut Measure<'a>) -> Self {
-        Self { goal, measure, point: start.to_vec(), value, is_over: goal.gap(value) == 0 }
+    pub fn new(condition: Condition, start: &[u8], value: i128, measure: &'a mut Measure<'a>) -> Self {
+        Self { condition, measure, point: start.to_vec(), value, is_over: condition.gap(value) == 0 }
     }
 
-    /// Goes on until the goal is met, the effort is used up, or it has been stuck `restarts` times and once more.
-    /// `bytes` come from [`Field::of`]. Returns whether the goal was met.
+    /// Goes on until the condition holds, the effort is used up, or it has been stuck `restarts` times and once more.
+    /// `bytes` come from [`Field::of`]. Returns whether it holds.
     pub fn run(
         mut self,
         bytes: &[Field],
@@ -73,7 +73,7 @@ impl<'a> Descent<'a> {
             }
             self.restart(&fields, rng)?;
         }
-        Ok(self.goal.gap(self.value) == 0)
+        Ok(self.condition.gap(self.value) == 0)
     }
 
     /// Returns whether it came closer. `longest` bounds each field's steps by what has last worked for it.
@@ -88,7 +88,7 @@ impl<'a> Descent<'a> {
                 self.step_together(point, sloped.iter().map(|(_, pair)| *pair), sign)
             });
         }
-        let gap = self.goal.gap(self.value);
+        let gap = self.condition.gap(self.value);
         // A field that is steeper than the gap is wide can only overshoot.
         let fitting = sloped.iter().position(|(_, (_, slope))| slope.abs() <= gap.abs()).unwrap_or(0);
         sloped.rotate_left(fitting);
@@ -99,8 +99,9 @@ impl<'a> Descent<'a> {
             .best_of(&tries)?
             .into_iter()
             .chain(neighbour)
-            .min_by_key(|(_, value)| self.goal.gap(*value).abs());
-        let Some((point, value)) = best.filter(|(_, value)| self.goal.gap(*value).abs() < gap.abs()) else {
+            .min_by_key(|(_, value)| self.condition.gap(*value).abs());
+        let Some((point, value)) = best.filter(|(_, value)| self.condition.gap(*value).abs() < gap.abs())
+        else {
             return Ok(false);
         };
         for (field, longest) in fields.iter().zip(longest) {
@@ -113,21 +114,21 @@ impl<'a> Descent<'a> {
 
     /// Lets each field, the steepest first, close as much of the gap as it can.
     fn step_together(&self, point: &mut Vec<u8>, slopes: impl Iterator<Item = (Field, i128)>, sign: Sign) {
-        let mut gap = self.goal.gap(self.value);
+        let mut gap = self.condition.gap(self.value);
         for (field, slope) in slopes {
             gap -= slope * field.shift(point, gap / slope, sign);
         }
     }
 
     fn search_line(&self, tries: &mut Batch, field: Field, slope: i128, longest: i128) {
-        let gap = self.goal.gap(self.value);
+        let gap = self.condition.gap(self.value);
         let direction = gap.signum() * slope.signum();
         let whole = gap / slope + if gap % slope == 0 { 0 } else { direction };
         for sign in [Sign::Unsigned, Sign::Signed] {
             self.offer(tries, |point| _ = field.shift(point, whole, sign));
         }
         self.offer(tries, |point| field.wrap(point, whole));
-        if let (Goal::Zero(bits), Field::Number { .. }) = (self.goal, field) {
+        if let (Condition::Zero(bits), Field::Number { .. }) = (self.condition, field) {
             self.offer(tries, |point| field.wrap(point, divide_wrapping(gap, slope, bits)));
         }
         let top = whole.abs().min(longest).min(field.range(Sign::Unsigned).1).max(1);
@@ -192,15 +193,15 @@ impl<'a> Descent<'a> {
     fn best(&self, batch: &Batch, values: &[Option<i128>]) -> Option<Point> {
         let measured = batch.iter().zip(values).filter_map(|(input, value)| Some((input, (*value)?)));
         measured
-            .min_by_key(|&(_, value)| self.goal.gap(value).abs())
+            .min_by_key(|&(_, value)| self.condition.gap(value).abs())
             .map(|(input, value)| (input.to_vec(), value))
     }
 
-    /// One answer per input. Ends the descent if one meets the goal.
+    /// One answer per input. Ends the descent if one meets the condition.
     fn measure(&mut self, batch: &Batch) -> Result<Vec<Option<i128>>> {
         let mut values = if self.is_over || batch.is_empty() { Vec::new() } else { (self.measure)(batch)? };
         self.is_over |= values.len() < batch.len();
-        if let Some(&value) = values.iter().flatten().find(|&&value| self.goal.gap(value) == 0) {
+        if let Some(&value) = values.iter().flatten().find(|&&value| self.condition.gap(value) == 0) {
             (self.value, self.is_over) = (value, true);
         }
         values.resize(batch.len(), None);
@@ -226,12 +227,16 @@ fn divide_wrapping(gap: i128, slope: i128, bits: u32) -> i128 {
 
 #[cfg(test)]
 mod tests {
-    use asiago_exec::Span;
+    use asiago_batch::Span;
 
     use super::*;
 
     /// How many runs it takes from 16 bytes of 1, if no more than 3,000.
-    fn solve(goal: Goal, spans: &[(u32, u32, bool)], function: fn(&[u8]) -> Option<i128>) -> Option<usize> {
+    fn solve(
+        condition: Condition,
+        spans: &[(u32, u32, bool)],
+        function: fn(&[u8]) -> Option<i128>,
+    ) -> Option<usize> {
         let length = spans.is_empty();
         let spans = spans.iter().map(|&(start, len, whole)| Span { start, len, whole }).collect();
         let (sources, start, mut rng) = (&[&Sources { spans, length }], [1; 16], Rng::new(1));
@@ -241,7 +246,7 @@ mod tests {
             runs += batch.len();
             Ok(batch.iter().filter(|_| runs <= 3000).map(function).collect())
         };
-        let descent = Descent::new(goal, &start, function(&start).unwrap(), &mut measure);
+        let descent = Descent::new(condition, &start, function(&start).unwrap(), &mut measure);
         descent.run(&bytes, sources, 8, &mut rng).unwrap().then_some(runs)
     }
 
@@ -252,16 +257,16 @@ mod tests {
     #[test]
     fn width_order_and_sign_are_inferred() {
         let big = |input: &[u8]| Some(i128::from(le(input, 4).swap_bytes()) * 3 - 3 * 0x1234_5678);
-        assert!(solve(Goal::Zero(64), &[(4, 4, false)], big).unwrap() < 40);
-        assert!(solve(Goal::Zero(64), &[(4, 4, true)], big).unwrap() < 40);
+        assert!(solve(Condition::Zero(64), &[(4, 4, false)], big).unwrap() < 40);
+        assert!(solve(Condition::Zero(64), &[(4, 4, true)], big).unwrap() < 40);
         let signed = |input: &[u8]| Some(i128::from(le(input, 0) as i32) * 5 + 5 * 70_001);
-        assert!(solve(Goal::Zero(64), &[(0, 4, true)], signed).unwrap() < 40);
+        assert!(solve(Condition::Zero(64), &[(0, 4, true)], signed).unwrap() < 40);
     }
 
     #[test]
     fn products_that_wrap() {
         let hash = |input: &[u8]| Some(i128::from(le(input, 0).wrapping_mul(0x9e37_79b1)) - 0x0bad_cafe);
-        assert!(solve(Goal::Zero(32), &[(0, 4, true)], hash).unwrap() < 40);
+        assert!(solve(Condition::Zero(32), &[(0, 4, true)], hash).unwrap() < 40);
     }
 
     #[test]
@@ -269,7 +274,7 @@ mod tests {
         let sum = |input: &[u8]| {
             Some((1..).zip(input).map(|(n, &byte)| n * i128::from(byte)).sum::<i128>() - 20_011)
         };
-        assert!(solve(Goal::Zero(32), &[(0, 16, false)], sum).unwrap() < 400);
+        assert!(solve(Condition::Zero(32), &[(0, 16, false)], sum).unwrap() < 400);
     }
 
     #[test]
@@ -279,16 +284,18 @@ mod tests {
                 (le(input, 0).checked_sub(0x0101_0100)?, le(input, 8).checked_sub(0x0101_0100)?);
             (width < 46_345 && height < 46_345).then(|| i128::from(i32::MAX) - i128::from(width * height))
         };
-        assert!(solve(Goal::Negative, &[(0, 4, true), (8, 4, true)], product).is_some());
+        assert!(solve(Condition::Negative, &[(0, 4, true), (8, 4, true)], product).is_some());
     }
 
     #[test]
     fn the_length() {
-        assert!(solve(Goal::Zero(64), &[], |input| Some(input.len() as i128 * 7 - 21_007)).unwrap() < 40);
+        assert!(
+            solve(Condition::Zero(64), &[], |input| Some(input.len() as i128 * 7 - 21_007)).unwrap() < 40
+        );
     }
 
     #[test]
     fn what_cannot_be_solved_is_given_up() {
-        assert_eq!(solve(Goal::Negative, &[(0, 2, false)], |input| Some(input[0].into())), None);
+        assert_eq!(solve(Condition::Negative, &[(0, 2, false)], |input| Some(input[0].into())), None);
     }
 }

@@ -8,17 +8,13 @@ mod strings;
 use std::sync::Arc;
 
 use anyhow::Result;
-use asiago_exec::{Batch, Operands, Pick, Predicate, Probe, Sources, TaintedComparison, Want};
+use asiago_batch::{Batch, Operands, Predicate, Probe, Sources, TaintedComparison};
 use asiago_mutate::Rng;
 use asiago_program::BlockId;
 
-use self::descent::{Descent, Goal};
+use self::descent::{Condition, Descent};
 use self::field::Field;
-use crate::corpus::EntryId;
-use crate::frontier::{Frontier, Item, Rank};
-use crate::search::Search;
-use crate::taint::{Selector, held_for};
-use crate::{Runner, Sensor, Stage, cost};
+use crate::{Event, Frontier, Item, Rank, Readiness, Runner, Search, Seed, Stage, cost};
 
 /// With how many seeds one conditional is queued, and how often each is tried.
 const MOST_SEEDS: u8 = 3;
@@ -26,13 +22,6 @@ const MOST_RUNS: u32 = 4;
 
 /// How many of the bytes that choose a callee are each given every value.
 const MOST_SELECTOR_BYTES: usize = 4;
-
-/// An entry as it was when taint followed it. The entry itself may be shortened later.
-pub struct Seed {
-    pub entry: EntryId,
-    pub input: Vec<u8>,
-    pub selectors: Vec<Selector>,
-}
 
 struct Problem {
     seed: Arc<Seed>,
@@ -47,24 +36,20 @@ pub struct Solve {
 }
 
 impl Solve {
-    pub fn is_ready(&self) -> bool {
-        !self.queue.is_empty() || !self.choices.is_empty()
-    }
-
     /// Queues the comparison that decides an open conditional.
-    pub fn offer(&mut self, search: &Search, seed: &Arc<Seed>, comparison: &TaintedComparison) {
+    fn offer(&mut self, search: &Search, seed: &Arc<Seed>, comparison: &TaintedComparison) {
         // Near a chosen target, every seed that comes closer is a new chance.
         let most = if search.corpus[seed.entry].is_close { 4 * MOST_SEEDS } else { MOST_SEEDS };
-        if let Some(queued) = search.team.claims.conditionals.take(comparison.site.block, most) {
+        if let Some(queued) = search.claims().conditionals.take(comparison.hook.block, most) {
             let problem = Problem { seed: seed.clone(), comparison: comparison.clone() };
             // A further seed waits as a further run does.
             let runs = u32::from(queued > 0);
-            self.push(search, Item { conditional: BlockId(comparison.site.block), runs, seed: problem });
+            self.push(search, Item { conditional: BlockId(comparison.hook.block), runs, seed: problem });
         }
     }
 
-    pub fn offer_call(&mut self, search: &Search, seed: &Arc<Seed>, block: u32, sources: &Sources) {
-        if !sources.spans.is_empty() && search.team.claims.calls.take(block, MOST_SEEDS).is_some() {
+    fn offer_call(&mut self, search: &Search, seed: &Arc<Seed>, block: u32, sources: &Sources) {
+        if !sources.spans.is_empty() && search.claims().calls.take(block, MOST_SEEDS).is_some() {
             let offsets: Vec<_> = sources.offsets().take(1 << 10).collect();
             // Earlier bytes have mostly chosen the table, and the last ones choose within it.
             let last = &offsets[offsets.len().saturating_sub(MOST_SELECTOR_BYTES)..];
@@ -72,17 +57,28 @@ impl Solve {
         }
     }
 
-    /// Follows new distances, and returns the work.
-    pub fn reorder(&mut self, search: &Search) -> u64 {
-        self.queue.reorder(&search.program, &search.reach, |item| Some(rank(search, item)))
-    }
-
     fn push(&mut self, search: &Search, item: Item<Problem>) {
         let rank = rank(search, &item);
         self.queue.push(item, Some(rank));
     }
+}
 
-    pub fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
+impl Stage for Solve {
+    fn readiness(&self, _: &Search, _: &dyn Runner) -> Readiness {
+        Readiness::when(!self.queue.is_empty() || !self.choices.is_empty())
+    }
+
+    fn notice(&mut self, search: &mut Search, event: &Event) {
+        if let Event::Tainted { seed, taint, deciding } = event {
+            deciding.values().for_each(|comparison| self.offer(search, seed, comparison));
+            taint.calls.iter().for_each(|call| self.offer_call(search, seed, call.block, &call.sources));
+        } else if let Event::DistancesChanged = event {
+            let work = self.queue.reorder(&search.program, &search.reach, |item| Some(rank(search, item)));
+            search.charge(work);
+        }
+    }
+
+    fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
         if (self.queue.is_empty() || search.rng.one_in(4))
             && let Some((seed, at)) = self.choices.pop()
         {
@@ -107,7 +103,7 @@ impl Solve {
 fn try_every_value(search: &mut Search, runner: &mut dyn Runner, seed: &Seed, at: usize) -> Result<()> {
     let batch = strings::every_value(&seed.input, at, search.limits.max_len());
     let batch = batch.spread(search.corpus[seed.entry].allowance());
-    search.run_round(runner, &batch, Want::Novel, Stage::Solve, Some(seed.entry)).map(drop)
+    search.run(runner, &batch, Some(seed.entry)).map(drop)
 }
 
 /// The offset of the one byte that decides a comparison of numbers, if there is nothing else to it.
@@ -119,34 +115,29 @@ fn only_byte(TaintedComparison { operands, left, right, .. }: &TaintedComparison
 
 /// A conditional that leads to no target still leads to new coverage, so it only waits longer.
 fn rank(search: &Search, item: &Item<Problem>) -> Rank {
-    let guide = search.guide.as_ref();
-    let wait = if guide.is_some_and(|guide| guide.lean.is_some()) { 1000 } else { 1 };
-    guide
-        .and_then(|guide| guide.rank(item.conditional, item.runs, &search.reach))
-        .unwrap_or(Rank::new((wait * (item.runs + 1)) as f32, f32::INFINITY))
+    let wait = if search.directed().is_some() { 1000 } else { 1 };
+    search.rank(item).unwrap_or(Rank::new((wait * (item.runs + 1)) as f32, f32::INFINITY))
 }
 
 fn attempt(search: &mut Search, runner: &mut dyn Runner, item: &Item<Problem>) -> Result<()> {
     let Problem { seed, comparison } = &item.seed;
-    let TaintedComparison { site, occurrence, operands, left, right } = comparison;
+    let TaintedComparison { hook, occurrence, operands, left, right } = comparison;
     let (max_len, mut rng) = (search.limits.max_len(), Rng::new(search.rng.word()));
     let case = rng.pick(&open_cases(search, comparison)).copied();
-    let held = held_for(search, &seed.selectors, item.conditional);
-    let sensor = Sensor::Probe(Probe { site: *site, pick: Pick::Occurrence(*occurrence) });
-    let end = search.ledger.now() + cost::effort(search.corpus[seed.entry].cost(), item.runs);
+    let held = search.held_for(&seed.selectors, item.conditional);
+    let probe = Probe { hook: *hook, occurrence: *occurrence };
+    let end = search.budget.now() + cost::effort(search.corpus[seed.entry].cost(), item.runs);
     let mut read = |batch: &Batch| -> Result<Vec<Option<Operands>>> {
-        if batch.is_empty() || search.ledger.now() >= end {
+        if batch.is_empty() || search.budget.now() >= end {
             return Ok(Vec::new());
         }
-        let outcome = search.sense(runner, batch, sensor, Stage::Solve, seed.entry)?;
-        let mut readings = vec![None; outcome.runs.len()];
-        for reading in outcome.readings {
-            readings
-                .get_mut(reading.index)
-                .into_iter()
-                .for_each(|slot| *slot = Some(reading.operands.clone()));
+        let (runs, readings) =
+            search.sense(runner, batch, seed.entry, 1, |runner| runner.probe(batch, probe))?;
+        let mut operands = vec![None; runs];
+        for reading in readings.into_iter().filter(|reading| reading.index < runs) {
+            operands[reading.index] = Some(reading.operands);
         }
-        Ok(readings)
+        Ok(operands)
     };
     if let Operands::Bytes { left: first, right: second } = operands
         && first != second
@@ -172,21 +163,21 @@ fn attempt(search: &mut Search, runner: &mut dyn Runner, item: &Item<Problem>) -
     let bytes = Field::of(&sources, &held, seed.input.len(), max_len, &mut rng);
     let mut measure =
         |batch: &Batch| Ok(read(batch)?.iter().map(|reading| objective.value(reading.as_ref()?)).collect());
-    let descent = Descent::new(objective.goal, &seed.input, value, &mut measure);
+    let descent = Descent::new(objective.condition, &seed.input, value, &mut measure);
     descent.run(&bytes, &sources, 2 * (item.runs - 1), &mut rng).map(drop)
 }
 
 /// The values of a switch's cases that have not run.
 fn open_cases(search: &Search, comparison: &TaintedComparison) -> Vec<u64> {
     let Operands::Switch { cases, .. } = &comparison.operands else { return Vec::new() };
-    let sides = search.program.blocks[comparison.site.block as usize].successors.iter().skip(1);
+    let sides = search.program.blocks[comparison.hook.block as usize].successors.iter().skip(1);
     cases.iter().zip(sides).filter(|&(_, &side)| !search.reach.has_run(side)).map(|(&case, _)| case).collect()
 }
 
 /// Turns a comparison into one number, and what that must become for the comparison to go the other way.
 #[derive(Clone, Copy)]
 struct Objective {
-    goal: Goal,
+    condition: Condition,
     is_signed: bool,
     /// The number is the operands' difference, times `direction`, less `slack`.
     direction: i128,
@@ -199,16 +190,17 @@ impl Objective {
     /// Also gives the number for these operands.
     fn to_flip(operands: &Operands, case: Option<u64>) -> Option<(Self, i128)> {
         use Predicate::*;
-        let zero = |width: u8| Goal::Zero(8 * u32::from(width.clamp(1, 8)));
-        let mut objective = Self { goal: Goal::NonZero, is_signed: true, direction: 1, slack: 0, case: 0 };
+        let zero = |width: u8| Condition::Zero(8 * u32::from(width.clamp(1, 8)));
+        let mut objective =
+            Self { condition: Condition::NonZero, is_signed: true, direction: 1, slack: 0, case: 0 };
         match *operands {
-            Operands::Switch { width, .. } => (objective.goal, objective.case) = (zero(width), case?),
+            Operands::Switch { width, .. } => (objective.condition, objective.case) = (zero(width), case?),
             Operands::Integers { width, predicate: Equal | NotEqual, left, right, .. } if left != right => {
-                objective.goal = zero(width);
+                objective.condition = zero(width);
             }
             Operands::Integers { predicate: Equal | NotEqual, .. } | Operands::Bytes { .. } => {}
             Operands::Integers { predicate, .. } => {
-                objective.goal = Goal::Negative;
+                objective.condition = Condition::Negative;
                 objective.is_signed = matches!(
                     predicate,
                     SignedLess | SignedLessOrEqual | SignedGreater | SignedGreaterOrEqual

@@ -1,0 +1,12 @@
+//! What goes into an executor and what comes out: plain data, which the engine shares with it.
+#![forbid(unsafe_code)]
+
+mod batch;
+mod custom;
+mod history;
+mod sensing;
+
+pub use batch::*;
+pub use custom::{Custom, Mutant};
+pub use history::History;
+pub use sensing::*;
