@@ -26,7 +26,7 @@ pub const INTERRUPT_SIGNAL: i32 = 61;
 pub const MAX_BATCH: usize = 1 << 14;
 pub const MAX_BATCH_BYTES: usize = 1 << 30;
 pub const MAX_EDGES: usize = 1 << 24;
-pub const MAX_GATE: usize = 32;
+pub const MAX_TARGET_EDGES: usize = 32;
 pub const MAX_PENDING: usize = 16;
 pub const MUTED_SLOTS: usize = 1 << 14;
 /// Twice what one input can write, so a batch may go on while half is free.
@@ -44,8 +44,8 @@ pub struct Shared {
     pub sensors: Sensors,
     /// Per edge, the buckets that it has been seen in.
     pub seen: Pages<[u8; MAX_EDGES]>,
-    /// The same for the runs that pass `Header::gate`, which are measured against this one instead.
-    pub seen_past_gate: Pages<[u8; MAX_EDGES]>,
+    /// The same for the runs that pass a chosen target, which are measured against this one instead.
+    pub seen_at_target: Pages<[u8; MAX_EDGES]>,
     /// Mapped over the program's own array. All zero between runs.
     pub counters: Pages<[u32; MAX_EDGES]>,
     /// Which pages of code a child of the fork server has used, as the kernel's page map has them.
@@ -76,9 +76,9 @@ pub struct Header {
     pub count: u32,
     pub want: u32,
     pub work_limit: u64,
-    /// A run passes the gate if it takes any of the first `gate_len` of these edges.
-    pub gate: [u32; MAX_GATE],
-    pub gate_len: u32,
+    /// A run passes a chosen target if it takes any of the first `target_edge_count` of these edges.
+    pub target_edges: [u32; MAX_TARGET_EDGES],
+    pub target_edge_count: u32,
     /// Up to this input, each result is committed before the next input starts.
     pub careful_until: u32,
     pub stop: AtomicU32,

@@ -162,9 +162,9 @@ impl Executor {
     fn learn(&mut self, outcome: &mut Outcome, want: Want) {
         if want == Want::Novel {
             outcome.coverage.retain(|coverage| {
-                let Knowledge { seen, seen_past_gate, gate, .. } = &self.knowledge;
-                let is_past_gate = coverage.hits.iter().any(|(edge, _)| gate.contains(edge));
-                let seen = if is_past_gate { seen_past_gate } else { seen };
+                let Knowledge { seen, seen_at_target, target_edges, .. } = &self.knowledge;
+                let is_at_target = coverage.hits.iter().any(|(edge, _)| target_edges.contains(edge));
+                let seen = if is_at_target { seen_at_target } else { seen };
                 let is_new = coverage.hits.iter().any(|&(edge, count)| {
                     seen.get(edge as usize).is_some_and(|seen| bucket(count) & !seen != 0)
                 });
@@ -293,17 +293,17 @@ impl Executor {
 
     /// From now on, a run that takes one of these edges is novel if no other such run has had its coverage.
     pub fn set_target_edges(&mut self, edges: &[u32]) {
-        self.knowledge.gate = edges.iter().copied().take(asiago_abi::MAX_GATE).collect();
-        self.knowledge.seen_past_gate = vec![0; self.knowledge.seen.len()];
+        self.knowledge.target_edges = edges.iter().copied().take(asiago_abi::MAX_TARGET_EDGES).collect();
+        self.knowledge.seen_at_target = vec![0; self.knowledge.seen.len()];
         self.server.forget_seen();
     }
 
     /// Counts these hits as seen, for coverage that another executor found.
     pub fn mark_seen(&mut self, hits: &[(u32, u32)]) {
-        let Knowledge { gate, seen_past_gate, .. } = &mut self.knowledge;
-        if !gate.is_empty() && hits.iter().any(|(edge, _)| gate.contains(edge)) {
+        let Knowledge { target_edges, seen_at_target, .. } = &mut self.knowledge;
+        if !target_edges.is_empty() && hits.iter().any(|(edge, _)| target_edges.contains(edge)) {
             for &(edge, count) in hits {
-                seen_past_gate.get_mut(edge as usize).into_iter().for_each(|seen| *seen |= bucket(count));
+                seen_at_target.get_mut(edge as usize).into_iter().for_each(|seen| *seen |= bucket(count));
             }
         }
         for &(edge, count) in hits {

@@ -56,9 +56,9 @@ impl Setting {
 pub struct Knowledge {
     /// Per edge, the buckets that it has been seen in.
     pub seen: Vec<u8>,
-    /// The same for the runs that take an edge of the gate. Empty without a gate.
-    pub seen_past_gate: Vec<u8>,
-    pub gate: Vec<u32>,
+    /// The same for the runs that take one of `target_edges`. Empty without those.
+    pub seen_at_target: Vec<u8>,
+    pub target_edges: Vec<u32>,
     pub muted: Vec<u64>,
     pub work_limit: Option<u64>,
     pub sensors: Sensors,
@@ -332,10 +332,11 @@ impl Server {
         self.knows_muted = self.knows_muted.max(knowledge.muted.len());
         if want == Want::Novel && !std::mem::replace(&mut self.knows_seen, true) {
             shared.seen.0[..knowledge.seen.len()].copy_from_slice(&knowledge.seen);
-            shared.seen_past_gate.0[..knowledge.seen_past_gate.len()]
-                .copy_from_slice(&knowledge.seen_past_gate);
-            shared.header.gate[..knowledge.gate.len()].copy_from_slice(&knowledge.gate);
-            shared.header.gate_len = knowledge.gate.len() as u32;
+            shared.seen_at_target.0[..knowledge.seen_at_target.len()]
+                .copy_from_slice(&knowledge.seen_at_target);
+            shared.header.target_edges[..knowledge.target_edges.len()]
+                .copy_from_slice(&knowledge.target_edges);
+            shared.header.target_edge_count = knowledge.target_edges.len() as u32;
             for &(edge, count) in so_far.coverage.iter().flat_map(|coverage| &coverage.hits) {
                 shared.seen.0[edge as usize] |= abi::bucket(count);
             }

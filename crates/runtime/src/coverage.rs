@@ -26,8 +26,8 @@ pub struct State {
     hot: Slab<u32>,
     /// The hot groups that the last scan found touched.
     touched: Slab<u32>,
-    /// Whether the last scan was of a run that passed the gate.
-    is_past_gate: bool,
+    /// Whether the last scan was of a run that passed a chosen target.
+    is_at_target: bool,
     has_avx2: bool,
 }
 
@@ -50,16 +50,17 @@ fn counters(group: u32) -> &'static mut [u32; GROUP] {
 }
 
 #[inline(always)]
-fn seen(is_past_gate: bool) -> &'static mut [[u8; GROUP]] {
+fn seen(is_at_target: bool) -> &'static mut [[u8; GROUP]] {
     let shared = kept::shared();
-    if is_past_gate { &mut shared.seen_past_gate } else { &mut shared.seen }.0.as_chunks_mut().0
+    if is_at_target { &mut shared.seen_at_target } else { &mut shared.seen }.0.as_chunks_mut().0
 }
 
 #[inline(always)]
-fn passes_gate() -> bool {
+fn passes_target() -> bool {
     let header = kept::header();
-    let mut gate = header.gate.iter().take(header.gate_len as usize).map(|&edge| edge as usize);
-    gate.any(|edge| edge < target::edges() && counters((edge / GROUP) as u32)[edge % GROUP] != 0)
+    let mut target_edges =
+        header.target_edges.iter().take(header.target_edge_count as usize).map(|&edge| edge as usize);
+    target_edges.any(|edge| edge < target::edges() && counters((edge / GROUP) as u32)[edge % GROUP] != 0)
 }
 
 #[inline(always)]
@@ -86,7 +87,7 @@ pub fn init() {
         && __cpuid_count(7, 0).ebx & AVX2 != 0;
     // SAFETY: the areas are reserved for these lists.
     let (hot, touched) = unsafe { (Slab::new(layout::HOT_GROUPS), Slab::new(layout::TOUCHED_GROUPS)) };
-    kept::get().coverage = State { hot, touched, is_past_gate: false, has_avx2 };
+    kept::get().coverage = State { hot, touched, is_at_target: false, has_avx2 };
     clear_all();
 }
 
@@ -120,7 +121,7 @@ pub fn adopt_cold() -> bool {
 pub fn scan() -> Digest {
     let state = &mut kept::get().coverage;
     state.touched.clear();
-    state.is_past_gate = passes_gate();
+    state.is_at_target = passes_target();
     // SAFETY: the processor has the feature.
     if state.has_avx2 { unsafe { scan_avx2(state) } } else { scan_plainly(state) }
 }
@@ -133,7 +134,7 @@ fn scan_plainly(state: &mut State) -> Digest {
         digest.work += counters(group).iter().map(|&count| u64::from(count)).sum::<u64>();
         digest.novel |= buckets
             .iter()
-            .zip(&seen(state.is_past_gate)[group as usize])
+            .zip(&seen(state.is_at_target)[group as usize])
             .any(|(bucket, seen)| bucket & !*seen != 0);
         for (four, key) in buckets.as_chunks().0.iter().zip(KEYS) {
             let product =
@@ -157,7 +158,7 @@ fn scan_avx2(state: &mut State) -> Digest {
     // SAFETY: both are 32 plain bytes.
     let keys = unsafe { core::mem::transmute::<[u32; 8], __m256i>(KEYS) };
     let [mut work, mut path, mut unseen] = [_mm256_setzero_si256(); 3];
-    let seen = seen(state.is_past_gate).as_ptr().cast::<__m256i>();
+    let seen = seen(state.is_at_target).as_ptr().cast::<__m256i>();
     for &group in state.hot.iter() {
         // SAFETY: groups are aligned to their size, and there is a byte for every counter.
         let ([a, b, c, d], seen) =
@@ -202,8 +203,8 @@ pub fn record() {
 }
 
 pub fn mark_seen() {
-    for is_past_gate in [false, kept::get().coverage.is_past_gate] {
-        hits().for_each(|(edge, count)| seen(is_past_gate).as_flattened_mut()[edge] |= bucket(count));
+    for is_at_target in [false, kept::get().coverage.is_at_target] {
+        hits().for_each(|(edge, count)| seen(is_at_target).as_flattened_mut()[edge] |= bucket(count));
     }
 }
 
