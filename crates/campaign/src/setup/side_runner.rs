@@ -18,6 +18,8 @@ use super::tainter::Tainter;
 
 /// What starting a small program costs in counted work: about 4 ms.
 const PROCESS_WORK: u64 = 1_500_000;
+/// The same for a run under fork: about 0.3 ms, a thousand times a small run's own work.
+const FORK_WORK: u64 = 100_000;
 const NANOSECONDS_PER_WORK: u64 = 3;
 /// A start-up is taken by the clock only from this long, so that noise does not decide what is searched.
 const SLOW_START: Duration = Duration::from_millis(100);
@@ -47,6 +49,7 @@ pub(crate) struct SideRunner {
     process_work: u64,
     timeout_work: u64,
     timeouts: u64,
+    forks: u64,
     /// For the owner to take.
     pub sighted: Vec<Sighted>,
     pub novel: Vec<Vec<(u32, u32)>>,
@@ -68,6 +71,7 @@ impl SideRunner {
             set_up_work: 0,
             process_work: if start_up < SLOW_START { PROCESS_WORK } else { work(start_up) },
             timeouts: 0,
+            forks: 0,
             sighted: Vec::new(),
             novel: Vec::new(),
         }
@@ -81,7 +85,7 @@ impl SideRunner {
     pub fn overhead(&self) -> u64 {
         let starts =
             [&self.checked, &self.tracer].into_iter().flat_map(|one| &one.started).map(|one| one.starts());
-        starts.sum::<u64>() * self.process_work + self.timeouts * self.timeout_work
+        starts.sum::<u64>() * self.process_work + self.timeouts * self.timeout_work + self.forks * FORK_WORK
     }
 
     fn sense(&mut self, batch: &Batch, sensors: Sensors) -> Result<(Outcome, Records)> {
@@ -97,6 +101,9 @@ impl SideRunner {
         let executor = self.checked.get()?;
         executor.set_work_limit(self.work_limit.map(|limit| limit.saturating_add(self.set_up_work)));
         let outcome = executor.run(batch, want)?;
+        if executor.reset().value == Reset::Fork {
+            self.forks += outcome.runs.len() as u64;
+        }
         if self.work_limit.is_none() {
             self.set_up_work = outcome.runs.iter().map(|run| run.work).fold(self.set_up_work, u64::max);
         }
