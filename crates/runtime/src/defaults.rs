@@ -9,6 +9,9 @@ type Hook = unsafe extern "C" fn() -> *const c_char;
 /// Prints the name and the text of each hook, each followed by a NUL. In a stock variant the sanitizer
 /// has started by now, so getting here also shows that it accepts its options.
 pub fn print_and_exit() -> ! {
+    // MSan alone waits for the first constructor.
+    #[cfg(flavor = "stock")]
+    optional!(__msan_init: extern "C" fn()).inspect(|start| start());
     macro_rules! hooks {
         ($($name:ident)*) => { [$((concat!(stringify!($name), "\0"), optional!($name: Hook))),*] };
     }
