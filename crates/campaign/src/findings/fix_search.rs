@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_engine::{Engine, Options, Part, Runner};
@@ -17,10 +18,17 @@ use super::judge::{Judge, Shown};
 use crate::event::{Event, Events};
 use crate::setup::{Launcher, SideRunner, Tainter, sanitizer_name};
 
-/// A few tenths of a second. A slow program gets more, until it has made the least number of steps.
+/// It ends after a few tenths of a second of work or after so many runs, whichever comes first.
 const WORK: u64 = 100_000_000;
-const LEAST_STEPS: u32 = 400;
+const RUNS: u64 = 50_000;
+/// A slow program gets more work, up to a bound, until it has made this many runs.
+const LEAST_RUNS: u64 = 4_000;
 const MOST_WORK: u64 = 20 * WORK;
+/// For a program whose time goes where no work is counted, such as into sleeping.
+const MOST_TIME: Duration = Duration::from_secs(15);
+/// Unless a hang is sought, a mutant may take so many times as long as the stored input, and this much more.
+const SLOWDOWN: u32 = 20;
+const LEAST_TIMEOUT: Duration = Duration::from_millis(100);
 /// Each takes several processes, or a whole time-out.
 const MOST_CONFIRMED: usize = 24;
 const MOST_CONFIRMED_HANGS: usize = 3;
@@ -54,7 +62,12 @@ impl<'a> FixSearch<'a> {
     ) -> Result<Option<Shown>> {
         let launcher = self.launcher;
         let side = launcher.side_configs().into_iter().find(|(one, _)| sanitizer_name(*one) == bug.sanitizer);
-        let config = side.map_or_else(|| launcher.steady_config(), |(_, config)| config);
+        let mut config = side.map_or_else(|| launcher.steady_config(), |(_, config)| config);
+        let started = Instant::now();
+        if !kind::is_limit(&bug.kind) {
+            judge.run(&bug.sanitizer, &cases[0], None)?;
+            config.timeout = config.timeout.min(LEAST_TIMEOUT + SLOWDOWN * started.elapsed());
+        }
         let sequences: Vec<_> = cases.iter().filter(|case| !case.earlier.is_empty()).collect();
         let mut runner = SideRunner::new(launcher, config, !sequences.is_empty(), judge.start_up());
         runner.tainter = (self.has_taint && sequences.is_empty()).then(|| Tainter::new(launcher));
@@ -67,7 +80,7 @@ impl<'a> FixSearch<'a> {
 
         let (mut sites, mut confirmed, mut replayed) = (HashSet::new(), 0, 0);
         let most = if bug.kind == kind::TIMEOUT { MOST_CONFIRMED_HANGS } else { MOST_CONFIRMED };
-        for step in 0.. {
+        for step in 0_usize.. {
             for sighted in std::mem::take(&mut runner.sighted) {
                 if !sites.insert(sighted.suspect.site) || confirmed == most {
                     runner.checked.get()?.mute(sighted.suspect.site);
@@ -81,11 +94,12 @@ impl<'a> FixSearch<'a> {
                 }
             }
             let work = engine.work() + runner.overhead() + replayed;
-            if work >= MOST_WORK || (work >= WORK && step >= LEAST_STEPS) {
+            let is_enough = runner.runs >= if work >= WORK { LEAST_RUNS } else { RUNS };
+            if is_enough || work >= MOST_WORK || started.elapsed() >= MOST_TIME {
                 break;
             }
             // Now and then the mutants meet the very state that the bug needed.
-            if let Some(case) = sequences.get(step as usize % (4 * sequences.len()).max(1)) {
+            if let Some(case) = sequences.get(step % (4 * sequences.len()).max(1)) {
                 runner.checked.get()?.restart();
                 runner.set_work_limit(None);
                 let runs = runner.run(&case.earlier.iter().collect(), Want::Digest)?.runs;

@@ -23,7 +23,7 @@ const FORK_WORK: u64 = 100_000;
 const NANOSECONDS_PER_WORK: u64 = 3;
 /// A start-up is taken by the clock only from this long, so that noise does not decide what is searched.
 const SLOW_START: Duration = Duration::from_millis(100);
-/// With no reset each fault costs a new process, so a batch is given up within this many inputs of its first.
+/// A time-out is dear, and so is any fault if there is no reset. A batch is given up within this many inputs of one.
 const CHUNK: usize = 16;
 /// How many inputs from each end of a sequence bring the tracer into a like state.
 const MIRRORED: usize = 64;
@@ -50,6 +50,7 @@ pub(crate) struct SideRunner {
     timeout_work: u64,
     timeouts: u64,
     forks: u64,
+    pub runs: u64,
     /// For the owner to take.
     pub sighted: Vec<Sighted>,
     pub novel: Vec<Vec<(u32, u32)>>,
@@ -62,8 +63,12 @@ impl SideRunner {
         let work = |time: Duration| time.as_nanos() as u64 / NANOSECONDS_PER_WORK;
         Self {
             timeout_work: work(config.timeout),
+            tracer: OnDemand::new(Config {
+                reset,
+                timeout: config.timeout,
+                ..launcher.config(Variant::Trace)
+            }),
             checked: OnDemand::new(Config { reset, ..config }),
-            tracer: OnDemand::new(Config { reset, ..launcher.config(Variant::Trace) }),
             tainter: None,
             keeps_state,
             mirrored: 0,
@@ -72,6 +77,7 @@ impl SideRunner {
             process_work: if start_up < SLOW_START { PROCESS_WORK } else { work(start_up) },
             timeouts: 0,
             forks: 0,
+            runs: 0,
             sighted: Vec::new(),
             novel: Vec::new(),
         }
@@ -101,6 +107,7 @@ impl SideRunner {
         let executor = self.checked.get()?;
         executor.set_work_limit(self.work_limit.map(|limit| limit.saturating_add(self.set_up_work)));
         let outcome = executor.run(batch, want)?;
+        self.runs += outcome.runs.len() as u64;
         if executor.reset().value == Reset::Fork {
             self.forks += outcome.runs.len() as u64;
         }
@@ -126,16 +133,15 @@ pub(crate) fn trace(tracer: &mut Executor, input: &[u8]) -> Result<Traced> {
 
 impl Runner for SideRunner {
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
-        if !self.keeps_state {
-            return self.check(batch, want);
-        }
-        let mut all = Outcome::default();
+        let (mut all, timeouts) = (Outcome::default(), self.timeouts);
         for first in (0..batch.len()).step_by(CHUNK) {
             let chunk: Batch =
                 (first..batch.len().min(first + CHUNK)).map(|index| batch.get(index)).collect();
             let mut outcome = self.check(&chunk, want)?;
-            let ran_through = outcome.runs.len() == chunk.len()
-                && outcome.runs.iter().all(|run| matches!(run.status, Status::Clean | Status::Rejected));
+            let has_fault = outcome.runs.iter().any(|run| matches!(run.status, Status::Fault | Status::Slow));
+            let has_lost_process = has_fault && self.checked.get()?.keeps_state();
+            let ran_through =
+                outcome.runs.len() == chunk.len() && self.timeouts == timeouts && !has_lost_process;
             outcome.coverage.iter_mut().for_each(|coverage| coverage.index += first);
             all.runs.extend(outcome.runs);
             all.coverage.extend(outcome.coverage);

@@ -20,6 +20,8 @@ use crate::shared::Plan;
 const SHARE: u64 = 40;
 /// What a short campaign may spend all the same: some tens of milliseconds.
 const CREDIT: u64 = 10_000_000;
+const RUN_SHARE: u64 = 16;
+const RUN_CREDIT: u64 = 10_000;
 /// Shallow bugs come first, and so few runs are a check of the seeds and not a search.
 const FIRST_RUNS: u64 = 1000;
 /// An edge that only this search takes buys it so many more runs, within bounds, to get at what lies behind.
@@ -127,7 +129,9 @@ impl SideSearch {
 
     /// Given the work and the runs of the main search.
     pub fn is_due(&self, work: u64, runs: u64) -> bool {
-        runs >= FIRST_RUNS && self.work() < work / SHARE + self.earned
+        // With no reset system calls are not counted, so the runs have a bound of their own.
+        let has_runs = runs >= FIRST_RUNS && self.runner.runs < runs / RUN_SHARE + RUN_CREDIT;
+        has_runs && self.work() < work / SHARE + self.earned
     }
 
     /// Runs inputs of the main search and the engine's own in turn.
