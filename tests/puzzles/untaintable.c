@@ -1,11 +1,14 @@
-// Refuses to start as the taint variant, which it knows by its executable's name.
-#include <unistd.h>
+// Refuses to start as the taint variant, which it knows by the name of the file that is mapped.
+#include <stdio.h>
 
 #include "puzzle.h"
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
-  char path[4096] = {0};
-  if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 && strstr(path, "/taint")) exit(3);
+  char line[4096];
+  FILE *maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps))
+    if (strstr(line, "/taint")) exit(3);
+  fclose(maps);
   return 0;
 }
 
