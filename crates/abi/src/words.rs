@@ -3,8 +3,8 @@
 /// Declares an enum that is stored as a number, and read back without trusting the writer.
 macro_rules! wire_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $value:literal,)* }) => {
-        $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        $(#[$doc])*
         #[repr(u32)]
         pub enum $name {
             $($(#[$variant_doc])* $variant = $value,)*
@@ -117,28 +117,6 @@ wire_enum! {
         Timeout = 1,
         Slow = 2,
         OutOfMemory = 3,
-    }
-}
-
-wire_enum! {
-    Sanitizer {
-        Address = 0,
-        Leak = 1,
-        Undefined = 2,
-        Memory = 3,
-        Type = 4,
-    }
-}
-
-impl Sanitizer {
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Address => "address",
-            Self::Leak => "leak",
-            Self::Undefined => "undefined",
-            Self::Memory => "memory",
-            Self::Type => "type",
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 use asiago_report::words::{count, facts, way};
-use asiago_store::{Analysis, Finding, Frame};
+use asiago_store::{Analysis, Finding, Frame, Kind};
 
 use crate::terminal::out;
 
@@ -14,7 +14,7 @@ const FRAMES: usize = 3;
 const DUMP_WIDTH: usize = 16;
 const DUMP_ROWS: usize = 16;
 
-pub fn headline(id: &str, kind: &str, top: Option<&Frame>) -> String {
+pub fn headline(id: &str, kind: &Kind, top: Option<&Frame>) -> String {
     format!("finding {id}: {kind}{}", top.map(|top| format!(" in {}", shown(top))).unwrap_or_default())
 }
 

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use asiago_campaign::{RunSettings, Wanted, parse_sanitizer};
+use asiago_campaign::{RunSettings, Wanted};
 use asiago_exec::{Metadata, Reset, Sandbox};
+use asiago_store::Sanitizer;
 use clap::{Args, ValueEnum};
 
 use crate::units::{parse_duration, parse_size};
@@ -137,7 +138,7 @@ pub fn default_sanitizers() -> Wanted {
 
 pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
     let one = |name| {
-        parse_sanitizer(name).ok_or(format!(
+        Sanitizer::parse(name).ok_or(format!(
             "{name:?} is not a sanitizer; list any of address, leak, undefined, memory and type, \
              or say all or none"
         ))

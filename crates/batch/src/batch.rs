@@ -2,6 +2,8 @@
 
 pub use asiago_abi::{Order, Predicate, Status, Want, bucket, to_ascii};
 
+use asiago_abi::{Kind, Sanitizer};
+
 use crate::History;
 
 /// Inputs to run in order, stored end to end.
@@ -131,11 +133,8 @@ pub struct Coverage {
 #[derive(Clone, Debug, Default)]
 pub struct Suspect {
     pub index: usize,
-    /// `address`, `leak`, `undefined` or `memory`. Signals, time-outs and out-of-memory count as `address`.
-    pub sanitizer: &'static str,
-    /// The stock sanitizer's word, or `memory-leak`, `abort`, `exit`, `timeout`, `out-of-memory`. A run over
-    /// the work limit has the kind `slow`: it may be a time-out, which only a run without that limit shows.
-    pub kind: String,
+    pub sanitizer: Sanitizer,
+    pub kind: Kind,
     /// A hash of the kind and the innermost return addresses, stable for one executable.
     pub site: u64,
     /// Whether it ended the run.

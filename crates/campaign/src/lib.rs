@@ -44,6 +44,5 @@ pub use coordinator::{Summary, auto_jobs};
 pub use event::{Event, Events};
 pub use settings::{Ending, Fleet, FuzzSettings, Recording, Sanitize};
 pub use setup::{
-    Chosen, RunSettings, SanitizerOptions, Wanted, identify, open_program, parse_sanitizer, sandbox_flags,
-    sanitizer_name, with_plugins,
+    Chosen, RunSettings, SanitizerOptions, Wanted, identify, open_program, sandbox_flags, with_plugins,
 };

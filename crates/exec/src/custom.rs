@@ -29,7 +29,7 @@ impl Mutator {
             self.failures < MOST_FAILURES,
             "the harness's custom mutator fails on every input ({}); the program runs by itself under \
              libFuzzer, which shows where",
-            fault.map_or("", |fault| &fault.kind)
+            fault.map_or("", |fault| fault.kind.word())
         );
         Ok((outcome, records.mutants))
     }

@@ -74,12 +74,12 @@ pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {
         .take_while(|byte| byte.is_ascii_graphic())
         .map(|&byte| char::from(byte))
         .collect();
-    let sanitizer = Sanitizer::from_wire(suspect.sanitizer).filter(|_| !kind.is_empty())?.name();
+    let sanitizer = Sanitizer::from_wire(suspect.sanitizer).filter(|_| !kind.is_empty())?;
     let stack = suspect.stack.iter().copied().take_while(|&address| address != 0).collect();
     Some(Suspect {
         index,
         sanitizer,
-        kind,
+        kind: kind.into(),
         site: suspect.site,
         fatal: suspect.fatal != 0,
         stack,

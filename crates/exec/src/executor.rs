@@ -179,9 +179,7 @@ impl Executor {
         if !self.is_warm() {
             return Ok(false);
         }
-        for suspect in
-            outcome.suspects.iter().filter(|suspect| !["slow", "timeout"].contains(&suspect.kind.as_str()))
-        {
+        for suspect in outcome.suspects.iter().filter(|suspect| !suspect.kind.is_slow()) {
             if !self.true_when_cold.insert(suspect.site) {
                 continue;
             }

@@ -11,7 +11,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use asiago_abi::{self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MAX_EDGES, Reply, Sample};
+use asiago_abi::{
+    self as abi, Command, Interrupt, MAX_BATCH, MAX_BATCH_BYTES, MAX_EDGES, Reply, Sample, Sanitizer,
+};
 
 use self::repair::Killed;
 use crate::loads::Loads;
@@ -367,7 +369,7 @@ impl Server {
         let site = abi::Suspect::site_of(kind.as_bytes(), 0);
         let suspect = Suspect {
             index,
-            sanitizer: "address",
+            sanitizer: Sanitizer::Address,
             kind: kind.into(),
             site,
             fatal: true,

@@ -24,7 +24,7 @@ struct Trial {
 
 impl Trial {
     fn verdicts(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.outcome.suspects.iter().map(|suspect| (suspect.index, suspect.kind.as_str()))
+        self.outcome.suspects.iter().map(|suspect| (suspect.index, suspect.kind.word()))
     }
 
     fn agrees_with(&self, other: &Self) -> bool {

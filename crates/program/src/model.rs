@@ -1,5 +1,6 @@
 //! The program as the compiler describes it. Every id is the same in every variant.
 
+pub use asiago_abi::Sanitizer;
 use serde::{Deserialize, Serialize};
 
 macro_rules! id {
@@ -36,16 +37,6 @@ id!(
     /// An index into [`Program::targets`].
     TargetId
 );
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Sanitizer {
-    Address,
-    Leak,
-    Undefined,
-    Memory,
-    Type,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use asiago_store::{Finding, Frame, Severity, State, printable};
+use asiago_store::{Finding, Frame, Sanitizer, Severity, State, printable};
 use serde_json::{Value, json};
 
 use crate::Campaign;
@@ -17,10 +17,10 @@ pub fn sarif(campaign: &Campaign) -> Value {
     let mut kinds = BTreeMap::new();
     for finding in &open {
         let (_, severity) =
-            kinds.entry(&finding.bug.kind).or_insert((&finding.bug.sanitizer, finding.severity));
+            kinds.entry(finding.bug.kind.word()).or_insert((finding.bug.sanitizer, finding.severity));
         *severity = finding.severity.max(*severity);
     }
-    let rule = |(kind, (sanitizer, severity)): (&&String, &(&String, Severity))| {
+    let rule = |(kind, (sanitizer, severity)): (&&str, &(Sanitizer, Severity))| {
         // Code scanning turns these scores back into the same four words.
         let score = match severity {
             Severity::Critical => "9.0",

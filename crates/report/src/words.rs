@@ -30,7 +30,7 @@ pub fn share(part: usize, whole: usize) -> String {
 /// What sets one way to a finding apart from the others.
 pub fn way(Way { bug, state, severity, .. }: &Way) -> String {
     let mut parts = vec![if *state == State::Fixed { "fixed".into() } else { severity.to_string() }];
-    parts.push(if bug.message.is_empty() { bug.kind.clone() } else { bug.message.clone() });
+    parts.push(if bug.message.is_empty() { bug.kind.to_string() } else { bug.message.clone() });
     parts.extend(bug.frames.get(1).map(|caller| format!("from {caller}")));
     parts.extend((!bug.object.is_empty()).then(|| format!("at {}", bug.object)));
     parts.join("; ")

@@ -10,7 +10,7 @@ pub(crate) fn assign(findings: &mut [Finding]) {
     for (index, finding) in findings.iter().enumerate() {
         let bug = &finding.bug;
         if finding.state == State::Open && !bug.object.is_empty() {
-            groups.entry((bug.kind.clone(), bug.is_write(), bug.object.clone())).or_default().push(index);
+            groups.entry((bug.kind.to_string(), bug.is_write(), bug.object.clone())).or_default().push(index);
         }
     }
     for group in groups.into_values().filter(|group| group.len() > 1) {

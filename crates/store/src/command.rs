@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Witness};
+use crate::{Finding, Kind, Witness};
 
 /// How the campaign ran the program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Invocation {
         };
         let environment: Vec<_> = bug.environment.iter().filter(is_option).cloned().collect();
         let limit = Vec::from_iter(
-            (bug.kind == "out-of-memory").then(|| format!("--memory-limit={}", self.memory_limit)),
+            (bug.kind == Kind::OutOfMemory).then(|| format!("--memory-limit={}", self.memory_limit)),
         );
         let plain = if bug.confirmed_by == Some(Witness::Asiago) && self.program.len() == 1 {
             let mut limits = vec![

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Invocation, Severity};
+use crate::{Bytes, Invocation, Kind, Sanitizer, Severity};
 
 pub const ID_DIGITS: usize = 12;
 
@@ -57,8 +57,8 @@ impl fmt::Display for Witness {
 pub struct Bug {
     /// Hexadecimal digits.
     pub id: String,
-    pub sanitizer: String,
-    pub kind: String,
+    pub sanitizer: Sanitizer,
+    pub kind: Kind,
     /// One line of detail, such as the size of the access. It may be empty.
     pub message: String,
     /// Innermost first.
@@ -96,6 +96,18 @@ impl Bug {
         self.alias.as_deref().unwrap_or(&self.id)
     }
 
+    pub fn severity(&self) -> Severity {
+        self.kind.severity(self.sanitizer).unwrap_or(match () {
+            () if self.message.ends_with("null pointer") => Severity::Medium,
+            () if self.is_write() => Severity::Critical,
+            () => Severity::High,
+        })
+    }
+
+    pub fn is_survivable(&self) -> bool {
+        self.kind.is_survivable(self.sanitizer)
+    }
+
     pub fn is_write(&self) -> bool {
         self.message.starts_with("WRITE")
     }
@@ -127,8 +139,8 @@ pub struct SourceLine {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sighting {
     pub id: String,
-    pub sanitizer: String,
-    pub kind: String,
+    pub sanitizer: Sanitizer,
+    pub kind: Kind,
     pub message: String,
 }
 
@@ -138,7 +150,7 @@ impl Sighting {
     }
 
     pub(crate) fn bug(&self) -> Bug {
-        Bug { sanitizer: self.sanitizer.clone(), kind: self.kind.clone(), ..Bug::default() }
+        Bug { sanitizer: self.sanitizer, kind: self.kind.clone(), ..Bug::default() }
     }
 }
 

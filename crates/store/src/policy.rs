@@ -6,25 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::inputs::cannot_read;
-use crate::{Bug, Finding, ID_DIGITS, Severity, State};
-
-const SANITIZERS: &str = "address leak undefined memory type";
-/// A misspelt kind would let every bug pass, so only these are taken.
-const KINDS: &str = "abort exit timeout out-of-memory memory-leak stack-overflow SEGV BUS FPE ILL TRAP \
-    unknown-crash heap-buffer-overflow stack-buffer-overflow stack-buffer-underflow global-buffer-overflow \
-    dynamic-stack-buffer-overflow container-overflow intra-object-overflow heap-use-after-free \
-    stack-use-after-return stack-use-after-scope use-after-poison double-free bad-free \
-    alloc-dealloc-mismatch new-delete-type-mismatch free-size-mismatch negative-size-param calloc-overflow \
-    reallocarray-overflow invalid-allocation-alignment invalid-aligned-alloc-alignment \
-    invalid-posix-memalign-alignment bad-malloc_usable_size initialization-order-fiasco odr-violation overwrites-const-input \
-    use-of-uninitialized-value type-aliasing-violation undefined-behavior null-pointer-use \
-    nullptr-with-offset nullptr-with-nonzero-offset nullptr-after-nonzero-offset pointer-overflow \
-    misaligned-pointer-use alignment-assumption insufficient-object-size signed-integer-overflow \
-    unsigned-integer-overflow integer-divide-by-zero float-divide-by-zero invalid-builtin-use \
-    invalid-shift-base invalid-shift-exponent out-of-bounds-index local-out-of-bounds unreachable-call \
-    missing-return non-positive-vla-index float-cast-overflow invalid-bool-load invalid-enum-load \
-    function-type-mismatch invalid-null-return invalid-null-argument dynamic-type-mismatch \
-    implicit-unsigned-integer-truncation implicit-signed-integer-truncation implicit-integer-sign-change";
+use crate::{Bug, Finding, ID_DIGITS, Kind, Sanitizer, Severity, State};
 
 /// A set of bugs, named by one word.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,19 +14,21 @@ pub enum Class {
     All,
     None,
     AtLeast(Severity),
-    Sanitizer(String),
-    Kind(String),
+    Sanitizer(Sanitizer),
+    Kind(Kind),
 }
 
 impl Class {
     pub fn parse(word: &str) -> Result<Self> {
-        let is_among = |words: &str| words.split(' ').any(|known| known == word);
+        if let Some(sanitizer) = Sanitizer::parse(word) {
+            return Ok(Self::Sanitizer(sanitizer));
+        }
         Ok(match Severity::ALL.into_iter().find(|severity| severity.name() == word) {
             Some(severity) => Self::AtLeast(severity),
             None if word == "all" => Self::All,
             None if word == "none" => Self::None,
-            None if is_among(SANITIZERS) => Self::Sanitizer(word.into()),
-            None if is_among(KINDS) || word.ends_with("-param-overlap") => Self::Kind(word.into()),
+            // A misspelt kind would let every bug pass.
+            None if Kind::from(word).is_known() => Self::Kind(word.into()),
             None => bail!(
                 "{word:?} is not a severity (low, medium, high, critical), a sanitizer, \
                  a kind such as heap-buffer-overflow, all or none"
@@ -160,7 +144,7 @@ mod tests {
     fn bug(sanitizer: &str, kind: &str, message: &str) -> Bug {
         Bug {
             id: "0123456789ab".into(),
-            sanitizer: sanitizer.into(),
+            sanitizer: Sanitizer::parse(sanitizer).unwrap(),
             kind: kind.into(),
             message: message.into(),
             frames: vec![Frame { function: "hash(int)".into(), file: "/src/vendor/md5.c".into(), line: 3 }],

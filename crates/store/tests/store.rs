@@ -8,7 +8,7 @@ use tempfile::tempdir;
 fn save(store: &Store, confirmed_by: Option<Witness>, input: &[u8]) -> Finding {
     let bug = Bug {
         id: "abc123".into(),
-        sanitizer: "address".into(),
+        sanitizer: asiago_store::Sanitizer::Address,
         kind: "SEGV".into(),
         confirmed_by,
         ..Bug::default()

@@ -1,26 +1,26 @@
 //! Tells a bug that is gone from one that a run could not have shown.
 
 use anyhow::Result;
-use asiago_store::{Bug, Case, Witness};
+use asiago_store::{Bug, Case, Kind, Sanitizer, Witness};
 
 use crate::confirm::{ERRORS_PER_RUN, GO_ON, NO_STALE_POINTERS};
 use crate::frames::bare_name;
 use crate::observe::Observation;
 use crate::options::Options;
-use crate::{Conclusion, Doubt, Entry, Likeness, Triage, group, kind, likeness, suppress};
+use crate::{Conclusion, Doubt, Entry, Likeness, Triage, group, likeness, suppress};
 
 impl Triage {
     /// For a known bug that its case has not shown under the user's own settings. It runs the case with every
     /// check on, and past every error that a sanitizer can go on after. The conclusion is never `Shown`.
     pub fn explain_absence(&mut self, bug: &Bug, case: &Case) -> Result<Conclusion> {
-        let stock = match bug.sanitizer.as_str() {
-            "type" => self.config.stock_type.clone(),
-            "memory" => self.config.stock_memory.clone(),
+        let stock = match bug.sanitizer {
+            Sanitizer::Type => self.config.stock_type.clone(),
+            Sanitizer::Memory => self.config.stock_memory.clone(),
             _ => self.first_stock().map(|(stock, _)| stock),
         };
         let Some(stock) = stock else { return Ok(Conclusion::NotShown) };
         let mut options = Options {
-            look_for_leaks: bug.kind == kind::LEAK,
+            look_for_leaks: bug.kind == Kind::Leak,
             all_checks: true,
             unsuppressed: true,
             asan: vec![GO_ON],
@@ -29,7 +29,7 @@ impl Triage {
         let run = self.observe(&stock, case, Some(&options), self.ample_limits())?;
         let seen = self.bugs_of(&run)?;
         let is_it = |other: &Bug| likeness(bug, other) >= Some(Likeness::Code);
-        let is_fatal = |other: &Bug| !kind::is_survivable(&other.sanitizer, &other.kind);
+        let is_fatal = |other: &Bug| !other.is_survivable();
         let covers = |pattern: &String| {
             let mut names = bug.frames.iter().flat_map(|frame| [&frame.function, &frame.file]);
             names.any(|name| suppress::matches(pattern, name))
@@ -42,16 +42,14 @@ impl Triage {
                 let run = self.observe(&stock, case, Some(&options), self.ample_limits())?;
                 if self.bugs_of(&run)?.iter().any(is_it) { Doubt::CheckOff } else { Doubt::Suppressed }
             }
-            None if bug.kind == kind::LEAK && run.suppressions_used.iter().any(covers) => Doubt::Suppressed,
+            None if bug.kind == Kind::Leak && run.suppressions_used.iter().any(covers) => Doubt::Suppressed,
             // The stock build is slower and larger, and a limit is not its to judge.
-            None if kind::needs_executor(&bug.kind) && run.end != crate::process::End::ByItself => {
+            None if bug.kind.is_limit() && run.end != crate::process::End::ByItself => {
                 return Ok(Conclusion::NotShown);
             }
             None => match (run.doubt, seen.last()) {
                 (Some(doubt), _) => doubt,
-                (None, Some(last)) if kind::ends_process(&last.kind) && self.may_hide(last, bug) => {
-                    Doubt::OtherBug
-                }
+                (None, Some(last)) if last.kind.ends_process() && self.may_hide(last, bug) => Doubt::OtherBug,
                 _ => return Ok(Conclusion::NotShown),
             },
         };
@@ -64,7 +62,7 @@ impl Triage {
         // A check that a fix has added may well abort.
         let is_inside = |function: &str| bare_name(function) == bare_name(&faulty.function);
         let is_new_check =
-            other.kind == kind::ABORT && other.frames.iter().any(|frame| is_inside(&frame.function));
+            other.kind == Kind::Abort && other.frames.iter().any(|frame| is_inside(&frame.function));
         !is_new_check && self.sources.is_unedited(&faulty.file, &bug.source)
     }
 

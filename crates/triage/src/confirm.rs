@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use asiago_store::{Bug, Witness};
+use asiago_store::{Bug, Kind, Sanitizer, Witness};
 
 use crate::observe::Observation;
 use crate::options::Options;
 use crate::report::plain_report;
-use crate::{Conclusion, Doubt, Entry, Report, Suspicion, Triage, Verdict, kind, same_bug};
+use crate::{Conclusion, Doubt, Entry, Report, Suspicion, Triage, Verdict, same_bug};
 
 /// Stock ASan misses an access that jumps over a redzone into a live neighbour.
 const LARGE_REDZONES: &str = "redzone=1024:max_redzone=2048";
@@ -38,13 +38,13 @@ pub(crate) struct Inquiry<'a> {
 impl Inquiry<'_> {
     /// Sanitizers name one wild access differently as their layouts differ, so for a fatal suspect any
     /// fatal error will do.
-    fn is_explained_by(&self, sanitizer: &str, kind: &str) -> bool {
-        let fatal = !kind::is_survivable(self.suspicion.sanitizer, self.suspicion.kind);
-        kind == self.suspicion.kind || (fatal && !kind::is_survivable(sanitizer, kind))
+    fn is_explained_by(&self, sanitizer: Sanitizer, kind: &Kind) -> bool {
+        let fatal = !self.suspicion.kind.is_survivable(self.suspicion.sanitizer);
+        kind == self.suspicion.kind || (fatal && !kind.is_survivable(sanitizer))
     }
 
     pub fn is_explained(&self) -> bool {
-        self.confirmed.iter().any(|report| self.is_explained_by(&report.bug.sanitizer, &report.bug.kind))
+        self.confirmed.iter().any(|report| self.is_explained_by(report.bug.sanitizer, &report.bug.kind))
     }
 
     /// A witness that dies at another line may have passed the suspected bug without seeing it.
@@ -89,15 +89,15 @@ impl Triage {
             suspicion,
             presumed,
             confirmed: Vec::new(),
-            options: Options { look_for_leaks: suspicion.kind == kind::LEAK, ..Options::default() },
+            options: Options { look_for_leaks: *suspicion.kind == Kind::Leak, ..Options::default() },
             cut_short: false,
             suppressed_leaks: false,
             doubt: None,
         };
         let conclusion = match suspicion.kind {
-            kind::TIMEOUT => self.confirm_hang(&mut inquiry)?,
-            kind::EXIT | kind::OUT_OF_MEMORY => self.confirm_limit(&mut inquiry)?,
-            _ if suspicion.sanitizer == "type" => self.confirm_type(&mut inquiry)?,
+            Kind::Timeout => self.confirm_hang(&mut inquiry)?,
+            Kind::Exit | Kind::OutOfMemory => self.confirm_limit(&mut inquiry)?,
+            _ if suspicion.sanitizer == Sanitizer::Type => self.confirm_type(&mut inquiry)?,
             _ => match self.confirm_error(&mut inquiry)? {
                 Conclusion::Shown if inquiry.is_explained_elsewhere() => {
                     Conclusion::Unjudged(Doubt::OtherBug)
@@ -112,9 +112,9 @@ impl Triage {
     fn confirm_error(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
         let Suspicion { sanitizer, kind, executable, case, .. } = *inquiry.suspicion;
         let (stock, stock_memory) = (self.config.stock.clone(), self.config.stock_memory.clone());
-        let fatal = !kind::is_survivable(sanitizer, kind);
+        let fatal = !kind.is_survivable(sanitizer);
 
-        if let Some(stock) = stock.as_deref().filter(|_| sanitizer != "memory") {
+        if let Some(stock) = stock.as_deref().filter(|_| sanitizer != Sanitizer::Memory) {
             if self.ask(inquiry, stock, Witness::Stock)? {
                 return Ok(Conclusion::Shown);
             }
@@ -123,7 +123,7 @@ impl Triage {
                 if self.ask(inquiry, stock, Witness::StockLargeRedzones)? {
                     return Ok(Conclusion::Shown);
                 }
-            } else if kind == kind::LEAK && self.config.entry == Entry::Harness && !inquiry.cut_short {
+            } else if *kind == Kind::Leak && self.config.entry == Entry::Harness && !inquiry.cut_short {
                 inquiry.options.lsan.push(NO_STALE_POINTERS);
                 if self.ask(inquiry, stock, Witness::Stock)? {
                     return Ok(Conclusion::Shown);
@@ -160,10 +160,10 @@ impl Triage {
         }
         // For leaks and uninitialized values our runtime knows less than stock, which has the last word
         // if it could speak.
-        let knows_less = kind == kind::LEAK || sanitizer == "memory";
+        let knows_less = *kind == Kind::Leak || sanitizer == Sanitizer::Memory;
         if self.is_ours(executable) && (!knows_less || matches!(inquiry.doubt, Some(Doubt::DidNotRun(_)))) {
             let mut run = self.observe(executable, case, None, self.ample_limits())?;
-            run.errors.retain(|error| inquiry.is_explained_by(&error.sanitizer, &error.kind));
+            run.errors.retain(|error| inquiry.is_explained_by(error.sanitizer, &error.kind));
             self.collect(inquiry, &run, Witness::Asiago)?;
         }
         Ok(inquiry.conclude(Conclusion::NotShown))
@@ -187,7 +187,7 @@ impl Triage {
     /// Stock describes one allocation that is too large, but knows neither a limit on the total nor that
     /// a harness must not exit.
     fn confirm_limit(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
-        let (message, explanation) = if inquiry.suspicion.kind == kind::EXIT {
+        let (message, explanation) = if *inquiry.suspicion.kind == Kind::Exit {
             let Suspicion { executable, case, .. } = *inquiry.suspicion;
             let run = self.observe(executable, case, None, self.ample_limits())?;
             if let Some(denied @ Doubt::Denied(_)) = run.doubt {
@@ -217,7 +217,7 @@ impl Triage {
     /// Runs a stock variant until nothing harmless stands between it and the suspect.
     fn ask(&mut self, inquiry: &mut Inquiry, stock: &Path, witness: Witness) -> Result<bool> {
         let mut limits = self.ample_limits();
-        if inquiry.suspicion.kind == kind::OUT_OF_MEMORY {
+        if *inquiry.suspicion.kind == Kind::OutOfMemory {
             // An input that hoards memory need not be watched doing it again.
             limits.memory = self.config.memory_limit.min(limits.memory / 8).max(256 << 20);
         }
@@ -234,7 +234,7 @@ impl Triage {
         let mut options = Options { all_checks: true, unsuppressed, ..inquiry.options.clone() };
         options.asan.push(GO_ON);
         let run = self.observe(stock, inquiry.suspicion.case, Some(&options), self.ample_limits())?;
-        Ok(run.own_errors().any(|error| inquiry.is_explained_by(&error.sanitizer, &error.kind)))
+        Ok(run.own_errors().any(|error| inquiry.is_explained_by(error.sanitizer, &error.kind)))
     }
 
     /// Keeps the bugs of a run.
@@ -254,11 +254,11 @@ impl Triage {
             report.bug.environment = inquiry.options.settings();
             // What the set-up leaks is no input's doing.
             let in_set_up = report.bug.frames.iter().any(|frame| frame.function == "LLVMFuzzerInitialize");
-            if !(inquiry.has(&report.bug) || (in_set_up && error.kind == kind::LEAK)) {
+            if !(inquiry.has(&report.bug) || (in_set_up && error.kind == Kind::Leak)) {
                 inquiry.confirmed.push(report);
             }
             // After this one, memory is no longer what the program thinks, and the rest may be its echo.
-            if !kind::is_survivable(&error.sanitizer, &error.kind) {
+            if !error.kind.is_survivable(error.sanitizer) {
                 inquiry.cut_short = true;
                 break;
             }
@@ -269,11 +269,10 @@ impl Triage {
 
 /// Changes the options so that the next run goes on where this one stopped. Returns whether it could.
 pub(crate) fn get_past(inquiry: &mut Inquiry, run: &Observation) -> bool {
-    let Some(last) = run.errors.last().filter(|last| kind::stops_needlessly(&last.kind)) else {
+    let Some(last) = run.errors.last().filter(|last| last.kind.stops_needlessly()) else {
         return false;
     };
-    let option =
-        kind::off_switch(&last.kind).filter(|_| last.kind != inquiry.suspicion.kind).unwrap_or(GO_ON);
+    let option = last.kind.off_switch().filter(|_| last.kind != *inquiry.suspicion.kind).unwrap_or(GO_ON);
     let is_new = ![option, GO_ON].iter().any(|option| inquiry.options.asan.contains(option));
     if is_new {
         inquiry.options.asan.push(option);

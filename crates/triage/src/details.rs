@@ -29,7 +29,7 @@ pub(crate) fn object(bug: &Bug, text: &str, holder: Option<&Frame>) -> Option<St
     });
     let located = located.min().map(|(_, rest)| rest);
     let end = |is_before: bool| if is_before { "the start" } else { "the end" };
-    Some(match bug.kind.as_str() {
+    Some(match bug.kind.word() {
         "heap-use-after-free" => format!("the block that was freed in {}", place(bug.freed.first()?)),
         "heap-buffer-overflow" => {
             let end = end(located?.starts_with("before"));

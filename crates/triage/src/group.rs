@@ -5,10 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use asiago_store::{Bug, Frame, ID_DIGITS, sha1};
+use asiago_store::{Bug, Frame, ID_DIGITS, Kind, Sanitizer, sha1};
 
 use crate::frames::{bare_name, base_name};
-use crate::kind;
 use crate::source::Sources;
 
 /// How many frames a finding lists. The report has all.
@@ -22,10 +21,10 @@ const QUITTER_WORDS: &[&str] =
     &["abort", "assert", "die", "exit", "fail", "failed", "fatal", "panic", "xexit"];
 
 /// A bug at the top of one stack, not yet confirmed.
-pub(crate) fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>, sources: &mut Sources) -> Bug {
+pub(crate) fn bug(sanitizer: Sanitizer, kind: &Kind, frames: Vec<Frame>, sources: &mut Sources) -> Bug {
     match kind {
-        kind::TIMEOUT => return hang(&[frames]),
-        kind::STACK_OVERFLOW => return recursion(frames),
+        Kind::Timeout => return hang(&[frames]),
+        Kind::StackOverflow => return recursion(frames),
         _ => {}
     }
     named(sanitizer, kind, &place(culprit(kind, &frames), sources), frames, BTreeSet::new())
@@ -47,11 +46,11 @@ pub(crate) fn way(bug: &Bug, sources: &mut Sources) -> String {
 }
 
 pub(crate) fn allocation_site(bug: &Bug) -> Option<&Frame> {
-    culprit(kind::LEAK, &bug.allocated)
+    culprit(&Kind::Leak, &bug.allocated)
 }
 
 /// The frame of the faulty line.
-pub(crate) fn culprit<'a>(kind: &str, frames: &'a [Frame]) -> Option<&'a Frame> {
+pub(crate) fn culprit<'a>(kind: &Kind, frames: &'a [Frame]) -> Option<&'a Frame> {
     frames.iter().find(|frame| !acts_for_caller(kind, frame)).or(frames.first())
 }
 
@@ -65,7 +64,13 @@ pub(crate) fn hang(samples: &[Vec<Frame>]) -> Bug {
     let shared = first.iter().position(|frame| samples.iter().all(|sample| is_in(sample, &function(frame))));
     let frames = first[shared.unwrap_or(0)..].to_vec();
     let place = frames.first().map(function).unwrap_or_default();
-    named("address", kind::TIMEOUT, &place, frames, samples.into_iter().flatten().map(function).collect())
+    named(
+        Sanitizer::Address,
+        &Kind::Timeout,
+        &place,
+        frames,
+        samples.into_iter().flatten().map(function).collect(),
+    )
 }
 
 /// Which function of a recursion meets the end of the stack is chance, so the cycle names the bug.
@@ -77,7 +82,7 @@ fn recursion(mut frames: Vec<Frame>) -> Bug {
     let cycle: BTreeSet<_> = calls.into_keys().collect();
     let place = cycle.first().cloned().or(frames.first().map(function)).unwrap_or_default();
     frames.drain(..frames.iter().position(|frame| function(frame) == place).unwrap_or(0));
-    named("address", kind::STACK_OVERFLOW, &place, frames, cycle)
+    named(Sanitizer::Address, &Kind::StackOverflow, &place, frames, cycle)
 }
 
 /// Whether two reports show one bug. Beyond equal ids: samples of one loop, or of one recursion, can
@@ -85,10 +90,10 @@ fn recursion(mut frames: Vec<Frame>) -> Bug {
 pub fn same_bug(a: &Bug, b: &Bug) -> bool {
     let has_seen =
         |one: &Bug, other: &Bug| other.frames.first().is_some_and(|top| one.cycle.contains(&function(top)));
-    match a.kind.as_str() {
+    match a.kind {
         _ if a.key() == b.key() => true,
         _ if a.kind != b.kind => false,
-        kind::STACK_OVERFLOW => has_seen(a, b) || has_seen(b, a),
+        Kind::StackOverflow => has_seen(a, b) || has_seen(b, a),
         _ => has_seen(a, b) && has_seen(b, a),
     }
 }
@@ -97,14 +102,14 @@ fn function(frame: &Frame) -> String {
     format!("{}:{}", base_name(&frame.file), bare_name(&frame.function))
 }
 
-fn acts_for_caller(kind: &str, frame: &Frame) -> bool {
+fn acts_for_caller(kind: &Kind, frame: &Frame) -> bool {
     let name = bare_name(&frame.function);
     let has_word = |list: &[&str]| words(&name).iter().any(|word| list.contains(&word.as_str()));
     match kind {
-        kind::LEAK | kind::OUT_OF_MEMORY => {
+        Kind::Leak | Kind::OutOfMemory => {
             has_word(ALLOCATOR_WORDS) || ALLOCATORS.iter().any(|part| name.to_lowercase().contains(part))
         }
-        kind::ABORT | kind::EXIT => has_word(QUITTER_WORDS),
+        Kind::Abort | Kind::Exit => has_word(QUITTER_WORDS),
         _ => false,
     }
 }
@@ -123,12 +128,18 @@ fn words(name: &str) -> Vec<String> {
     spaced.split(|letter: char| !letter.is_alphabetic()).map(String::from).collect()
 }
 
-fn named(sanitizer: &str, kind: &str, place: &str, mut frames: Vec<Frame>, cycle: BTreeSet<String>) -> Bug {
+fn named(
+    sanitizer: Sanitizer,
+    kind: &Kind,
+    place: &str,
+    mut frames: Vec<Frame>,
+    cycle: BTreeSet<String>,
+) -> Bug {
     frames.truncate(FRAMES);
     Bug {
         id: sha1(format!("{kind} {place}").as_bytes())[..ID_DIGITS].into(),
-        sanitizer: sanitizer.into(),
-        kind: kind.into(),
+        sanitizer: sanitizer,
+        kind: kind.clone(),
         frames,
         cycle: cycle.into_iter().collect(),
         ..Bug::default()
@@ -139,8 +150,8 @@ fn named(sanitizer: &str, kind: &str, place: &str, mut frames: Vec<Frame>, cycle
 mod tests {
     use super::*;
 
-    fn bug(sanitizer: &str, kind: &str, frames: Vec<Frame>) -> Bug {
-        super::bug(sanitizer, kind, frames, &mut Sources::default())
+    fn bug(kind: &str, frames: Vec<Frame>) -> Bug {
+        super::bug(Sanitizer::Address, &kind.into(), frames, &mut Sources::default())
     }
 
     /// Reads `f:1 g:2`, innermost first.
@@ -158,15 +169,15 @@ mod tests {
             ("SEGV", "get:3 parse:9", "get:3 print:20 main", true),
             ("SEGV", "get:3 parse:9", "get:4 parse:9", false),
             ("SEGV", "xmalloc:3 parse:9", "xmalloc:3 print:20", true),
-            (kind::LEAK, "xmalloc:3 parse:9", "xmalloc:3 print:20", false),
-            (kind::LEAK, "node:3 parse:9", "node:3 print:20", true),
-            (kind::ABORT, "FatalError:3 parse:9", "FatalError:3 parse:12", false),
-            (kind::ABORT, "bodies:3 parse:9", "bodies:3 parse:12", true),
-            (kind::STACK_OVERFLOW, "leaf a b a b a b", "b a b a b a", true),
-            (kind::STACK_OVERFLOW, "c b c b c b", "a b c a b c a b c", true),
-            (kind::STACK_OVERFLOW, "leaf a a a a", "leaf b b b b", false),
+            ("memory-leak", "xmalloc:3 parse:9", "xmalloc:3 print:20", false),
+            ("memory-leak", "node:3 parse:9", "node:3 print:20", true),
+            ("abort", "FatalError:3 parse:9", "FatalError:3 parse:12", false),
+            ("abort", "bodies:3 parse:9", "bodies:3 parse:12", true),
+            ("stack-overflow", "leaf a b a b a b", "b a b a b a", true),
+            ("stack-overflow", "c b c b c b", "a b c a b c a b c", true),
+            ("stack-overflow", "leaf a a a a", "leaf b b b b", false),
         ] {
-            let [first, second] = [a, b].map(|text| bug("address", kind, stack(text)));
+            let [first, second] = [a, b].map(|text| bug(kind, stack(text)));
             assert_eq!(same_bug(&first, &second), same, "{kind}: {a} and {b}");
         }
     }
@@ -175,8 +186,8 @@ mod tests {
     fn an_id_depends_on_the_kind_but_not_on_the_folder() {
         let here = stack("get:3");
         let moved = vec![Frame { file: "/elsewhere/a.c".into(), ..here[0].clone() }];
-        assert_eq!(bug("address", "SEGV", here.clone()).id, bug("address", "SEGV", moved).id);
-        assert_ne!(bug("address", "SEGV", here.clone()).id, bug("address", "FPE", here).id);
+        assert_eq!(bug("SEGV", here.clone()).id, bug("SEGV", moved).id);
+        assert_ne!(bug("SEGV", here.clone()).id, bug("FPE", here).id);
     }
 
     #[test]

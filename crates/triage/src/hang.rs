@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_store::{Frame, Witness};
+use asiago_store::{Frame, Kind, Witness};
 
 use crate::confirm::{Inquiry, get_past};
 use crate::process::{End, Limits};
-use crate::{Conclusion, Doubt, Triage, group, kind};
+use crate::{Conclusion, Doubt, Triage, group};
 
 /// When the stack is sampled, in thousandths of the time-out. Each sample costs a process of its own. The
 /// latest comes first, as the likeliest to be inside the loop. With five samples, NanoSVG's endless loop was
@@ -64,7 +64,7 @@ impl Triage {
             inquiry.doubt = inquiry.doubt.take().or(run.doubt);
             return Ok(None);
         }
-        let stop = run.errors.iter().rfind(|error| error.kind == kind::ABORT);
+        let stop = run.errors.iter().rfind(|error| error.kind == Kind::Abort);
         self.frames(stop.map_or(&[], |stop| &stop.stack), executable).map(Some)
     }
 }

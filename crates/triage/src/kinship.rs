@@ -1,6 +1,6 @@
 //! Reports with different ids that are one bug all the same.
 
-use asiago_store::{Bug, Frame};
+use asiago_store::{Bug, Frame, Kind};
 
 use crate::frames::{bare_name, base_name};
 use crate::group::culprit;
@@ -8,18 +8,19 @@ use crate::source::code;
 
 /// Whether `lesser` is another sanitizer's view of the error that `graver` reports.
 pub fn explains(graver: &Bug, lesser: &Bug) -> bool {
-    let kind = graver.kind.as_str();
-    let is_signal = ["SEGV", "BUS"].contains(&kind);
-    let is_bad_access =
-        is_signal || kind == "unknown-crash" || kind.contains("-buffer-") || kind.contains("use-after-");
-    let fits = match lesser.kind.as_str() {
+    let kind = &graver.kind;
+    let is_signal = matches!(kind, Kind::Segv | Kind::Bus);
+    let is_bad_access = is_signal
+        || *kind == Kind::UnknownCrash
+        || ["-buffer-", "use-after-"].iter().any(|part| kind.word().contains(part));
+    let fits = match lesser.kind.word() {
         "out-of-bounds-index" | "insufficient-object-size" | "pointer-overflow" => is_bad_access,
         "use-of-uninitialized-value" => is_bad_access,
         "null-pointer-use" | "invalid-null-argument" | "misaligned-pointer-use" => is_signal,
         "nullptr-with-offset" | "nullptr-with-nonzero-offset" => is_signal,
-        "integer-divide-by-zero" => kind == "FPE",
-        "signed-integer-overflow" => kind == "FPE" && lesser.message.starts_with("division"),
-        "unreachable-call" | "missing-return" => ["ILL", "TRAP"].contains(&kind),
+        "integer-divide-by-zero" => *kind == Kind::Fpe,
+        "signed-integer-overflow" => *kind == Kind::Fpe && lesser.message.starts_with("division"),
+        "unreachable-call" | "missing-return" => matches!(kind, Kind::Ill | Kind::Trap),
         _ => false,
     };
     fits && (same_line(graver, lesser) || is_call_on_null(graver, lesser))

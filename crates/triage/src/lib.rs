@@ -14,7 +14,6 @@ mod dwarf;
 mod frames;
 mod group;
 mod hang;
-pub mod kind;
 mod kinship;
 mod log;
 mod observe;

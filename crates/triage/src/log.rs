@@ -1,6 +1,6 @@
 //! Splits what the sanitizers print into errors. Frames are not symbolized yet.
 
-use crate::kind;
+use asiago_store::{Kind, Sanitizer};
 
 /// A code address as a sanitizer prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,8 +19,8 @@ impl Address {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Error {
-    pub sanitizer: String,
-    pub kind: String,
+    pub sanitizer: Sanitizer,
+    pub kind: Kind,
     pub message: String,
     /// The first stack: where it happened, or for a leak where the block was allocated.
     pub stack: Vec<Address>,
@@ -51,14 +51,17 @@ pub(crate) fn parse(log: &str) -> Vec<Error> {
 enum Headline<'a> {
     Stock { tool: &'a str, rest: &'a str },
     Undefined { place: &'a str, message: &'a str },
-    Ours { sanitizer: &'a str, kind: &'a str },
+    Ours { sanitizer: Sanitizer, kind: &'a str },
 }
 
 fn headline(line: &str) -> Option<Headline<'_>> {
     // The program's own output may lack a final newline.
     if let Some((_, rest)) = line.split_once("==asiago== ERROR: ") {
         let (sanitizer, rest) = rest.split_once(": ")?;
-        return Some(Headline::Ours { sanitizer, kind: rest.split_whitespace().next()? });
+        return Some(Headline::Ours {
+            sanitizer: Sanitizer::parse(sanitizer)?,
+            kind: rest.split_whitespace().next()?,
+        });
     }
     if let Some((_, rest)) = line.split_once("==ERROR: ").or(line.split_once("==WARNING: Memory")) {
         let (tool, rest) = rest.split_once("Sanitizer: ")?;
@@ -79,27 +82,25 @@ fn errors(lines: &[&str]) -> Vec<Error> {
         Some(Headline::Stock { tool, rest }) => {
             let word = summary.or(rest.split_whitespace().next()).unwrap_or("unknown-crash");
             error.kind = match word.trim_end_matches(':') {
-                "ABRT" => kind::ABORT,
-                "allocation-size-too-big" | "rss-limit-exceeded" => kind::OUT_OF_MEMORY,
-                word => word,
-            }
-            .into();
+                "ABRT" => Kind::Abort,
+                "allocation-size-too-big" | "rss-limit-exceeded" => Kind::OutOfMemory,
+                word => word.into(),
+            };
             error.sanitizer = match tool {
-                "Memory" if error.kind.contains("uninitialized") => "memory",
-                "Type" if error.kind.contains("aliasing") => "type",
-                _ => "address",
-            }
-            .into();
+                "Memory" if error.kind.word().contains("uninitialized") => Sanitizer::Memory,
+                "Type" if error.kind.word().contains("aliasing") => Sanitizer::Type,
+                _ => Sanitizer::Address,
+            };
             error.message = detail(rest, lines).unwrap_or_default();
         }
         Some(Headline::Undefined { place, message }) => {
-            error.sanitizer = "undefined".into();
+            error.sanitizer = Sanitizer::Undefined;
             error.kind = summary.unwrap_or("undefined-behavior").into();
             error.message = message.into();
             error.source = source(place);
         }
         Some(Headline::Ours { sanitizer, kind }) => {
-            (error.sanitizer, error.kind) = (sanitizer.into(), kind.into());
+            (error.sanitizer, error.kind) = (sanitizer, kind.into());
             // Nothing ends this form of report, so what follows its frames is the program's output.
             let frames = lines[1..].iter().map_while(|line| frame(line));
             error.stack = frames.map(|address| Address::before_return(address.offset)).collect();
@@ -120,8 +121,8 @@ fn leaks(lines: &[&str]) -> Vec<Error> {
         chosen.extend(blocks("Indirect leak").take(1));
     }
     let leak = |block: &[&str]| Error {
-        sanitizer: "leak".into(),
-        kind: kind::LEAK.into(),
+        sanitizer: Sanitizer::Leak,
+        kind: Kind::Leak,
         message: block[0].trim_end_matches(" allocated from:").into(),
         stack: first_stack(block),
         source: None,

@@ -11,13 +11,13 @@ use std::process::{Command, ExitStatus, Stdio};
 use anyhow::{Context, Result};
 use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE};
 use asiago_exec::{Sandbox, Scratch, with_input_file};
-use asiago_store::Case;
+use asiago_store::{Case, Kind};
 
 use crate::options::{Options, Setting};
 use crate::process::{self, End, Limits, Stdout};
 use crate::report::last_lines;
 use crate::symbolize::QUICK_OPTIONS;
-use crate::{Doubt, Entry, Triage, kind, log};
+use crate::{Doubt, Entry, Triage, log};
 
 /// How much of a sanitizer's log is read.
 const LOG_SIZE: u64 = 8 << 20;
@@ -39,7 +39,7 @@ pub(crate) struct Observation {
 impl Observation {
     /// Without the abort that we sent.
     pub fn own_errors(&self) -> impl Iterator<Item = &log::Error> {
-        self.errors.iter().filter(|error| self.end == End::ByItself || error.kind != kind::ABORT)
+        self.errors.iter().filter(|error| self.end == End::ByItself || error.kind != Kind::Abort)
     }
 }
 

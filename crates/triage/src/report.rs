@@ -4,13 +4,13 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use asiago_store::{Bug, Frame, Witness};
+use asiago_store::{Bug, Frame, Kind, Witness};
 
 use crate::frames::{self, base_name};
 use crate::log::{self, Address};
 use crate::observe::Observation;
 use crate::symbolize::Symbol;
-use crate::{Doubt, Report, Triage, details, group, kind};
+use crate::{Doubt, Report, Triage, details, group};
 
 /// How much of the program's last output a report quotes. It holds the text of a failed assertion.
 const QUOTED_LINES: usize = 12;
@@ -58,7 +58,7 @@ impl Triage {
                 None => frames.push(Frame { function: String::new(), file: file.clone(), line: *line }),
             }
         }
-        let mut bug = group::bug(&error.sanitizer, &error.kind, frames, &mut self.sources);
+        let mut bug = group::bug(error.sanitizer, &error.kind, frames, &mut self.sources);
         (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
         if witness == Witness::Asiago {
             return Ok(plain_report(
@@ -78,7 +78,7 @@ impl Triage {
         if !last_lines.is_empty() {
             write!(text, "\nThe program's last output:\n    {}\n", last_lines.join("\n    "))?;
         }
-        if error.kind == kind::ABORT {
+        if error.kind == Kind::Abort {
             let is_cause =
                 |line: &&String| line.contains("Assertion `") || line.starts_with("terminate called");
             let cause = last_lines.iter().rfind(is_cause).map_or("", String::as_str);

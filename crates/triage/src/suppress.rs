@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use asiago_store::Bug;
+use asiago_store::{Bug, Sanitizer};
 
 const KINDS: [&str; 2] = ["type-aliasing-violation", "type"];
 
@@ -41,7 +41,7 @@ impl Suppressions {
 
     /// Whether a pattern matches the function or the file of the access.
     pub fn cover(&self, bug: &Bug) -> bool {
-        let top = bug.frames.first().filter(|_| bug.sanitizer == "type");
+        let top = bug.frames.first().filter(|_| bug.sanitizer == Sanitizer::Type);
         let mut names = top.into_iter().flat_map(|frame| [&frame.function, &frame.file]);
         names.any(|name| self.patterns.iter().any(|pattern| matches(pattern, name)))
     }

@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use anyhow::Result;
 use asiago_exec::Sandbox;
-use asiago_store::{Bug, Case};
+use asiago_store::{Bug, Case, Kind, Sanitizer};
 
 use crate::options::environment_names_suppressions;
 use crate::process::Limits;
@@ -47,8 +47,8 @@ pub struct Config {
 #[derive(Clone, Copy, Debug)]
 pub struct Suspicion<'a> {
     pub case: &'a Case,
-    pub sanitizer: &'a str,
-    pub kind: &'a str,
+    pub sanitizer: Sanitizer,
+    pub kind: &'a Kind,
     pub executable: &'a Path,
     /// Return addresses in `executable`, innermost first.
     pub stack: &'a [u64],

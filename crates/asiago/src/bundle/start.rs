@@ -7,8 +7,9 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use asiago_campaign::{RunSettings, SanitizerOptions, Wanted, parse_sanitizer, run_alone, serve_afl};
+use asiago_campaign::{RunSettings, SanitizerOptions, Wanted, run_alone, serve_afl};
 use asiago_exec::{Keeper, Metadata, afl};
+use asiago_store::Sanitizer;
 use asiago_variant::Bundle;
 
 use super::manifest::Manifest;
@@ -36,7 +37,7 @@ fn run(manifest: Manifest) -> Result<u8> {
     let mut run = RunSettings {
         args: manifest.args.into_iter().map(Into::into).collect(),
         sanitizers: Wanted::Named(
-            manifest.sanitizers.iter().filter_map(|name| parse_sanitizer(name)).collect(),
+            manifest.sanitizers.iter().filter_map(|name| Sanitizer::parse(name)).collect(),
         ),
         // It is the only metadata that the bundle has a variant for.
         metadata: Some(Metadata::MinShadow),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use asiago_campaign::{Event, ReplaySettings, open_program, with_plugins};
-use asiago_store::State;
+use asiago_store::{Kind, State};
 
 use super::Exit;
 use crate::cli::ReplayArgs;
@@ -39,7 +39,7 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
         for result in &replay.results {
             match (&result.kind, &result.path_hash) {
                 (kind, Some(hash)) => {
-                    out(&format!("{}: {} {hash}", result.input, kind.as_deref().unwrap_or("clean")))?
+                    out(&format!("{}: {} {hash}", result.input, kind.as_ref().map_or("clean", Kind::word)))?
                 }
                 (Some(kind), None) if result.fails => out(&format!("{}: {kind}", result.input))?,
                 (_, None) => {}

@@ -1,9 +1,7 @@
 //! `asiago targets`.
 
 use anyhow::Result;
-use asiago_campaign::{
-    Event, RunSettings, SanitizerOptions, TargetRow, open_program, sanitizer_name, with_plugins,
-};
+use asiago_campaign::{Event, RunSettings, SanitizerOptions, TargetRow, open_program, with_plugins};
 
 use super::Exit;
 use crate::cli::TargetsArgs;
@@ -58,7 +56,7 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
 }
 
 fn describe(TargetRow { function, file, line, sanitizer, score, pruned, role }: &TargetRow) -> String {
-    let Some(sanitizer) = sanitizer.map(sanitizer_name) else {
+    let Some(sanitizer) = sanitizer else {
         return format!("{file}:{line}: {role} in {function}");
     };
     format!(

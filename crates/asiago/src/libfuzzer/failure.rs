@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use asiago_store::{Bug, sha1};
+use asiago_store::{Bug, Kind, Sanitizer, sha1};
 
 use super::flags::Flags;
 use crate::terminal::tell;
@@ -25,20 +25,20 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn of(kind: &str) -> Self {
+    pub fn of(kind: &Kind) -> Self {
         // ClusterFuzz has ASan handle these signals too.
         let signal = |option| match sanitizer_option("ASAN_OPTIONS", option) {
             None | Some(0) => Self::Signal,
             Some(_) => Self::Report,
         };
         match kind {
-            "abort" => signal("handle_abort"),
-            "ILL" => signal("handle_sigill"),
-            "TRAP" => signal("handle_sigtrap"),
-            "exit" => Self::Exit,
-            "memory-leak" => Self::Leak,
-            "timeout" => Self::Timeout,
-            "out-of-memory" => Self::OutOfMemory,
+            Kind::Abort => signal("handle_abort"),
+            Kind::Ill => signal("handle_sigill"),
+            Kind::Trap => signal("handle_sigtrap"),
+            Kind::Exit => Self::Exit,
+            Kind::Leak => Self::Leak,
+            Kind::Timeout => Self::Timeout,
+            Kind::OutOfMemory => Self::OutOfMemory,
             _ => Self::Report,
         }
     }
@@ -88,9 +88,8 @@ pub fn print(bug: &Bug, report: &str, flags: &Flags) -> u8 {
             tell(&format!("SUMMARY: libFuzzer: {what}"));
         }
     }
-    let variable = match bug.sanitizer.as_str() {
-        "undefined" => "UBSAN_OPTIONS",
-        "memory" => "MSAN_OPTIONS",
+    let variable = match bug.sanitizer {
+        Sanitizer::Undefined | Sanitizer::Memory => bug.sanitizer.row().variable,
         _ => "ASAN_OPTIONS",
     };
     match failure {

@@ -14,7 +14,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use asiago_campaign::{Event, RunSettings, Wanted, parse_sanitizer};
+use asiago_campaign::{Event, RunSettings, Wanted};
+use asiago_store::Sanitizer;
 use asiago_variant::{Captured, Entry};
 
 use self::flags::{Flags, HONOURED};
@@ -52,9 +53,9 @@ pub fn run(program: &Captured, mut run: RunSettings, words: Vec<OsString>) -> Re
     // With the address sanitizer, the variants are the same without the leak sanitizer.
     if let Wanted::Named(sanitizers) = &mut run.sanitizers
         && !flags.is_on("detect_leaks")
-        && sanitizers.first().copied() == parse_sanitizer("address")
+        && sanitizers.first() == Some(&Sanitizer::Address)
     {
-        sanitizers.retain(|&sanitizer| Some(sanitizer) != parse_sanitizer("leak"));
+        sanitizers.retain(|&sanitizer| sanitizer != Sanitizer::Leak);
     }
 
     let call = Call { program, run, flags };

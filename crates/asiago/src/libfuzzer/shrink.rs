@@ -34,7 +34,7 @@ pub fn merge(call: &Call) -> Result<u8> {
     };
     for left in merged.left_out.iter().filter(|left| !left.kind.starts_with("rejected")) {
         tell(&format!("MERGE-INNER: '{}' caused a failure: {}", left.input, left.kind));
-        failure::save(&call.flags, Failure::of(&left.kind), &read(left.input.as_ref())?)?;
+        failure::save(&call.flags, Failure::of(&left.kind.as_str().into()), &read(left.input.as_ref())?)?;
     }
     tell(&format!(
         "MERGE-OUTER: {} new files with {} new features added; {} new coverage edges",

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use asiago_campaign::{RunSettings, Wanted, sandbox_flags, sanitizer_name};
+use asiago_campaign::{RunSettings, Wanted, sandbox_flags};
 use asiago_exec::Sandbox;
-use asiago_store::{Argument, Run, SanitizerOption, shell_word};
+use asiago_store::{Argument, Run, Sanitizer, SanitizerOption, shell_word};
 use clap::{Parser, ValueEnum};
 
 use crate::running::{DEFAULT_MEMORY_LIMIT, DEFAULT_SANITIZERS, DEFAULT_TIMEOUT, RunArgs, SandboxArgs};
@@ -54,7 +54,7 @@ pub fn merge(given: &RunArgs, stored: &Run, root: &Path) -> Result<Merged> {
 fn fill(mut args: RunArgs, stored: &Run) -> Result<Merged> {
     // The tree cannot do without the address sanitizer, which the user may now have left out.
     let lacks_address = matches!(&args.sanitizers,
-        Some(Wanted::Named(list)) if !list.iter().any(|&one| sanitizer_name(one) == "address"));
+        Some(Wanted::Named(list)) if !list.contains(&Sanitizer::Address));
     let timeout = stored.timeout_ms.map(Duration::from_millis).filter(|&time| time != DEFAULT_TIMEOUT);
     let memory_limit = stored.memory_limit.filter(|&limit| limit != DEFAULT_MEMORY_LIMIT);
     let flags = [
@@ -145,7 +145,7 @@ pub fn record(args: &RunArgs, run: &RunSettings) -> Run {
         sanitizers: args.sanitizers.as_ref().map(|wanted| match wanted {
             Wanted::All => "all".into(),
             Wanted::Named(list) if list.is_empty() => "none".into(),
-            Wanted::Named(list) => list.iter().map(|&one| sanitizer_name(one)).collect::<Vec<_>>().join(","),
+            Wanted::Named(list) => list.iter().map(|one| one.name()).collect::<Vec<_>>().join(","),
         }),
         metadata: args.metadata.and_then(name_unless_auto),
         reset: args.reset.and_then(name_unless_auto),

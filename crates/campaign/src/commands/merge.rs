@@ -113,7 +113,7 @@ fn measure(
             .collect();
     for suspect in outcome.suspects {
         if let Err(kind) = &mut measured[suspect.index] {
-            *kind = suspect.kind;
+            *kind = suspect.kind.into();
         }
     }
     let feature = |&(edge, count): &(u32, u32)| {

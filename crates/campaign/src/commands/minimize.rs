@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_store::{Bug, Case};
+use asiago_store::{Bug, Case, Kind};
 use asiago_triage::Report;
 use asiago_variant::Captured;
 
@@ -41,7 +41,7 @@ pub fn minimize(
     let mut reports = judge.examine_with_all(&original)?;
     if reports.is_empty() {
         // The stock sanitizer checks a few things that our runtime does not.
-        let any_crash = Bug { sanitizer: "address".into(), kind: "unknown-crash".into(), ..Bug::default() };
+        let any_crash = Bug { kind: Kind::UnknownCrash, ..Bug::default() };
         reports = judge.look_for(&any_crash, &original)?.unwrap_or_default();
     }
     let Some(Report { bug, .. }) = reports.into_iter().max_by_key(|report| report.bug.severity()) else {

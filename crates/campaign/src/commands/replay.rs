@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use asiago_exec::{Batch, Executor, Outcome, Reset, Status, Suspect, Want, denial_counts};
-use asiago_store::{Case, Folder, Policy};
+use asiago_store::{Case, Folder, Kind, Policy, Sanitizer};
 use asiago_variant::Captured;
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
@@ -51,8 +51,8 @@ pub struct Replay {
 #[derive(Clone, Debug, Serialize)]
 pub struct ReplayResult {
     pub input: String,
-    pub sanitizer: Option<String>,
-    pub kind: Option<String>,
+    pub sanitizer: Option<Sanitizer>,
+    pub kind: Option<Kind>,
     /// Whether it sets the exit code.
     #[serde(skip)]
     pub fails: bool,
@@ -189,7 +189,7 @@ fn judge(
         for (_, sighted) in suspects {
             let verdict = verdicts.of(sighted)?;
             if verdict == Verdict::Fails || (verdict == Verdict::Tolerated && result.kind.is_none()) {
-                result.sanitizer = Some(sighted.suspect.sanitizer.into());
+                result.sanitizer = Some(sighted.suspect.sanitizer);
                 (result.kind, result.fails) = (Some(sighted.suspect.kind.clone()), verdict == Verdict::Fails);
             }
             if result.fails {
@@ -226,7 +226,7 @@ fn note(outcome: &Outcome, results: &mut [ReplayResult], path_hashes: bool) {
         let suspect = suspects.iter().find(|suspect| is_final(suspect)).unwrap_or(&suspects[0]);
         let result = &mut results[suspect.index];
         if result.kind.is_none() {
-            (result.sanitizer, result.kind) = (Some(suspect.sanitizer.into()), Some(suspect.kind.clone()));
+            (result.sanitizer, result.kind) = (Some(suspect.sanitizer), Some(suspect.kind.clone()));
         }
     }
     if path_hashes {
@@ -238,7 +238,7 @@ fn note(outcome: &Outcome, results: &mut [ReplayResult], path_hashes: bool) {
 
 /// Whether a stock sanitizer would stop at it.
 fn is_final(suspect: &Suspect) -> bool {
-    suspect.fatal || suspect.sanitizer == "address"
+    suspect.fatal || suspect.sanitizer == Sanitizer::Address
 }
 
 fn own_cpu() -> Duration {

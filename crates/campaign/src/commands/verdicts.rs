@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use asiago_store::{Bug, Case, Finding, Folder, Frame, Policy, State};
-use asiago_triage::{Conclusion, Doubt, explains, kind, same_bug, same_line};
+use asiago_store::{Bug, Case, Finding, Folder, Frame, Kind, Policy, Sanitizer, State};
+use asiago_triage::{Conclusion, Doubt, explains, same_bug, same_line};
 use serde::Serialize;
 
 use crate::event::{Event, Events};
@@ -16,7 +16,7 @@ use crate::setup::{Launcher, Sighted};
 #[derive(Clone, Debug, Serialize)]
 pub struct ReplayedFinding {
     pub id: String,
-    pub kind: String,
+    pub kind: Kind,
     pub frame: Option<Frame>,
     pub state: State,
     /// Whether it sets the exit code.
@@ -100,7 +100,7 @@ impl<'a> Verdicts<'a> {
         let (suspect, presumed) = (&sighted.suspect, self.judge.presume(sighted)?);
         // With no stack to go by, two suspects may be two bugs, and so may two leaks from one wrapper of `malloc`.
         let key = (presumed.id.clone(), suspect.site);
-        let is_telling = |verdict| verdict == Verdict::Fails || suspect.kind != kind::LEAK;
+        let is_telling = |verdict| verdict == Verdict::Fails || suspect.kind != Kind::Leak;
         if let Some(&verdict) =
             self.known.get(&key).filter(|&&known| !presumed.frames.is_empty() && is_telling(known))
         {
@@ -110,14 +110,10 @@ impl<'a> Verdicts<'a> {
         let confirmed: Vec<_> =
             judgement.shown.into_iter().map(|shown| self.stored(shown.report.bug)).collect();
         let is_it = |bug: &&Bug| match () {
-            () if presumed.frames.is_empty()
-                || [kind::TIMEOUT, kind::LEAK].contains(&suspect.kind.as_str()) =>
-            {
+            () if presumed.frames.is_empty() || [Kind::Timeout, Kind::Leak].contains(&suspect.kind) => {
                 bug.kind == suspect.kind
             }
-            () if suspect.fatal => {
-                same_line(bug, &presumed) && !kind::is_survivable(&bug.sanitizer, &bug.kind)
-            }
+            () if suspect.fatal => same_line(bug, &presumed) && !bug.is_survivable(),
             () => same_bug(bug, &presumed),
         };
         let mut bugs: Vec<_> = confirmed.iter().filter(is_it).cloned().collect();
@@ -127,18 +123,19 @@ impl<'a> Verdicts<'a> {
             let mut gravers = confirmed.iter().chain(&self.open).filter(|graver| explains(graver, bug));
             !self.policy.fails_bug(bug) || gravers.any(|graver| self.policy.accepts(graver))
         };
-        let verdict =
-            match judgement.conclusion {
-                Conclusion::Unjudged(
-                    Doubt::Suppressed | Doubt::CheckOff | Doubt::Denied(_) | Doubt::HeldUp,
-                ) if !is_shown => Verdict::NoBug,
-                // Of these our runtime knows less than the stock sanitizer.
-                Conclusion::NotShown if suspect.kind == kind::LEAK || suspect.sanitizer == "memory" => {
-                    Verdict::NoBug
-                }
-                _ if bugs.iter().all(is_excused) => Verdict::Tolerated,
-                _ => Verdict::Fails,
-            };
+        let verdict = match judgement.conclusion {
+            Conclusion::Unjudged(Doubt::Suppressed | Doubt::CheckOff | Doubt::Denied(_) | Doubt::HeldUp)
+                if !is_shown =>
+            {
+                Verdict::NoBug
+            }
+            // Of these our runtime knows less than the stock sanitizer.
+            Conclusion::NotShown if suspect.kind == Kind::Leak || suspect.sanitizer == Sanitizer::Memory => {
+                Verdict::NoBug
+            }
+            _ if bugs.iter().all(is_excused) => Verdict::Tolerated,
+            _ => Verdict::Fails,
+        };
         self.known.insert(key, verdict);
         Ok(verdict)
     }

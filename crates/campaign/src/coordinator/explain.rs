@@ -6,8 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_store::{Case, Finding, Input, State, Store};
-use asiago_triage::kind;
+use asiago_store::{Case, Finding, Input, Kind, Sanitizer, State, Store};
 
 use crate::findings::{Judge, Shown, Step, Study};
 use crate::settings::Ending;
@@ -98,7 +97,7 @@ impl<'a> Explainer<'a> {
 
     fn survey(&mut self, time: Duration, most_for_bytes: Duration, store: &Store) -> Result<()> {
         let (started, findings) = (Instant::now(), self.shared.registry().findings().to_vec());
-        let (executor, now) = (self.judge.executor("address")?, self.shared.now());
+        let (executor, now) = (self.judge.executor(Sanitizer::Address)?, self.shared.now());
         self.survey.update(executor, started + time, most_for_bytes, store, &findings, now.seconds)?;
         self.surveying += started.elapsed();
         Ok(())
@@ -115,7 +114,7 @@ impl<'a> Explainer<'a> {
                     && finding.unjudged.is_none()
                     && !finding.suppressed
                     && finding.build == registry.stamp.build
-                    && (has_time_for_time_out || finding.bug.kind != kind::TIMEOUT)
+                    && (has_time_for_time_out || finding.bug.kind != Kind::Timeout)
             });
             let Some(finding) = waiting.rev().max_by_key(|finding| (finding.confirmed, finding.severity))
             else {
@@ -140,7 +139,7 @@ impl<'a> Explainer<'a> {
         let mut analysis = study.analysis.clone();
         // A wild address differs from run to run with the layout of memory.
         if let (Step::Done, "SEGV", [], Some(top)) =
-            (&step, study.bug.kind.as_str(), &analysis.driving.0[..], study.bug.frames.first())
+            (&step, study.bug.kind.word(), &analysis.driving.0[..], study.bug.frames.first())
         {
             analysis.driving = self.survey.bytes_at(top, &study.case.input);
         }

@@ -220,7 +220,7 @@ impl FleetSync<'_> {
 fn row(finding: &Finding) -> BugRow {
     BugRow {
         id: finding.bug.key().into(),
-        kind: finding.bug.kind.clone(),
+        kind: finding.bug.kind.to_string(),
         place: finding.bug.frames.first().map(ToString::to_string).unwrap_or_default(),
         also: finding.also.iter().map(|also| also.id.clone()).collect(),
     }

@@ -8,7 +8,7 @@ use asiago_program::Sanitizer;
 use asiago_store::{Activity, StageStatus, Status, Store};
 
 use crate::advice::Adviser;
-use crate::setup::{metadata_name, reset_name, sanitizer_name};
+use crate::setup::{metadata_name, reset_name};
 use crate::shared::{Shared, lock};
 use crate::stats::{Times, WorkerStats};
 
@@ -88,7 +88,7 @@ fn add_up(status: &mut Status, workers: &[WorkerStats]) {
                 (sum.runs + stage.runs, sum.work + stage.work, sum.finds + stage.finds);
         }
     }
-    let names = |sanitizers: &[Sanitizer]| sanitizers.iter().map(|&one| sanitizer_name(one).into()).collect();
+    let names = |sanitizers: &[Sanitizer]| sanitizers.iter().map(|one| one.name().into()).collect();
     (status.reset, status.reset_why) = (reset_name(reset.value).into(), reset.why.clone());
     (status.metadata, status.metadata_why) = (metadata_name(metadata.value).into(), metadata.why.clone());
     (status.sanitize_always, status.sanitize_lazy) = (names(&checking.always), names(&checking.lazy));

@@ -1,8 +1,8 @@
 //! Confirms a suspect: with its input alone, then after the inputs that ran before it, then by many tries.
 
 use anyhow::Result;
-use asiago_store::Case;
-use asiago_triage::{Conclusion, Doubt, Verdict, kind};
+use asiago_store::{Case, Kind};
+use asiago_triage::{Conclusion, Doubt, Verdict};
 
 use super::judge::{Judge, Shown, suspicion};
 use super::{flaky, sequence};
@@ -30,14 +30,14 @@ impl Judge {
             matches!(judgement.conclusion, Conclusion::NotShown | Conclusion::Unjudged(Doubt::OtherBug));
         if is_open
             && !suspect.earlier.is_empty()
-            && (suspect.kind != kind::SLOW || judgement.work < QUICK_WORK)
+            && (suspect.kind != Kind::Slow || judgement.work < QUICK_WORK)
             && let Some(case) = sequence::shortest(self, sighted)?
         {
             let Some(mut later) = self.attempt(sighted, &case)? else { return Ok(None) };
             // The other bugs of its inputs need no sequence, and are found without one.
             later.shown.retain(|Shown { report, .. }| {
                 let bug = &report.bug;
-                bug.kind == suspect.kind || !kind::is_survivable(&bug.sanitizer, &bug.kind)
+                bug.kind == suspect.kind || !bug.is_survivable()
             });
             judgement.shown.extend(later.shown);
             judgement.conclusion = later.conclusion;
@@ -45,7 +45,7 @@ impl Judge {
         if judgement.conclusion == Conclusion::NotShown
             && is_recurring
             && suspect.fatal
-            && !kind::is_limit(&suspect.kind)
+            && !suspect.kind.is_limit()
             && let Some(shown) = flaky::insist(self, sighted, flaky::MOST_TRIES)?
         {
             judgement.shown.push(shown);
@@ -58,16 +58,16 @@ impl Judge {
         let mut judgement =
             Judgement { conclusion: Conclusion::NotShown, shown: Vec::new(), behind: Vec::new(), work: 0 };
         let (mut sighted, mut repeated) = (sighted.clone(), false);
-        if kind::is_limit(&sighted.suspect.kind) {
+        if sighted.suspect.kind.is_limit() {
             let Some(seen) = self.run(sighted.suspect.sanitizer, case, None)? else { return Ok(None) };
             judgement.work = seen.work;
             repeated = seen.suspects.iter().any(|again| again.kind == sighted.suspect.kind);
             // Only a run without the work limit tells a hang from a slow input, or shows the bug behind it.
-            if kind::is_slow(&sighted.suspect.kind) {
+            if sighted.suspect.kind.is_slow() {
                 let again =
                     |suspect| Sighted { suspect, executable: seen.executable.clone(), ..sighted.clone() };
                 let (mut hangs, behind): (Vec<_>, _) =
-                    seen.suspects.into_iter().map(again).partition(|one| kind::is_slow(&one.suspect.kind));
+                    seen.suspects.into_iter().map(again).partition(|one| one.suspect.kind.is_slow());
                 judgement.behind = behind;
                 let Some(hang) = hangs.pop() else { return Ok(Some(judgement)) };
                 (sighted, repeated) = (hang, seen.was_busy);

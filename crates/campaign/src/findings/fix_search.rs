@@ -10,13 +10,13 @@ use anyhow::Result;
 use asiago_engine::{Engine, Options, Part, Runner};
 use asiago_exec::Want;
 use asiago_program::{Aim, Chooser, Place, Program};
-use asiago_store::{Bug, Case};
-use asiago_triage::{kind, shares_function};
+use asiago_store::{Bug, Case, Kind};
+use asiago_triage::shares_function;
 use asiago_variant::Variant;
 
 use super::judge::{Judge, Shown};
 use crate::event::{Event, Events};
-use crate::setup::{Launcher, SideRunner, Tainter, sanitizer_name};
+use crate::setup::{Launcher, SideRunner, Tainter};
 
 /// It ends after a few tenths of a second of work or after so many runs, whichever comes first.
 const WORK: u64 = 100_000_000;
@@ -61,11 +61,11 @@ impl<'a> FixSearch<'a> {
         is_wanted: impl Fn(&Bug) -> bool,
     ) -> Result<Option<Shown>> {
         let launcher = self.launcher;
-        let side = launcher.side_configs().into_iter().find(|(one, _)| sanitizer_name(*one) == bug.sanitizer);
+        let side = launcher.side_configs().into_iter().find(|(one, _)| *one == bug.sanitizer);
         let mut config = side.map_or_else(|| launcher.steady_config(), |(_, config)| config);
         let started = Instant::now();
-        if !kind::is_limit(&bug.kind) {
-            judge.run(&bug.sanitizer, &cases[0], None)?;
+        if !bug.kind.is_limit() {
+            judge.run(bug.sanitizer, &cases[0], None)?;
             config.timeout = config.timeout.min(LEAST_TIMEOUT + SLOWDOWN * started.elapsed());
         }
         let sequences: Vec<_> = cases.iter().filter(|case| !case.earlier.is_empty()).collect();
@@ -79,7 +79,7 @@ impl<'a> FixSearch<'a> {
         engine.load(&mut runner, cases.iter().flat_map(Case::inputs).map(<[u8]>::to_vec).collect())?;
 
         let (mut sites, mut confirmed, mut replayed) = (HashSet::new(), 0, 0);
-        let most = if bug.kind == kind::TIMEOUT { MOST_CONFIRMED_HANGS } else { MOST_CONFIRMED };
+        let most = if bug.kind == Kind::Timeout { MOST_CONFIRMED_HANGS } else { MOST_CONFIRMED };
         for step in 0_usize.. {
             for sighted in std::mem::take(&mut runner.sighted) {
                 if !sites.insert(sighted.suspect.site) || confirmed == most {
@@ -123,9 +123,9 @@ impl<'a> FixSearch<'a> {
 
 /// Our runtime may name a bad access otherwise than the stock sanitizer does.
 fn may_be(bug: &Bug, presumed: &Bug) -> bool {
-    let is_fatal = |bug: &Bug| !kind::is_survivable(&bug.sanitizer, &bug.kind) && !kind::is_limit(&bug.kind);
+    let is_fatal = |bug: &Bug| !bug.is_survivable() && !bug.kind.is_limit();
     let is_akin = bug.kind == presumed.kind
         || (is_fatal(bug) && is_fatal(presumed))
-        || (kind::is_slow(&bug.kind) && kind::is_slow(&presumed.kind));
-    is_akin && (presumed.frames.is_empty() || bug.kind == kind::LEAK || shares_function(bug, presumed))
+        || (bug.kind.is_slow() && presumed.kind.is_slow());
+    is_akin && (presumed.frames.is_empty() || bug.kind == Kind::Leak || shares_function(bug, presumed))
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_exec::{Batch, Config, Executor, Reset, Suspect, Want};
-use asiago_store::{Analysis, Bug, Case};
-use asiago_triage::{Report, Suspicion, Triage, Verdict, kind};
+use asiago_store::{Analysis, Bug, Case, Kind, Sanitizer};
+use asiago_triage::{Report, Suspicion, Triage, Verdict};
 
-use crate::setup::{Launcher, OnDemand, Sighted, sanitizer_name};
+use crate::setup::{Launcher, OnDemand, Sighted};
 
 /// A report, and the case that gave it.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub(super) struct Seen {
 /// The processes for one sanitizer.
 struct Executors {
     /// `None` for the main ones, which serve every sanitizer that has none of its own.
-    sanitizer: Option<&'static str>,
+    sanitizer: Option<Sanitizer>,
     single: OnDemand,
     sequences: OnDemand,
 }
@@ -52,8 +52,7 @@ pub(crate) struct Judge {
 
 impl Judge {
     pub fn new(launcher: &Launcher, start_up: Duration) -> Result<Self> {
-        let sides =
-            launcher.side_configs().into_iter().map(|(one, config)| (Some(sanitizer_name(one)), config));
+        let sides = launcher.side_configs().into_iter().map(|(one, config)| (Some(one), config));
         let executors = |(sanitizer, config): (_, Config)| Executors {
             sanitizer,
             sequences: OnDemand::new(Config { reset: Some(Reset::None), ..config.clone() }),
@@ -69,7 +68,7 @@ impl Judge {
     /// For a command that has no campaign to take the program's start-up time from.
     pub fn start(launcher: &Launcher) -> Result<Self> {
         let (mut judge, started) = (Self::new(launcher, Duration::ZERO)?, Instant::now());
-        judge.executors("address").single.started = Some(launcher.start(launcher.steady_config())?);
+        judge.executors(Sanitizer::Address).single.started = Some(launcher.start(launcher.steady_config())?);
         judge.triage_config.start_up = started.elapsed();
         Ok(judge)
     }
@@ -86,22 +85,22 @@ impl Judge {
     }
 
     /// A sanitizer for each variant that checks inputs.
-    pub fn sanitizers(&self) -> Vec<&'static str> {
-        self.executors.iter().rev().map(|one| one.sanitizer.unwrap_or("address")).collect()
+    pub fn sanitizers(&self) -> Vec<Sanitizer> {
+        self.executors.iter().rev().map(|one| one.sanitizer.unwrap_or(Sanitizer::Address)).collect()
     }
 
-    fn executors(&mut self, sanitizer: &str) -> &mut Executors {
+    fn executors(&mut self, sanitizer: Sanitizer) -> &mut Executors {
         let fitting = self.executors.iter_mut().find(|one| one.sanitizer.is_none_or(|own| own == sanitizer));
         fitting.expect("the main ones fit any")
     }
 
     /// It starts each input from the state that set-up left.
-    pub fn executor(&mut self, sanitizer: &str) -> Result<&mut Executor> {
+    pub fn executor(&mut self, sanitizer: Sanitizer) -> Result<&mut Executor> {
         self.executors(sanitizer).single.get()
     }
 
     /// A process that has run nothing, and will not be reset.
-    pub fn fresh_process(&mut self, sanitizer: &str) -> Result<&mut Executor> {
+    pub fn fresh_process(&mut self, sanitizer: Sanitizer) -> Result<&mut Executor> {
         let executor = self.executors(sanitizer).sequences.get()?;
         if !executor.history().is_empty() {
             executor.restart();
@@ -112,7 +111,7 @@ impl Judge {
     /// `None` if the campaign was stopped first. The limit is on the last input alone.
     pub(super) fn run(
         &mut self,
-        sanitizer: &str,
+        sanitizer: Sanitizer,
         case: &Case,
         work_limit: Option<u64>,
     ) -> Result<Option<Seen>> {
@@ -148,7 +147,7 @@ impl Judge {
     /// What our runtime presumes of each of `inputs` that ran, as the last of the case.
     pub fn glance(
         &mut self,
-        sanitizer: &str,
+        sanitizer: Sanitizer,
         case: &Case,
         inputs: &[Vec<u8>],
         work_limit: Option<u64>,
@@ -177,24 +176,24 @@ impl Judge {
     /// Looks for a known bug in a fresh process, and returns all that was confirmed on the way; `None` if
     /// the campaign was stopped first.
     pub fn look_for(&mut self, bug: &Bug, case: &Case) -> Result<Option<Vec<Report>>> {
-        if kind::needs_executor(&bug.kind) {
-            return self.examine(&bug.sanitizer, case);
+        if bug.kind.is_limit() {
+            return self.examine(bug.sanitizer, case);
         }
-        let executable = self.executor(&bug.sanitizer)?.executable().to_owned();
-        let (sanitizer, kind) = (&bug.sanitizer, &bug.kind);
+        let executable = self.executor(bug.sanitizer)?.executable().to_owned();
+        let (sanitizer, kind) = (bug.sanitizer, &bug.kind);
         let suspicion =
             Suspicion { case, sanitizer, kind, executable: &executable, stack: &[], repeated: false };
         Ok(Some(self.triage()?.look_for(&suspicion, bug.clone())?.confirmed))
     }
 
     /// Confirms what our runtime suspects of a case, the error that ends the run first.
-    pub fn examine(&mut self, sanitizer: &str, case: &Case) -> Result<Option<Vec<Report>>> {
+    pub fn examine(&mut self, sanitizer: Sanitizer, case: &Case) -> Result<Option<Vec<Report>>> {
         let Some(mut seen) = self.run(sanitizer, case, None)? else { return Ok(None) };
-        seen.suspects.sort_by_key(|suspect| (!suspect.fatal, suspect.sanitizer != "address"));
+        seen.suspects.sort_by_key(|suspect| (!suspect.fatal, suspect.sanitizer != Sanitizer::Address));
         let mut reports: Vec<Report> = Vec::new();
         for suspect in &seen.suspects {
             if reports.iter().all(|report| report.bug.kind != suspect.kind) {
-                let repeated = suspect.kind != kind::TIMEOUT || seen.was_busy;
+                let repeated = suspect.kind != Kind::Timeout || seen.was_busy;
                 let Verdict { mut confirmed, .. } =
                     self.triage()?.confirm(&suspicion(case, suspect, &seen.executable, repeated))?;
                 confirmed.retain(|new| reports.iter().all(|old| old.bug.id != new.bug.id));
@@ -221,5 +220,5 @@ pub(super) fn suspicion<'a>(
     repeated: bool,
 ) -> Suspicion<'a> {
     let Suspect { sanitizer, kind, stack, .. } = suspect;
-    Suspicion { case, sanitizer, kind, executable, stack, repeated }
+    Suspicion { case, sanitizer: *sanitizer, kind, executable, stack, repeated }
 }

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_store::{Bug, Case};
-use asiago_triage::{Report, Shrinker, kind, same_bug, same_line};
+use asiago_store::{Bug, Case, Kind};
+use asiago_triage::{Report, Shrinker, same_bug, same_line};
 
 use super::judge::Judge;
 
@@ -28,18 +28,18 @@ impl Oracle {
     /// `None` if the campaign was stopped first.
     pub fn choose(judge: &mut Judge, bug: &Bug, case: &Case) -> Result<Option<Self>> {
         let input = &case.input;
-        let is_hang = bug.kind == kind::TIMEOUT;
+        let is_hang = bug.kind == Kind::Timeout;
         // The first run may have to start the process, so the second is timed.
-        judge.glance(&bug.sanitizer, case, &[Vec::new()], Some(LEAST_WORK_LIMIT))?;
+        judge.glance(bug.sanitizer, case, &[Vec::new()], Some(LEAST_WORK_LIMIT))?;
         let started = Instant::now();
         let Some(seen) = judge
-            .glance(&bug.sanitizer, case, std::slice::from_ref(input), is_hang.then_some(LEAST_WORK_LIMIT))?
+            .glance(bug.sanitizer, case, std::slice::from_ref(input), is_hang.then_some(LEAST_WORK_LIMIT))?
             .pop()
         else {
             return Ok(None);
         };
         let took = started.elapsed().as_nanos().max(1);
-        let is_fatal = |bug: &Bug| !kind::is_survivable(&bug.sanitizer, &bug.kind);
+        let is_fatal = |bug: &Bug| !bug.is_survivable();
         let is_akin = |seen: &&Bug| match is_hang {
             true => is_slow(seen),
             false => is_fatal(seen) && is_fatal(bug) && same_line(seen, bug),
@@ -69,7 +69,7 @@ impl Oracle {
         match self {
             Self::Quick { presumed, work_limit, .. } => {
                 let is_it = |seen: &Bug| same_bug(seen, presumed) || (is_slow(seen) && is_slow(presumed));
-                let seen = judge.glance(&bug.sanitizer, case, inputs, Some(*work_limit))?;
+                let seen = judge.glance(bug.sanitizer, case, inputs, Some(*work_limit))?;
                 Ok(seen.iter().map(|seen| seen.iter().any(is_it)).collect())
             }
             Self::Stock => {
@@ -82,7 +82,7 @@ impl Oracle {
 }
 
 fn is_slow(bug: &Bug) -> bool {
-    kind::is_slow(&bug.kind)
+    bug.kind.is_slow()
 }
 
 /// A write must not be minimized to a read on the same line.

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use asiago_exec::Suspect;
-use asiago_store::{Bug, Case, Finding, State};
-use asiago_triage::{Conclusion, Doubt, Likeness, kind, likeness};
+use asiago_store::{Bug, Case, Finding, Sanitizer, State};
+use asiago_triage::{Conclusion, Doubt, Likeness, likeness};
 
 use super::fix_search::FixSearch;
 use super::flaky;
@@ -109,7 +109,7 @@ fn can_recheck(finding: &Finding, sanitizers: &[String]) -> bool {
     let is_as_then = then.is_some_and(|then| {
         then.split(',').all(|name| name == "none" || sanitizers.iter().any(|now| now == name))
     });
-    is_as_then || sanitizers.contains(&finding.bug.sanitizer)
+    is_as_then || sanitizers.contains(&finding.bug.sanitizer.to_string())
 }
 
 /// A finding is as open as its gravest way, and fixed only if nothing speaks against that.
@@ -183,10 +183,10 @@ fn try_cases(judge: &mut Judge, bug: &Bug, cases: &[Case], tries: u32) -> Result
         if closest == Some(Likeness::Id) {
             break;
         }
-        if closest.is_none() && tries > MOST_STOCK_TRIES && !kind::is_limit(&bug.kind) {
+        if closest.is_none() && tries > MOST_STOCK_TRIES && !bug.kind.is_limit() {
             let sanitizer = judge.sanitizers().into_iter().find(|name| *name == bug.sanitizer);
             let suspect = Suspect {
-                sanitizer: sanitizer.unwrap_or("address"),
+                sanitizer: sanitizer.unwrap_or(Sanitizer::Address),
                 kind: bug.kind.clone(),
                 ..Suspect::default()
             };

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_store::Case;
-use asiago_triage::{Conclusion, Shrinker, kind};
+use asiago_store::{Case, Kind};
+use asiago_triage::{Conclusion, Shrinker};
 
 use super::judge::{Judge, suspicion};
 use crate::setup::Sighted;
@@ -33,7 +33,7 @@ pub(super) fn shortest(judge: &mut Judge, sighted: &Sighted) -> Result<Option<Ca
     let mut earlier = sighted.suspect.earlier.inputs();
     if !trials.shows(&earlier)? {
         // LSan would blame the last input for what any of the others has leaked.
-        trials.asks_stock = sighted.suspect.kind != kind::LEAK && !kind::is_limit(&sighted.suspect.kind);
+        trials.asks_stock = sighted.suspect.kind != Kind::Leak && !sighted.suspect.kind.is_limit();
         if !trials.asks_stock || !trials.shows(&earlier)? {
             return Ok(None);
         }
@@ -81,12 +81,12 @@ impl Trials<'_> {
             let verdict = self.judge.triage()?.confirm(&suspicion(&case, suspect, executable, false))?;
             return Ok(verdict.conclusion == Conclusion::Shown);
         }
-        let is_slow = kind::is_slow(&suspect.kind);
+        let is_slow = suspect.kind.is_slow();
         let Some(seen) = self.judge.run(suspect.sanitizer, &case, is_slow.then_some(HANG_WORK))? else {
             return Ok(false);
         };
         Ok(seen.suspects.iter().any(|again| match is_slow {
-            true => kind::is_slow(&again.kind),
+            true => again.kind.is_slow(),
             // Sites differ from one variant to another.
             false => {
                 again.kind == suspect.kind && (again.site == suspect.site || seen.executable != *executable)

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use asiago_store::{Analysis, Bug, Case, Witness};
-use asiago_triage::{Report, kind, same_line};
+use asiago_store::{Analysis, Bug, Case, Kind, Witness};
+use asiago_triage::{Report, same_line};
 
 use super::judge::Judge;
 use super::minimizer::{Minimizer, Oracle, Shrunk, report_of};
@@ -100,7 +100,7 @@ impl Study {
                 self.analysis.needed = lost.iter().copied().collect();
                 // The smallest change of each byte is the likeliest to keep the stock sanitizer's kind.
                 kept.dedup_by_key(|(offset, _)| *offset);
-                let describes_access = self.accesses.len() == 1 && self.bug.kind != kind::LEAK;
+                let describes_access = self.accesses.len() == 1 && self.bug.kind != Kind::Leak;
                 let groups =
                     if describes_access && !kept.is_empty() { vec![kept.clone()] } else { Vec::new() };
                 self.phase = Phase::Drive { groups, driving: Vec::new(), runs: 0 };
@@ -138,7 +138,7 @@ impl Study {
 
     fn repeat(&mut self, judge: &mut Judge) -> Result<Step> {
         let analysis = &mut self.analysis;
-        if self.bug.kind == kind::TIMEOUT || self.bug.kind == kind::OUT_OF_MEMORY {
+        if self.bug.kind == Kind::Timeout || self.bug.kind == Kind::OutOfMemory {
             // Each try would take seconds, so the one that confirmed it has to do.
             (analysis.tried, analysis.reproduced) = (1, self.bug.confirmed_by.is_some().into());
         } else if analysis.tried < if analysis.is_flaky() { FLAKY_TRIES } else { STEADY_TRIES } {
@@ -161,7 +161,7 @@ impl Study {
             return Ok(Step::Done);
         }
         if let Some(oracle) = Oracle::choose(judge, &self.bug, &self.case)? {
-            let time = if kind::needs_executor(&self.bug.kind) { MINIMIZING_AT_LIMITS } else { MINIMIZING };
+            let time = if self.bug.kind.is_limit() { MINIMIZING_AT_LIMITS } else { MINIMIZING };
             self.phase = Phase::Shrink(Minimizer::new(self.case.clone(), oracle, time));
         }
         Ok(Step::Taken)

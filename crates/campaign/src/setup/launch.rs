@@ -12,7 +12,7 @@ use asiago_program::Sanitizer;
 use asiago_triage::environment_names_suppressions;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
-use super::sanitizers::{Sanitizers, Wanted, sanitizer_name};
+use super::sanitizers::{Sanitizers, Wanted};
 use super::{confinement, plugins};
 use crate::event::{Event, Events};
 
@@ -108,7 +108,7 @@ impl<'a> Launcher<'a> {
     }
 
     pub fn sanitizer_names(&self) -> Vec<String> {
-        self.sanitizers.0.iter().map(|&sanitizer| sanitizer_name(sanitizer).into()).collect()
+        self.sanitizers.0.iter().map(|sanitizer| sanitizer.name().into()).collect()
     }
 
     /// Whether the environment or the program itself may name any.

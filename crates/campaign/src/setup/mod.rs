@@ -22,7 +22,7 @@ pub use launch::{RunSettings, open_program};
 pub(crate) use on_demand::OnDemand;
 pub use options::SanitizerOptions;
 pub use plugins::with_plugins;
-pub use sanitizers::{Wanted, parse_sanitizer, sanitizer_name};
+pub use sanitizers::Wanted;
 pub(crate) use side_runner::{SideRunner, Sighted, trace};
 pub(crate) use tainter::{Tainter, loss_note};
 pub(crate) use text::read_dictionaries;

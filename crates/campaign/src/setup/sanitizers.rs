@@ -7,22 +7,6 @@ use asiago_variant::{Captured, Checks, Fact, Variant};
 
 use crate::event::{Event, Events};
 
-const NAMES: [(Sanitizer, &str); 5] = [
-    (Sanitizer::Address, "address"),
-    (Sanitizer::Leak, "leak"),
-    (Sanitizer::Undefined, "undefined"),
-    (Sanitizer::Memory, "memory"),
-    (Sanitizer::Type, "type"),
-];
-
-pub fn sanitizer_name(sanitizer: Sanitizer) -> &'static str {
-    NAMES.iter().find(|(known, _)| *known == sanitizer).map_or("", |(_, name)| name)
-}
-
-pub fn parse_sanitizer(name: &str) -> Option<Sanitizer> {
-    NAMES.iter().find(|(_, known)| *known == name).map(|(sanitizer, _)| *sanitizer)
-}
-
 /// The sanitizers that the user asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -35,18 +19,17 @@ pub enum Wanted {
 impl Wanted {
     pub(crate) fn resolve(&self, program: &Captured, events: &mut Events) -> Result<Sanitizers> {
         let mut chosen = match self {
-            Self::All => NAMES.map(|(sanitizer, _)| sanitizer).into(),
+            Self::All => Sanitizer::all().collect(),
             Self::Named(named) => named.clone(),
         };
         chosen.sort();
         chosen.dedup();
         for sanitizer in chosen.clone() {
             let Some(why) = obstacle(sanitizer, program) else { continue };
-            let name = sanitizer_name(sanitizer);
             if *self != Self::All {
-                bail!("cannot use the {name} sanitizer: {why}; leave it out");
+                bail!("cannot use the {sanitizer} sanitizer: {why}; leave it out");
             }
-            events(Event::Note(&format!("the {name} sanitizer is left out: {why}")));
+            events(Event::Note(&format!("the {sanitizer} sanitizer is left out: {why}")));
             chosen.retain(|other| *other != sanitizer);
         }
         Ok(Sanitizers(chosen))
@@ -83,7 +66,7 @@ impl Sanitizers {
 
     /// Whether any is in use that can share a process with others.
     fn has_shared(&self) -> bool {
-        [Sanitizer::Address, Sanitizer::Leak, Sanitizer::Undefined].iter().any(|&one| self.has(one))
+        self.0.iter().any(|one| one.row().shares_process)
     }
 
     fn is_memory_main(&self) -> bool {

@@ -9,7 +9,7 @@ use asiago_exec::{
     Batch, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset, Sensors,
     Status, Suspect, Taint, Want,
 };
-use asiago_triage::kind;
+use asiago_store::Kind;
 use asiago_variant::Variant;
 
 use super::launch::Launcher;
@@ -115,7 +115,7 @@ impl SideRunner {
             self.set_up_work = outcome.runs.iter().map(|run| run.work).fold(self.set_up_work, u64::max);
         }
         for suspect in &outcome.suspects {
-            self.timeouts += u64::from(suspect.kind == kind::TIMEOUT);
+            self.timeouts += u64::from(suspect.kind == Kind::Timeout);
             let (input, executable) = (batch.get(suspect.index).to_vec(), executor.executable().into());
             self.sighted.push(Sighted { input, suspect: suspect.clone(), executable });
         }

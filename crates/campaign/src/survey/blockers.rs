@@ -8,7 +8,6 @@ use asiago_store::{Blocker, Unreached};
 
 use super::Visits;
 use super::lines::is_system;
-use crate::setup::sanitizer_name;
 
 /// How many lines are listed behind a blocker.
 const LINES_BEHIND: usize = 8;
@@ -93,6 +92,6 @@ fn unreached(model: &Program, targets: &[&Target]) -> Option<Unreached> {
         file: place.file.index(),
         line: place.line,
         checks: targets.len(),
-        sanitizers: sanitizers.into_iter().map(|sanitizer| sanitizer_name(sanitizer).into()).collect(),
+        sanitizers: sanitizers.into_iter().map(|sanitizer| sanitizer.name().into()).collect(),
     })
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_exec::{Batch, Executor, Suspect};
-use asiago_store::{Bug, Case};
-use asiago_triage::{Conclusion, Doubt, kind};
+use asiago_store::{Bug, Case, Kind, Sanitizer};
+use asiago_triage::{Conclusion, Doubt};
 
 use super::backlog::{Backlog, Lane};
 use crate::findings::{Judge, Judgement, MOST_WAYS, Shown};
@@ -79,15 +79,15 @@ impl Suspects {
     pub fn admit_one(&mut self, source: Source, executor: &mut Executor, input: &[u8], suspect: &Suspect) {
         // Other variants are slower and larger, and the limits are not meant for them. TySan's runtime handles
         // no signal, and the main executor has run the same input.
-        if (source != Source::Main && kind::is_limit(&suspect.kind))
-            || (source == Source::Type && suspect.sanitizer != "type")
+        if (source != Source::Main && suspect.kind.is_limit())
+            || (source == Source::Type && suspect.sanitizer != Sanitizer::Type)
         {
             return;
         }
         let site = self.sites.entry((source, suspect.site)).or_default();
-        if !kind::is_slow(&suspect.kind) && (site.settled || site.suspects >= LAST_TRY) {
+        if !suspect.kind.is_slow() && (site.settled || site.suspects >= LAST_TRY) {
             executor.mute(suspect.site);
-            if !site.settled && suspect.kind == kind::LEAK {
+            if !site.settled && suspect.kind == Kind::Leak {
                 self.muted_leak =
                     Some(Suspect { stack: Vec::new(), earlier: Default::default(), ..suspect.clone() });
             }
@@ -103,17 +103,17 @@ impl Suspects {
     /// Counts a suspect, and says where it waits if it is worth a look.
     fn lane(&mut self, source: Source, len: u64, suspect: &Suspect) -> Option<Lane> {
         let site = self.sites.entry((source, suspect.site)).or_default();
-        let is_slow = kind::is_slow(&suspect.kind);
+        let is_slow = suspect.kind.is_slow();
         let is_long = self.mean_length.is_some_and(|mean| len >= LONG.max(LONG_OVER_MEAN * mean));
         // A long one does not use up the turn of the site's first slow run.
-        let is_long_slow = is_long && suspect.kind == kind::SLOW;
+        let is_long_slow = is_long && suspect.kind == Kind::Slow;
         site.suspects += u64::from(!is_long_slow);
         Some(match site.suspects {
             _ if is_slow && site.settled => Lane::KnownLoop,
             _ if is_long_slow => Lane::LongSlow,
             1 if is_slow => Lane::FirstSlow,
             _ if is_slow => Lane::Slow,
-            1 if suspect.kind == kind::LEAK || source == Source::Type => Lane::Leak,
+            1 if suspect.kind == Kind::Leak || source == Source::Type => Lane::Leak,
             1 => Lane::First,
             count if count == 3 || count.is_power_of_two() => Lane::Retry,
             _ => return None,
@@ -133,10 +133,10 @@ impl Suspects {
     /// Sees to one candidate whose turn has come. Returns whether there was one.
     pub fn confirm_next(&mut self, judge: &mut Judge, shared: &Shared) -> Result<bool> {
         let Some((lane, candidate)) = self.backlog.pop_due(shared.elapsed()) else { return Ok(false) };
-        let (started, was_slow) = (Instant::now(), kind::is_slow(&candidate.sighted.suspect.kind));
+        let (started, was_slow) = (Instant::now(), candidate.sighted.suspect.kind.is_slow());
         if !self.confirm(lane, candidate, judge, shared)? || lane == Lane::Leak {
             // Once a hang is known, slow runs are mostly that hang again, and get half the share.
-            let is_stale = was_slow && shared.registry().open().any(|known| known.bug.kind == kind::TIMEOUT);
+            let is_stale = was_slow && shared.registry().open().any(|known| known.bug.kind == Kind::Timeout);
             self.backlog.charge(lane, started.elapsed() * if is_stale { 2 } else { 1 });
         }
         Ok(true)
@@ -170,7 +170,7 @@ impl Suspects {
     ) -> Result<bool> {
         let key = (candidate.source, candidate.sighted.suspect.site);
         let Site { suspects, settled, .. } = *self.sites.entry(key).or_default();
-        let is_slow = kind::is_slow(&candidate.sighted.suspect.kind);
+        let is_slow = candidate.sighted.suspect.kind.is_slow();
         if settled && lane != Lane::KnownLoop {
             if is_slow {
                 self.backlog.push(Lane::KnownLoop, candidate);
@@ -181,7 +181,7 @@ impl Suspects {
         if !is_slow && lane != Lane::Way && is_known(&presumed, shared) {
             let sites = self.sites_of_findings.entry(presumed.id).or_default();
             *sites += 1;
-            match *sites <= MOST_SITES && presumed.cycle.is_empty() && !kind::is_limit(&presumed.kind) {
+            match *sites <= MOST_SITES && presumed.cycle.is_empty() && !presumed.kind.is_limit() {
                 true => self.backlog.push(Lane::Way, candidate),
                 false => self.sites.entry(key).or_default().settled = true,
             }
@@ -213,7 +213,7 @@ impl Suspects {
             Conclusion::NotShown => None,
         };
         // A stock variant that runs inputs in a row blames some for what others did.
-        if [Source::Main, Source::Memory].contains(&source) && sighted.suspect.kind != kind::SLOW {
+        if [Source::Main, Source::Memory].contains(&source) && sighted.suspect.kind != Kind::Slow {
             let report = judge.triage()?.unconfirmed(presumed, doubt);
             let id = report.bug.id.clone();
             if shared.record_unconfirmed(Shown::new(report, &Case::of(&sighted.input)), doubt)? {
@@ -233,5 +233,5 @@ fn is_known(presumed: &Bug, shared: &Shared) -> bool {
 
 /// A leak's site is the caller of `malloc`, which may be a wrapper, and a process that just died has none.
 fn may_share_site(suspect: &Suspect) -> bool {
-    suspect.kind == kind::LEAK || (suspect.fatal && suspect.stack.is_empty() && !kind::is_slow(&suspect.kind))
+    suspect.kind == Kind::Leak || (suspect.fatal && suspect.stack.is_empty() && !suspect.kind.is_slow())
 }

@@ -67,7 +67,7 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
                 };
                 diffs.push((sanitizer, read(module, allocates, is_allocator)));
             }
-            Sanitizer::Address | Sanitizer::Memory | Sanitizer::Type => {}
+            _ => {}
         }
     }
 
@@ -76,12 +76,8 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
     sanitizers::drop_undefined(module)?;
     module.run("function(sroa<preserve-cfg>)")?;
     tag(module, numbering);
-    for (sanitizer, pass) in [
-        (Sanitizer::Address, "asan<use-after-scope>"),
-        (Sanitizer::Memory, "msan<eager-checks>"),
-        (Sanitizer::Type, "tysan"),
-    ] {
-        if wanted.contains(&sanitizer) {
+    for sanitizer in Sanitizer::all().filter(|one| wanted.contains(one)) {
+        if let Some(pass) = sanitizer.row().pass {
             let copy = module.copy();
             copy.run(pass)?;
             let is_added = |instruction| copy.tag(instruction).is_none();

@@ -119,7 +119,7 @@ fn mark(outcome: &Outcome, map: &mut [u8]) {
 /// To `afl-fuzz` a crash is a death by signal.
 fn wait_status(outcome: &Outcome) -> i32 {
     let is_fault = outcome.runs.first().is_some_and(|run| run.status == Status::Fault);
-    match outcome.suspects.last().map(|suspect| suspect.kind.as_str()) {
+    match outcome.suspects.last().map(|suspect| suspect.kind.word()) {
         None if !is_fault => 0,
         Some("timeout") => libc::SIGKILL,
         Some("SEGV" | "stack-overflow") => libc::SIGSEGV,

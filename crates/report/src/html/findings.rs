@@ -66,7 +66,7 @@ fn summary(out: &mut Markup, campaign: &Campaign, finding: &Finding) {
         Severity::Low => "span.badge",
     };
     out.leaf(badge, if finding.state == State::Fixed { "fixed" } else { finding.severity.name() });
-    out.leaf("b", &finding.bug.kind);
+    out.leaf("b", finding.bug.kind.word());
     if let Some(top) = finding.bug.frames.first() {
         out.text(&format!(" in {} at {}:{}", top.function, campaign.relative(&top.file), top.line));
     }

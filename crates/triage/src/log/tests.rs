@@ -72,7 +72,7 @@ fn ubsan_names_its_source_line() {
 fn our_runtimes_report_ends_with_its_frames() {
     let errors =
         parse("no newline==asiago== ERROR: address: SEGV\n    #0 0x11\n    #1 0x21\nnoise\n#2 0x31\n");
-    assert_eq!((errors.len(), errors[0].kind.as_str()), (1, "SEGV"));
+    assert_eq!((errors.len(), errors[0].kind.word()), (1, "SEGV"));
     assert_eq!(errors[0].stack, [0x11, 0x21].map(Address::before_return));
 }
 
@@ -96,6 +96,6 @@ proptest! {
         let start = start % text.len();
         let errors = parse(&format!("{}{}", &text[..start], &text[(start + length).min(text.len())..]));
         prop_assert!(errors.len() <= whole.len());
-        prop_assert!(errors.iter().all(|error| !error.kind.is_empty()));
+        prop_assert!(errors.iter().all(|error| !error.kind.word().is_empty()));
     }
 }
