@@ -24,6 +24,7 @@ fn bugs_that_take_several_inputs_are_found_with_short_sequences() {
         let input = text(&finding["input"]);
         asiago(&format!("replay program {habit}")).exits(1);
         asiago(&format!("replay program {input}")).exits(1);
+        asiago(&format!("replay program {habit}/findings")).exits(1);
         asiago(&format!("reproduce program {input}")).exits(1).says("SUMMARY: AddressSanitizer");
         fs::copy(input, space.path("alone")).unwrap();
         asiago("replay program alone").exits(0);

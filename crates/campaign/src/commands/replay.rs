@@ -67,9 +67,11 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
     ensure!(!inputs.is_empty(), "there are no inputs in {}", settings.inputs[0].display());
     let mut batches = inputs::batches(inputs.iter().map(|input| input.bytes.as_slice()));
     let mut sequences = Vec::new();
-    for (index, input) in inputs.iter().enumerate().filter(|(_, input)| settings.inputs.contains(&input.path))
-    {
-        let is_sequence = !Case::earlier_files(&input.path)?.is_empty();
+    // Those of an output folder are rechecked with its findings.
+    let folders: Vec<_> = settings.inputs.iter().filter(|path| Folder::is_ours(path)).collect();
+    for (index, input) in inputs.iter().enumerate() {
+        let is_sequence = !folders.iter().any(|folder| input.path.starts_with(folder))
+            && !Case::earlier_files(&input.path)?.is_empty();
         sequences.extend(is_sequence.then(|| Case::read(&input.path)).transpose()?.map(|case| (index, case)));
     }
     let result = |path: PathBuf| ReplayResult {
@@ -150,7 +152,7 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
     // Only the stock sanitizer knows what is suppressed, and only a second run what the sandbox has caused.
     let needs_verdicts = || {
         !settings.policy.fails_everything()
-            || settings.inputs.iter().any(|path| Folder::is_ours(path))
+            || !folders.is_empty()
             || launcher.has_suppressions()
             || !denial_counts().is_empty()
     };
