@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::common::{self, ASIAGO};
+use crate::common::{self, ASIAGO, Workspace};
 use crate::{Background, STEADY, harness, kinds, number, programs, signal, wait_for};
 
 const ROOMS: &str = "scale/rooms.c";
