@@ -1,31 +1,30 @@
 //! Where a campaign lies on the server.
 
 /// A set of the names of all campaigns.
-pub const CAMPAIGNS: &[u8] = b"asiago:campaigns";
+pub const CAMPAIGNS: &str = "asiago:campaigns";
 
-#[derive(Clone)]
 pub struct Keys {
-    /// A random word, which changes when the server has lost its data.
-    pub epoch: Vec<u8>,
+    /// A random word, which changes when the server has lost some of its data.
+    pub epoch: String,
     /// Two streams of inputs.
-    pub inputs: Vec<u8>,
-    pub findings: Vec<u8>,
+    pub inputs: String,
+    pub findings: String,
     /// A stream of indirect calls, and the set of those in it. Block ids hold for one build only.
-    pub calls: Vec<u8>,
-    pub known_calls: Vec<u8>,
+    pub calls: String,
+    pub known_calls: String,
     /// The set of the SHA-1 of all in `inputs`.
-    pub known: Vec<u8>,
+    pub known: String,
     /// Hashes from a bug's id and from a node's to its row.
-    pub bugs: Vec<u8>,
-    pub nodes: Vec<u8>,
+    pub bugs: String,
+    pub nodes: String,
     /// Sorted sets of the nodes that hold a lease: by when it ends, and by id.
-    pub leases: Vec<u8>,
-    pub seats: Vec<u8>,
+    pub leases: String,
+    pub seats: String,
 }
 
 impl Keys {
     pub fn new(campaign: &str, build: &str) -> Self {
-        let key = |name: &str| format!("asiago:{campaign}:{name}").into_bytes();
+        let key = |name: &str| format!("asiago:{campaign}:{name}");
         Self {
             epoch: key("epoch"),
             inputs: key("inputs"),

@@ -8,8 +8,9 @@ mod keys;
 mod link;
 pub mod message;
 mod overview;
-pub mod resp;
+pub mod reply;
 mod server;
+mod tls;
 
 pub use connection::Refusal;
 pub use link::{BEAT, Lease, Link, Member};

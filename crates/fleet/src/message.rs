@@ -1,9 +1,8 @@
 //! What nodes tell each other, and reading it. What is malformed or too long is skipped.
 
+use redis::Value;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::resp::Value;
 
 /// A longer input stays on its machine.
 pub const LONGEST_INPUT: usize = 4 << 20;
@@ -64,7 +63,18 @@ pub struct BugRow {
 }
 
 pub fn row<T: DeserializeOwned>(value: &Value) -> Option<T> {
-    serde_json::from_slice(value.bytes().filter(|bytes| bytes.len() <= LONGEST_ROW)?).ok()
+    serde_json::from_slice(bytes(value).filter(|bytes| bytes.len() <= LONGEST_ROW)?).ok()
+}
+
+pub(crate) fn bytes(value: &Value) -> Option<&[u8]> {
+    match value {
+        Value::BulkString(bytes) => Some(bytes),
+        _ => None,
+    }
+}
+
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_sequence().unwrap_or_default()
 }
 
 pub fn pack_call((block, callee): (u32, u32)) -> [u8; 8] {
@@ -83,14 +93,14 @@ pub struct Entry<'a> {
 /// The entries in a reply to `XREAD`.
 pub fn entries<'a>(reply: &'a Value, reader: &str) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
-    for stream in reply.list() {
-        let [Value::Bytes(stream), items] = stream.list() else { continue };
-        for item in items.list() {
-            if let [Value::Bytes(id), fields] = item.list()
+    for stream in list(reply) {
+        let [Value::BulkString(stream), items] = list(stream) else { continue };
+        for item in list(items) {
+            if let [Value::BulkString(id), fields] = list(item)
                 && id.len() <= 41
                 && id.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-')
             {
-                entries.push(Entry { stream, id, arrival: arrival(fields.list(), reader) });
+                entries.push(Entry { stream, id, arrival: arrival(list(fields), reader) });
             }
         }
     }
@@ -99,7 +109,7 @@ pub fn entries<'a>(reply: &'a Value, reader: &str) -> Vec<Entry<'a>> {
 
 fn arrival(fields: &[Value], reader: &str) -> Option<Arrival> {
     let field = |name: &str| {
-        fields.as_chunks().0.iter().find(|[key, _]| key.bytes() == Some(name.as_bytes()))?[1].bytes()
+        bytes(&fields.as_chunks().0.iter().find(|[key, _]| bytes(key) == Some(name.as_bytes()))?[1])
     };
     if field("from") == Some(reader.as_bytes()) {
         return None;

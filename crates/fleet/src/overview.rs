@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
+use redis::Value;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::connection::Connection;
 use crate::keys::{CAMPAIGNS, Keys};
 use crate::link::now_ms;
-use crate::resp::Value;
-use crate::{BugRow, Figures, NodeRow, Server, message};
+use crate::message::{self, bytes, list};
+use crate::{BugRow, Figures, NodeRow, Server};
 
 const MOST_ROWS: usize = 200_000;
 
@@ -54,9 +55,8 @@ impl Overview {
 /// `name` may be left out if the server has one campaign.
 pub fn overview(server: &Server, name: Option<&str>) -> Result<Overview> {
     let mut connection = Connection::open(server)?;
-    let names = connection.ask(&[b"SMEMBERS", CAMPAIGNS])?;
-    let mut names: Vec<_> =
-        names.list().iter().filter_map(Value::bytes).map(String::from_utf8_lossy).collect();
+    let names = connection.ask(("SMEMBERS", CAMPAIGNS))?;
+    let mut names: Vec<_> = list(&names).iter().filter_map(bytes).map(String::from_utf8_lossy).collect();
     names.sort();
     let name = match (name, &names[..]) {
         (_, []) => bail!("no campaign has joined {server}"),
@@ -67,22 +67,21 @@ pub fn overview(server: &Server, name: Option<&str>) -> Result<Overview> {
     let keys = Keys::new(&name, "");
     let now = now_ms(&mut connection)?;
     let (nodes, bugs) = (rows(&mut connection, &keys.nodes)?, rows(&mut connection, &keys.bugs)?);
-    let inputs = connection.ask(&[b"SCARD", &keys.known])?.number().unwrap_or(0);
+    let inputs = connection.ask(("SCARD", &keys.known))?;
     Ok(Overview::of(name, nodes, bugs, inputs, now))
 }
 
 /// In the order of their ids.
-fn rows<T: DeserializeOwned>(connection: &mut Connection, hash: &[u8]) -> Result<Vec<T>> {
+fn rows<T: DeserializeOwned>(connection: &mut Connection, hash: &str) -> Result<Vec<T>> {
     let (mut rows, mut cursor, mut read) = (BTreeMap::new(), 0, 0);
     loop {
-        let reply = connection.ask(&[b"HSCAN", hash, cursor.to_string().as_bytes(), b"COUNT", b"1000"])?;
-        let [next, items] = reply.list() else { bail!("the server's list of nodes or bugs is malformed") };
-        for [id, row] in items.list().as_chunks().0 {
-            rows.extend(id.bytes().filter(|id| id.len() <= 256).map(<[u8]>::to_vec).zip(message::row(row)));
+        let (next, items): (u64, Value) = connection.ask(("HSCAN", hash, cursor, "COUNT", 1000))?;
+        for [id, row] in list(&items).as_chunks().0 {
+            rows.extend(bytes(id).filter(|id| id.len() <= 256).map(<[u8]>::to_vec).zip(message::row(row)));
         }
-        read += 1 + items.list().len() / 2;
+        read += 1 + list(&items).len() / 2;
         ensure!(read <= MOST_ROWS, "the server lists more than {MOST_ROWS} nodes or bugs");
-        cursor = next.number().unwrap_or(0);
+        cursor = next;
         if cursor == 0 {
             return Ok(rows.into_values().collect());
         }

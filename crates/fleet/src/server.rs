@@ -26,6 +26,10 @@ impl Server {
         };
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, own_password) = login.split_once(':').unwrap_or((login, ""));
+        ensure!(
+            !user.contains(['?', '#']) && !rest.contains(['?', '#']),
+            "the URL has a query or a fragment, and no option can be set that way; {FORM}"
+        );
         let (place, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, port) = match place.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((host, port)) => (host, port.strip_prefix(':').unwrap_or(port)),
