@@ -3,6 +3,7 @@
 pub mod afl;
 mod arguments;
 mod audit;
+mod child;
 mod config;
 mod custom;
 mod decode;
@@ -18,13 +19,13 @@ mod scratch;
 mod sensors;
 mod server;
 mod switching;
-mod tether;
 mod upkeep;
 mod warm_up;
 mod watch;
 
 pub use arguments::{names_input_file, with_input_file};
 pub use asiago_batch::*;
+pub use child::{Child, Stat, stat};
 pub use config::*;
 pub use decode::Records;
 pub use environment::set_variable;
@@ -33,4 +34,3 @@ pub use keeper::Keeper;
 pub use sandbox::{Denial, Sandbox, denial_counts};
 pub use scratch::{FLEET_PASSWORD_VARIABLE, Scratch};
 pub use sensors::Sensors;
-pub use tether::tether;

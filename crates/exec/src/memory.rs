@@ -1,11 +1,12 @@
 //! The engine's side of the shared memory.
 
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 
 use anyhow::{Context, Result};
 use asiago_abi::{Header, Shared};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 pub struct Memory {
     file: File,
@@ -17,13 +18,7 @@ unsafe impl Send for Memory {}
 
 /// A file that lives in memory and has no path.
 pub fn anonymous_file() -> Result<File> {
-    // SAFETY: the name is a C string.
-    let fd = unsafe { libc::memfd_create(c"asiago".as_ptr(), libc::MFD_CLOEXEC) };
-    if fd < 0 {
-        return Err(io::Error::last_os_error()).context("cannot create a file in memory");
-    }
-    // SAFETY: the descriptor is new.
-    Ok(unsafe { File::from_raw_fd(fd) })
+    Ok(memfd_create(c"asiago", MemfdFlags::CLOEXEC).context("cannot create a file in memory")?.into())
 }
 
 impl Memory {
@@ -32,22 +27,12 @@ impl Memory {
         let file = anonymous_file()?;
         file.set_len(size_of::<Shared>() as u64)
             .context("cannot size the shared memory; lift any `ulimit -f`")?;
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: maps a file of this size at an address of the kernel's choice.
         let shared = unsafe {
-            libc::mmap(
-                std::ptr::null_mut(),
-                size_of::<Shared>(),
-                protection,
-                libc::MAP_SHARED,
-                file.as_raw_fd(),
-                0,
-            )
-        };
-        if shared == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error())
-                .context("cannot map the shared memory; lift any `ulimit -v`");
+            mmap(std::ptr::null_mut(), size_of::<Shared>(), protection, MapFlags::SHARED, &file, 0)
         }
+        .context("cannot map the shared memory; lift any `ulimit -v`")?;
         Ok(Self { file, shared: shared.cast() })
     }
 
@@ -95,6 +80,6 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: no reference outlives `self`.
-        unsafe { libc::munmap(self.shared.cast(), size_of::<Shared>()) };
+        let _ = unsafe { munmap(self.shared.cast(), size_of::<Shared>()) };
     }
 }

@@ -1,7 +1,7 @@
 //! A server's process: how it is started, spoken to and ended.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -9,14 +9,17 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{self, Child, ExitStatus, Stdio};
+use std::process::{self, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use asiago_abi::{CHANNEL_FD, Command, MEMORY_FD, Reply, SERVER_VARIABLE};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{SendFlags, send};
+use rustix::process::{getpid, set_child_subreaper};
 
 use crate::memory::anonymous_file;
-use crate::{Config, Metadata, Scratch, with_input_file};
+use crate::{Child, Config, Metadata, Scratch, with_input_file};
 
 /// How much of the start-up output an error quotes.
 const QUOTED_BYTES: u64 = 4096;
@@ -48,14 +51,12 @@ fn set_stock_options(command: &mut process::Command, config: &Config) {
 
 /// Runs between `fork` and `exec`.
 fn prepare_child(channel: RawFd, memory: RawFd) -> io::Result<()> {
+    // What a run leaves behind then stays among the server's descendants.
+    let _ = set_child_subreaper(Some(getpid()));
     // SAFETY: these are plain system calls on descriptors that the parent holds open.
     unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        // What a run leaves behind then stays among the server's descendants.
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
         // Where this is refused, only the addresses of libraries vary.
         libc::personality(libc::ADDR_NO_RANDOMIZE as _);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         // What the engine was handed is not for the program.
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
         if libc::dup2(channel, CHANNEL_FD) < 0 || libc::dup2(memory, MEMORY_FD) < 0 {
@@ -74,10 +75,9 @@ pub enum Heard {
 
 /// Ends, with all that it has started, when dropped.
 pub struct Process {
-    child: Child,
+    pub child: Child,
     channel: UnixStream,
     output: File,
-    status: Option<ExitStatus>,
 }
 
 impl Process {
@@ -100,8 +100,7 @@ impl Process {
             .env(OsStr::from_bytes(SERVER_VARIABLE.to_bytes()), "1")
             // A symbol that is bound lazily would be bound again for each input.
             .env("LD_BIND_NOW", "1")
-            .stdin(Stdio::null())
-            .process_group(0);
+            .stdin(Stdio::null());
         if shows_output() {
             command.stdout(io::stderr());
         } else {
@@ -113,30 +112,22 @@ impl Process {
         let far_fd = far_end.as_raw_fd();
         // SAFETY: `prepare_child` neither allocates nor takes a lock.
         unsafe { command.pre_exec(move || prepare_child(far_fd, memory)) };
-        let child = command.spawn().with_context(|| {
+        let child = Child::spawn(&mut command).with_context(|| {
             format!("cannot start {} (`ulimit -n` must be 1024 or more)", executable.display())
         })?;
-        Ok(Self { child, channel, output, status: None })
-    }
-
-    pub fn id(&self) -> u32 {
-        self.child.id()
+        Ok(Self { child, channel, output })
     }
 
     /// If the server has ended, the next `listen` tells.
     pub fn send(&self, command: Command) {
-        // SAFETY: sends one byte of a live array.
-        unsafe {
-            libc::send(self.channel.as_raw_fd(), [command as u8].as_ptr().cast(), 1, libc::MSG_NOSIGNAL)
-        };
+        let _ = send(&self.channel, &[command as u8], SendFlags::NOSIGNAL);
     }
 
     pub fn listen(&mut self, patience: Duration) -> Heard {
-        let mut wanted = libc::pollfd { fd: self.channel.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: polls one live entry.
-        if unsafe { libc::poll(&mut wanted, 1, patience.as_millis() as i32) } <= 0 {
+        if poll(&mut [PollFd::new(&self.channel, PollFlags::IN)], patience.try_into().ok().as_ref()) != Ok(1)
+        {
             // A child that the program forked may hold the socket open.
-            return if self.has_ended() { Heard::Gone } else { Heard::Nothing };
+            return if self.child.has_ended() { Heard::Gone } else { Heard::Nothing };
         }
         let mut byte = [0];
         match self.channel.read(&mut byte) {
@@ -145,7 +136,7 @@ impl Process {
             // The program may have closed the socket, and still finish the batch.
             _ => {
                 let closed = Instant::now();
-                while !self.has_ended() {
+                while !self.child.has_ended() {
                     if closed.elapsed() >= patience {
                         return Heard::Nothing;
                     }
@@ -156,47 +147,14 @@ impl Process {
         }
     }
 
-    /// Those that have ended and wait to be reaped included.
-    pub fn children(&self) -> Vec<i32> {
-        children_of(self.id() as i32)
-    }
-
     pub fn forget_output(&self) {
         if self.output.metadata().is_ok_and(|metadata| metadata.len() > KEPT_BYTES) {
             let _ = self.output.set_len(0).and_then(|()| (&self.output).rewind());
         }
     }
 
-    /// Does not reap it, so that its id stays ours to signal.
-    fn has_ended(&self) -> bool {
-        // SAFETY: all zeros is a valid `siginfo_t`, and `waitid` fills it in if the child has ended.
-        unsafe {
-            let mut info: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(libc::P_PID, self.id(), &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
-            info.si_pid() != 0
-        }
-    }
-
-    pub fn signal_group(&self, signal: i32) {
-        if self.status.is_none() {
-            // SAFETY: the group is the child's own, and the child is not reaped yet.
-            unsafe { libc::killpg(self.id() as i32, signal) };
-        }
-    }
-
     pub fn end(&mut self) -> ExitStatus {
-        // Some may have left the group. All are listed first, since a death moves children to another parent.
-        let mut descendants = if self.status.is_none() { self.children() } else { Vec::new() };
-        let mut done = 0;
-        while let Some(&pid) = descendants.get(done) {
-            descendants.extend(children_of(pid));
-            done += 1;
-        }
-        self.signal_group(libc::SIGKILL);
-        // SAFETY: each was the server's descendant a moment ago, and ids are not reused that fast.
-        descendants.into_iter().for_each(|pid| _ = unsafe { libc::kill(pid, libc::SIGKILL) });
-        let _ = self.child.kill();
-        *self.status.get_or_insert_with(|| self.child.wait().unwrap_or_default())
+        self.child.end()
     }
 
     /// The end of what it printed during set-up.
@@ -205,18 +163,5 @@ impl Process {
         let mut bytes = vec![0; len.min(QUOTED_BYTES) as usize];
         let _ = self.output.read_exact_at(&mut bytes, len.saturating_sub(QUOTED_BYTES));
         String::from_utf8_lossy(&bytes).trim_end().to_owned()
-    }
-}
-
-fn children_of(pid: i32) -> Vec<i32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: String =
-        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    lists.split_whitespace().flat_map(str::parse).filter(|&pid| pid > 1).collect()
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.end();
     }
 }

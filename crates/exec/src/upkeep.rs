@@ -109,7 +109,7 @@ impl Upkeep {
         let before = std::mem::replace(&mut self.clutter, home.scratch.clutter());
         home.furniture.fetch_max(self.clutter.saturating_sub(before), Ordering::Relaxed);
         home.set_up_files.lock().into_iter().for_each(|mut files| files.extend(home.scratch.private_files()));
-        self.children = process.children().len();
+        self.children = process.child.children().len();
         self.period = PERIOD.max(self.started.elapsed() * START_UPS);
     }
 
@@ -139,8 +139,8 @@ impl Upkeep {
         let has_strays = match reset {
             // Its runs cannot start a process.
             Reset::Snapshot => false,
-            Reset::Fork => process.children().len() > self.children,
-            Reset::None => process.children().len() > self.children + MOST_CHILDREN,
+            Reset::Fork => process.child.children().len() > self.children,
+            Reset::None => process.child.children().len() > self.children + MOST_CHILDREN,
         };
         if home.is_too_much(clutter) || home.scratch.furnish().is_err() {
             Need::RestartAndClear

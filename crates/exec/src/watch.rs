@@ -4,11 +4,14 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use asiago_abi::{Command, INTERRUPT_SIGNAL, Interrupt, Reply};
+use rustix::process::{Pid, Signal};
 
-use crate::Config;
 use crate::memory::Memory;
 use crate::process::{Heard, Process};
+use crate::{Config, stat};
 
+// SAFETY: it is a real-time signal, and not one of the first few, which libc keeps for itself.
+const INTERRUPT: Signal = unsafe { Signal::from_raw_unchecked(INTERRUPT_SIGNAL) };
 const SHORTEST_TICK: Duration = Duration::from_millis(2);
 const LONGEST_TICK: Duration = Duration::from_millis(20);
 /// How long a run has to heed an interrupt, or to finish after the order to stop.
@@ -78,7 +81,7 @@ impl Watch<'_> {
                     if let Some(why) = self.overrun(spent, process) {
                         header.interrupt.store(why as u32, Ordering::Relaxed);
                         header.interrupt_serial.store(now, Ordering::Release);
-                        process.signal_group(INTERRUPT_SIGNAL);
+                        process.child.signal_group(INTERRUPT);
                         interrupted = Some((why, spent));
                     }
                 }
@@ -93,17 +96,12 @@ impl Watch<'_> {
             Some(Interrupt::Timeout)
         } else if spent > LONGEST_TICK {
             let runner = self.memory.header().runner.load(Ordering::Relaxed);
-            let resident = resident_bytes(runner).or_else(|| resident_bytes(process.id()))?;
+            let runner = i32::try_from(runner).ok().and_then(Pid::from_raw);
+            let resident = runner.and_then(stat).or_else(|| stat(process.child.id()))?.resident;
             (resident > self.config.memory_limit.saturating_add(self.config.memory_limit / 4 + MEMORY_SLACK))
                 .then_some(Interrupt::OutOfMemory)
         } else {
             None
         }
     }
-}
-
-fn resident_bytes(pid: u32) -> Option<u64> {
-    let pages: u64 =
-        std::fs::read_to_string(format!("/proc/{pid}/statm")).ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * 4096)
 }

@@ -1,16 +1,12 @@
 //! Runs one process within bounds on its time, memory and output.
 
-use std::fs;
 use std::io::{self, PipeReader, Read};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use asiago_exec::tether;
+use asiago_exec::{Child, Stat, stat};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, prlimit, waitid,
-};
+use rustix::process::{Resource, Rlimit, Signal, kill_process, prlimit};
 
 /// How much of the start, and of the end, of standard error is kept.
 const KEPT_OUTPUT: usize = 256 << 10;
@@ -51,34 +47,28 @@ pub enum Stdout {
 pub fn run(command: &mut Command, limits: Limits, stdout: Stdout) -> io::Result<Finished> {
     let (pipe, writer) = io::pipe()?;
     command.stdout(if stdout == Stdout::Kept { writer.try_clone()?.into() } else { Stdio::null() });
-    let mut child = tether(command).stderr(writer).process_group(0).spawn()?;
+    let mut child = Child::spawn(command.stderr(writer))?;
     // Our copies of the pipe's other end would keep it open.
     command.stdout(Stdio::null()).stderr(Stdio::null());
-    let pid = Pid::from_child(&child);
-    // Both are a courtesy, and fail only if the process has ended. The second binds its children too.
-    let bound = |value| Rlimit { current: Some(value), maximum: Some(value) };
-    let _ = prlimit(Some(pid), Resource::Core, bound(0));
-    let _ = prlimit(Some(pid), Resource::Cpu, bound((limits.time + 2 * LAST_WORDS).as_secs()));
+    // It binds the children too, and fails only if the process has ended.
+    let seconds = Some((limits.time + 2 * LAST_WORDS).as_secs());
+    let _ = prlimit(Some(child.id()), Resource::Cpu, Rlimit { current: seconds, maximum: seconds });
 
     let mut output = Output { pipe: Some(pipe), kept: Vec::new() };
-    let end = watch(pid, &mut output, limits);
-    // The process is not reaped yet, so its id still names its group and no other.
-    let _ = kill_process_group(pid, Signal::KILL);
-    let _ = child.kill();
-    let status = child.wait()?;
+    let end = watch(&child, &mut output, limits)?;
+    let status = child.end();
     let deadline = Instant::now() + Duration::from_secs(1);
     while output.read_within(Duration::ZERO) && Instant::now() < deadline {}
-    Ok(Finished { end: end?, status, stderr: String::from_utf8_lossy(&output.kept).into_owned() })
+    Ok(Finished { end, status, stderr: String::from_utf8_lossy(&output.kept).into_owned() })
 }
 
-fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
+fn watch(child: &Child, output: &mut Output, limits: Limits) -> io::Result<End> {
     let mut asleep = Duration::ZERO;
     let mut aborted: Option<(End, Instant)> = None;
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    while waitid(WaitId::Pid(pid), peek)?.is_none() {
+    while !child.has_ended() {
         let before = Instant::now();
         output.read_within(TICK);
-        let Usage { cpu, resident, is_runnable } = usage(pid).unwrap_or_default();
+        let Stat { cpu, resident, is_runnable } = stat(child.id()).unwrap_or_default();
         if !is_runnable {
             // If we were kept waiting ourselves, we do not know what it did meanwhile.
             asleep += before.elapsed().min(4 * TICK);
@@ -90,28 +80,10 @@ fn watch(pid: Pid, output: &mut Output, limits: Limits) -> io::Result<End> {
             None if cpu.max(asleep) > limits.time => End::OutOfTime,
             None => continue,
         };
-        kill_process(pid, Signal::ABORT)?;
+        kill_process(child.id(), Signal::ABORT)?;
         aborted = Some((end, Instant::now()));
     }
     Ok(aborted.map_or(End::ByItself, |(end, _)| end))
-}
-
-#[derive(Default)]
-struct Usage {
-    cpu: Duration,
-    resident: u64,
-    is_runnable: bool,
-}
-
-fn usage(pid: Pid) -> Option<Usage> {
-    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // proc(5) numbers the fields from 1, and the second is a name in brackets that may hold anything.
-    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-    let cpu_ms = (field(14)? + field(15)?) * 1000 / rustix::param::clock_ticks_per_second();
-    let resident = field(24)? * rustix::param::page_size() as u64;
-    Some(Usage { cpu: Duration::from_millis(cpu_ms), resident, is_runnable: fields[0] == "R" })
 }
 
 struct Output {

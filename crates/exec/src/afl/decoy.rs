@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 static OVERDUE: AtomicBool = AtomicBool::new(false);
 
@@ -15,7 +16,7 @@ pub fn is_overdue() -> bool {
 }
 
 pub struct Decoy {
-    id: i32,
+    id: Pid,
     watcher: Option<JoinHandle<()>>,
 }
 
@@ -25,7 +26,7 @@ impl Decoy {
         let id = unsafe {
             let id = libc::fork();
             if id == 0 {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
                 libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0);
                 // It ends at any signal that has a handler.
                 libc::pause();
@@ -33,21 +34,19 @@ impl Decoy {
             }
             id
         };
-        if id < 0 {
-            return Err(io::Error::last_os_error()).context("cannot start a process");
-        }
+        let id = Pid::from_raw(id.max(0))
+            .ok_or_else(io::Error::last_os_error)
+            .context("cannot start a process")?;
         let watcher = thread::spawn(move || {
-            // SAFETY: all zeros is a valid `siginfo_t`. The child is not reaped, so its id stays ours to signal.
-            unsafe {
-                libc::waitid(libc::P_PID, id as u32, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
-            };
+            // The child is not reaped, so its id stays ours to signal.
+            let _ = process::waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
             OVERDUE.store(true, Ordering::Relaxed);
         });
         Ok(Self { id, watcher: Some(watcher) })
     }
 
     pub fn id(&self) -> u32 {
-        self.id as u32
+        self.id.as_raw_pid() as u32
     }
 
     pub fn replace(&mut self) -> Result<()> {
@@ -59,11 +58,9 @@ impl Decoy {
 
     fn end(&mut self) {
         let Some(watcher) = self.watcher.take() else { return };
-        // SAFETY: it is our child, and is reaped only below.
-        unsafe { libc::kill(self.id, libc::SIGKILL) };
+        let _ = process::kill_process(self.id, Signal::KILL);
         let _ = watcher.join();
-        // SAFETY: the status may be null.
-        unsafe { libc::waitpid(self.id, std::ptr::null_mut(), 0) };
+        let _ = process::waitpid(Some(self.id), WaitOptions::empty());
     }
 }
 
