@@ -41,6 +41,7 @@ check() (
 
 cd "$work"
 cargo install --quiet --locked "$@" --path "$root/crates/asiago" --root path
+path/bin/asiago --version
 check path "$work/path/bin"
 
 package=$("$root/scripts/deb.sh" "$work/path/bin" "$work")
@@ -51,4 +52,5 @@ check deb "$work/deb/usr/bin"
 # Cargo would take what it built from the checkout for the commit.
 unset CARGO_TARGET_DIR
 cargo install --quiet --locked "$@" --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" --root git asiago
+git/bin/asiago --version
 check git "$work/git/bin"

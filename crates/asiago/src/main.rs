@@ -30,7 +30,7 @@ fn main() -> ExitCode {
     if let Some(code) = bundle::run_if_bundled() {
         return code;
     }
-    asiago_alias::ensure();
+    asiago_variant::tools::link_cxx_compiler();
     let exit = run(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);
         Exit::Failure

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
-pub use redis::Value;
+use redis::Value;
 
 use crate::LONGEST_INPUT;
 

@@ -144,7 +144,7 @@ fn a_self_signed_certificate_works_if_it_is_trusted_and_names_the_host() {
         ("leaf", "leaf", "refusal: []"),
         ("plain", "leaf", "set SSL_CERT_FILE"),
         ("nameless", "nameless", "subjectAltName"),
-        ("expired", "expired", "certificate expired"),
+        ("expired", "expired", "Expired"),
     ] {
         let tls = "--port 0 --tls-port PORT --tls-auth-clients no --tls-key-file key --tls-cert-file";
         let redis = Redis::start(folder.path(), &format!("{tls} {own}"));

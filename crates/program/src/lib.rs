@@ -7,6 +7,7 @@ mod graph;
 mod model;
 mod prune;
 mod reach;
+mod system;
 
 pub use choose::{Aim, Change, Chooser, Frame, Place, Role, Waypoint};
 pub use distance::{Distances, blocks_off_path};
@@ -14,3 +15,4 @@ pub use graph::{Graph, Growth};
 pub use model::*;
 pub use prune::{checks_run, pruned};
 pub use reach::Reach;
+pub use system::is_system_source;

@@ -18,6 +18,7 @@ mod policy;
 mod run;
 mod status;
 mod store;
+mod text;
 
 pub use asiago_abi::{Kind, Sanitizer, Severity};
 pub use bytes::Bytes;
@@ -34,3 +35,4 @@ pub use run::{Argument, Place, Run, SanitizerOption};
 pub use status::{Activity, Denied, Sample};
 pub use status::{StageStatus, Status};
 pub use store::Store;
+pub use text::decode_text;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::inputs::cannot_read;
-use crate::{Bug, Finding, ID_DIGITS, Kind, Sanitizer, Severity, State};
+use crate::{Bug, Finding, ID_DIGITS, Kind, Sanitizer, Severity, State, decode_text};
 
 /// A set of bugs, named by one word.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,9 +101,9 @@ impl Policy {
     pub fn read(fail_on: Vec<Class>, accepted: Option<&Path>) -> Result<Self> {
         let mut policy = Self { fail_on, accepted: Vec::new() };
         if let Some(path) = accepted {
-            let text = fs::read(path).with_context(|| cannot_read(path))?;
+            let text = decode_text(&fs::read(path).with_context(|| cannot_read(path))?);
             for (number, line) in (1..).zip(String::from_utf8_lossy(&text).lines()) {
-                let acceptance = Acceptance::parse(line.trim_start_matches('\u{feff}'));
+                let acceptance = Acceptance::parse(line);
                 policy.accepted.extend(acceptance.with_context(|| format!("{}:{number}", path.display()))?);
             }
         }

@@ -79,7 +79,7 @@ impl Inquiry<'_> {
 
 impl Triage {
     pub fn confirm(&mut self, suspicion: &Suspicion) -> Result<Verdict> {
-        let presumed = self.presume(suspicion)?;
+        let presumed = self.presume(suspicion);
         self.look_for(suspicion, presumed)
     }
 

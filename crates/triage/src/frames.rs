@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use asiago_program::is_system_source;
 use asiago_store::Frame;
 
 use crate::symbolize::Symbol;
@@ -23,10 +24,6 @@ const RUNTIME_PREFIXES: &[&str] = &[
     "__libc_",
 ];
 
-/// Where the inline code of libc, the C++ library and the compiler comes from.
-const SYSTEM_SOURCES: &[&str] = &["/include/c++/", "/lib/clang/", "/compiler-rt/lib/", "-linux-gnu/bits/"];
-const LIBC_HEADERS: &[&str] = &["ctype.h", "stdio.h", "stdlib.h", "string.h", "wchar.h"];
-
 /// The frames that have a source line in the program. Runtimes, interceptors and libc have none, which
 /// sets them apart even where a name such as `strcpy` or `main` does not.
 pub(crate) fn of_program(symbols: &[Symbol]) -> Vec<Frame> {
@@ -44,12 +41,8 @@ fn is_runtime(function: &str) -> bool {
 
 fn has_source(frame: &Frame) -> bool {
     let file = frame.file.as_str();
-    // Without debug information the symbolizer gives the object's bare file name and line 0.
     let has_line_table = frame.line != 0 || file.contains('/');
-    has_line_table
-        && !file.ends_with(".rs")
-        && !SYSTEM_SOURCES.iter().any(|part| file.contains(part))
-        && !file.strip_prefix("/usr/include/").is_some_and(|header| LIBC_HEADERS.contains(&header))
+    has_line_table && !file.ends_with(".rs") && !is_system_source(file)
 }
 
 /// Removes `.` and `..`, which include paths leave in file names.

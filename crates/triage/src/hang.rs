@@ -65,6 +65,6 @@ impl Triage {
             return Ok(None);
         }
         let stop = run.errors.iter().rfind(|error| error.kind == Kind::Abort);
-        self.frames(stop.map_or(&[], |stop| &stop.stack), executable).map(Some)
+        Ok(Some(self.frames(stop.map_or(&[], |stop| &stop.stack), executable)))
     }
 }

@@ -10,7 +10,6 @@ mod absence;
 mod by_hand;
 mod confirm;
 mod details;
-mod dwarf;
 mod frames;
 mod group;
 mod hang;

@@ -16,7 +16,7 @@ use asiago_store::{Case, Kind};
 use crate::options::{Options, Setting};
 use crate::process::{self, End, Limits, Stdout};
 use crate::report::last_lines;
-use crate::symbolize::QUICK_OPTIONS;
+use crate::symbolize::{QUICK_OPTIONS, locate};
 use crate::{Doubt, Entry, Triage, log};
 
 /// How much of a sanitizer's log is read.
@@ -82,10 +82,8 @@ impl Triage {
         if let Some(options) = options {
             // LSan has built-in suppressions, and a program can add more that we cannot see.
             let symbolize = options.look_for_leaks || self.has_suppressions();
-            let setting = Setting {
-                log: &folder.path().join("log"),
-                symbolizer: self.symbolizer.path().filter(|_| symbolize),
-            };
+            let symbolizer = symbolize.then(locate).flatten();
+            let setting = Setting { log: &folder.path().join("log"), symbolizer: symbolizer.as_deref() };
             command.envs(options.environment(&setting)).env("LLVM_SYMBOLIZER_OPTS", QUICK_OPTIONS.join(" "));
         }
         let watched = (self.config.entry == Entry::Main).then(|| self.reads.watch(&file)).transpose()?;

@@ -50,7 +50,7 @@ impl Triage {
         run: &Observation,
         witness: Witness,
     ) -> Result<Report> {
-        let mut frames = self.frames(&error.stack, &run.executable)?;
+        let mut frames = self.frames(&error.stack, &run.executable);
         if let Some((file, line)) = &error.source {
             match frames.first_mut() {
                 Some(top) if base_name(&top.file) == base_name(file) => top.line = *line,
@@ -68,10 +68,10 @@ impl Triage {
         }
         for (stack, headings) in [(&mut bug.allocated, details::ALLOCATED), (&mut bug.freed, details::FREED)]
         {
-            *stack = self.frames(&details::stack_under(&error.text, headings), &run.executable)?;
+            *stack = self.frames(&details::stack_under(&error.text, headings), &run.executable);
             stack.truncate(group::FRAMES);
         }
-        let holder = self.frames(&details::stack_under(&error.text, details::HOLDER), &run.executable)?;
+        let holder = self.frames(&details::stack_under(&error.text, details::HOLDER), &run.executable);
         bug.object = details::object(&bug, &error.text, holder.last()).unwrap_or_default();
         let mut text = self.symbolize_text(&error.text, &run.executable)?;
         let last_lines = last_lines(&run.stderr);
@@ -87,15 +87,13 @@ impl Triage {
         Ok(Report { bug, text })
     }
 
-    pub(crate) fn frames(&mut self, stack: &[Address], executable: &Path) -> Result<Vec<Frame>> {
-        let mut symbols = Vec::new();
-        for address in stack {
-            symbols.extend(self.symbols(address, executable)?);
-        }
-        Ok(frames::of_program(&symbols))
+    pub(crate) fn frames(&mut self, stack: &[Address], executable: &Path) -> Vec<Frame> {
+        frames::of_program(&Vec::from_iter(
+            stack.iter().flat_map(|address| self.symbols(address, executable)),
+        ))
     }
 
-    fn symbols(&mut self, address: &Address, executable: &Path) -> Result<Vec<Symbol>> {
+    fn symbols(&mut self, address: &Address, executable: &Path) -> Vec<Symbol> {
         self.symbolizer.symbols(address.module.as_deref().map_or(executable, Path::new), address.offset)
     }
 
@@ -113,7 +111,7 @@ impl Triage {
                 }
                 continue;
             };
-            for symbol in self.symbols(&address, executable)? {
+            for symbol in self.symbols(&address, executable) {
                 if symbol.function_name.starts_with("asiago_runtime::") {
                     continue;
                 }

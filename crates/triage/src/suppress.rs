@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use asiago_store::{Bug, Sanitizer};
+use asiago_store::{Bug, Sanitizer, decode_text};
 
 const KINDS: [&str; 2] = ["type-aliasing-violation", "type"];
 
@@ -24,12 +24,12 @@ impl Suppressions {
         let Some(path) = path.filter(|path| !path.is_empty()) else { return Ok(Self::default()) };
         let text =
             fs::read(path).with_context(|| format!("cannot read {path}, which TYSAN_OPTIONS names"))?;
-        Self::parse(&String::from_utf8_lossy(&text)).with_context(|| format!("cannot use {path}"))
+        Self::parse(text).with_context(|| format!("cannot use {path}"))
     }
 
-    fn parse(text: &str) -> Result<Self> {
-        let mut patterns = Vec::new();
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+    fn parse(text: impl AsRef<[u8]>) -> Result<Self> {
+        let (text, mut patterns) = (decode_text(text.as_ref()), Vec::new());
+        for (number, line) in (1..).zip(String::from_utf8_lossy(&text).lines().map(str::trim)) {
             match line.split_once(':') {
                 _ if line.is_empty() || line.starts_with('#') => {}
                 Some((kind, pattern)) if KINDS.contains(&kind) => patterns.push(pattern.trim().into()),

@@ -128,7 +128,7 @@ impl Triage {
                 Suppressions::default()
             },
             config,
-            symbolizer: Symbolizer::start()?,
+            symbolizer: Symbolizer::default(),
             sources: Sources::default(),
             reads: ReadWatch::default(),
             has_suppressions: None,
@@ -136,10 +136,10 @@ impl Triage {
     }
 
     /// The bug that a suspicion would be, going by its own stack.
-    pub fn presume(&mut self, suspicion: &Suspicion) -> Result<Bug> {
+    pub fn presume(&mut self, suspicion: &Suspicion) -> Bug {
         let stack: Vec<_> = suspicion.stack.iter().copied().map(log::Address::before_return).collect();
-        let frames = self.frames(&stack, suspicion.executable)?;
-        Ok(group::bug(suspicion.sanitizer, suspicion.kind, frames, &mut self.sources))
+        let frames = self.frames(&stack, suspicion.executable);
+        group::bug(suspicion.sanitizer, suspicion.kind, frames, &mut self.sources)
     }
 
     /// Where the faulty line of a bug from an earlier build is now, going by its code.

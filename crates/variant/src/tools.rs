@@ -21,8 +21,12 @@ pub fn linker() -> Result<PathBuf> {
     llvm_tool("ld.lld", "lld")
 }
 
-pub fn symbolizer() -> Result<PathBuf> {
-    llvm_tool("llvm-symbolizer", "llvm")
+/// Makes the link `asiago-c++` beside the running executable, since `cargo install` cannot.
+pub fn link_cxx_compiler() {
+    if let Some(own) = env::current_exe().ok().filter(|own| own.with_file_name("asiago-cc").is_file()) {
+        // It fails if the link is there, or if the folder is not ours to change.
+        let _ = std::os::unix::fs::symlink("asiago-cc", own.with_file_name("asiago-c++"));
+    }
 }
 
 /// `asiago-cc`: `$ASIAGO_CC`, or the one beside the running executable, or the one on the `PATH`.

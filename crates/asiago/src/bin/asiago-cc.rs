@@ -2,6 +2,6 @@
 #![forbid(unsafe_code)]
 
 fn main() -> std::process::ExitCode {
-    asiago_alias::ensure();
+    asiago_variant::tools::link_cxx_compiler();
     asiago_compiler::main()
 }

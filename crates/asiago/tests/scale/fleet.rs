@@ -1,11 +1,10 @@
 //! `--fleet`, against a server of the test's own on loopback.
 
 use std::fs;
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::Command;
 
-use asiago_fleet::{Arrival, LONGEST_INPUT, Link, Member, Server, resp};
+use asiago_fleet::{Arrival, LONGEST_INPUT, Link, Member, Server};
 use serde_json::Value;
 
 use crate::common::{Workspace, run};
@@ -154,7 +153,7 @@ fn tls_and_an_acl_password_work_and_the_password_shows_nowhere() {
 fn what_arrives_is_checked_and_run_again() {
     let (space, port) = (harness(ROOMS), free_port());
     let (_server, url) = (redis(&space, &format!("--port {port}")), format!("redis://127.0.0.1:{port}"));
-    let (mut socket, mut wire) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), Vec::new());
+    let mut connection = redis::Client::open(url.as_str()).unwrap().get_connection().unwrap();
     let overlong = [&b"brie!"[..], &vec![0; LONGEST_INPUT]].concat();
     for (stream, field, value) in [
         ("inputs", "input", &overlong[..]),
@@ -164,11 +163,10 @@ fn what_arrives_is_checked_and_run_again() {
         ("inputs", "input", b"gouda"),
     ] {
         let key = format!("asiago:program:{stream}");
-        resp::write(&[b"XADD", key.as_bytes(), b"*", field.as_bytes(), value], &mut wire);
+        redis::cmd("XADD").arg((key, "*", field, value)).exec(&mut connection).unwrap();
     }
     let row = br#"{"id": "../x", "kind": "\u001b[2J"}"#;
-    resp::write(&[b"HSET", b"asiago:program:bugs", b"../x", row, b"junk", b"{"], &mut wire);
-    socket.write_all(&wire).unwrap();
+    redis::cmd("HSET").arg(("asiago:program:bugs", "../x", row, "junk", "{")).exec(&mut connection).unwrap();
 
     let mut node = Background::asiago(
         &space,

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use asiago_engine::Dictionary;
-use asiago_fleet::{BugRow, NodeRow, Overview, Server, message, resp};
+use asiago_fleet::{BugRow, NodeRow, Overview, Server, message, reply};
 use asiago_mutate::{Material, Mutation, Rng, Style};
 use asiago_program::{Change, Chooser, Frame, Place, Program, Sanitizer};
 use asiago_store::{Policy, Store};
@@ -227,13 +227,13 @@ fn fleet_messages() {
     let replies = [
         "*2\r\n*2\r\n$1\r\ni\r\n*2\r\n*2\r\n$3\r\n1-0\r\n*4\r\n$4\r\nfrom\r\n$2\r\nme\r\n$5\r\ninput\r\n$1\r\nx\r\n\
          *2\r\n$3\r\n2-0\r\n*2\r\n$7\r\nfinding\r\n$0\r\n\r\n\
-         *2\r\n+c\r\n*1\r\n*2\r\n+3-1\r\n*2\r\n+calls\r\n+12345678123\r\n",
+         *2\r\n$1\r\nc\r\n*1\r\n*2\r\n$3\r\n3-1\r\n*2\r\n$5\r\ncalls\r\n$11\r\n12345678123\r\n",
         "*4\r\n:12\r\n$-1\r\n-ERR no\r\n*-1\r\n",
     ];
     mutate("reply", 20_000, &replies, |mut wire| {
-        let Ok(reply) = resp::read(&mut wire) else { return false };
+        let Ok(reply) = reply::read(&mut wire) else { return false };
         assert!(message::entries(&reply, "me").iter().all(|entry| entry.id.is_ascii()));
-        reply.list().iter().for_each(|item| _ = item.number());
+        reply.into_sequence().into_iter().flatten().for_each(|item| _ = redis::from_redis_value::<u64>(item));
         true
     });
     let rows = [
@@ -241,7 +241,7 @@ fn fleet_messages() {
         r#"{"id":"ab","kind":"abort","place":"f at a.c:1","also":["cd"]}"#,
     ];
     mutate("row", 10_000, &rows, |text| {
-        let value = resp::Value::Bytes(text.to_vec());
+        let value = redis::Value::BulkString(text.to_vec());
         let (node, bug) = (message::row::<NodeRow>(&value), message::row::<BugRow>(&value));
         let nodes = [node.clone(), node.clone()].into_iter().flatten().collect();
         serde_json::to_string(&Overview::of("name".into(), nodes, bug.into_iter().collect(), 1, 5)).unwrap();

@@ -141,7 +141,7 @@ impl Judge {
 
     /// The bug that a suspect would be, going by its own stack.
     pub fn presume(&mut self, Sighted { suspect, executable, .. }: &Sighted) -> Result<Bug> {
-        self.triage()?.presume(&suspicion(&Case::default(), suspect, executable, false))
+        Ok(self.triage()?.presume(&suspicion(&Case::default(), suspect, executable, false)))
     }
 
     /// What our runtime presumes of each of `inputs` that ran, as the last of the case.
@@ -170,7 +170,7 @@ impl Judge {
         }
         let triage = self.triage()?;
         let mut presume = |suspect: &Suspect| triage.presume(&suspicion(case, suspect, &executable, false));
-        suspects.iter().map(|suspects| suspects.iter().map(&mut presume).collect()).collect()
+        Ok(suspects.iter().map(|suspects| suspects.iter().map(&mut presume).collect()).collect())
     }
 
     /// Looks for a known bug in a fresh process, and returns all that was confirmed on the way; `None` if

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use asiago_engine::Dictionary;
-use asiago_store::list_inputs;
+use asiago_store::{decode_text, list_inputs};
 
 use crate::event::{Event, Events};
 
@@ -24,22 +24,11 @@ pub(crate) fn read_up_to(path: &Path, limit: u64) -> std::io::Result<Option<Vec<
     Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
-/// As UTF-8 if a byte-order mark says that it is UTF-16, which is what PowerShell's `>` writes.
 pub(crate) fn read_text(path: &Path) -> Result<Vec<u8>> {
     let name = path.display();
     let bytes = read_up_to(path, LARGEST_TEXT).with_context(|| format!("cannot read {name}"))?;
     let bytes = bytes.with_context(|| format!("{name} is over the limit of {} MiB", LARGEST_TEXT >> 20))?;
-    let decode = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units).into_bytes()
-    };
-    Ok(match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => decode(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode(rest, u16::from_be_bytes),
-        _ if bytes.contains(&b'\n') => bytes,
-        // Its lines end in carriage returns alone.
-        _ => bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
-    })
+    Ok(decode_text(&bytes))
 }
 
 /// Each is a file, or a folder with one token a file.

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
-use asiago_program::{BlockId, Program, Target};
+use asiago_program::{BlockId, Program, Target, is_system_source};
 use asiago_store::{Blocker, Unreached};
 
 use super::Visits;
-use super::lines::is_system;
 
 /// How many lines are listed behind a blocker.
 const LINES_BEHIND: usize = 8;
@@ -15,7 +14,7 @@ const LINES_BEHIND: usize = 8;
 /// The blockers, and the functions whose checks lie behind none; both with the most checks first.
 pub(super) fn rank(model: &Program, blocks: &[Visits]) -> (Vec<(BlockId, Blocker)>, Vec<Unreached>) {
     let ways = ways(model, blocks);
-    let is_own: Vec<_> = model.files.iter().map(|path| !is_system(path)).collect();
+    let is_own: Vec<_> = model.files.iter().map(|path| !is_system_source(path)).collect();
     let (mut blocked, mut uncalled) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for target in model.targets.iter().filter(|target| blocks[target.block.index()].inputs == 0) {
         let function = model.blocks[target.block.index()].function;
@@ -65,7 +64,8 @@ fn ways(model: &Program, blocks: &[Visits]) -> Vec<Option<(BlockId, u32)>> {
     let mut ways = vec![None; blocks.len()];
     let mut queue = VecDeque::new();
     for (id, block) in (0..).map(BlockId).zip(&model.blocks) {
-        let is_own = || block.location.is_some_and(|place| !is_system(&model.files[place.file.index()]));
+        let is_own =
+            || block.location.is_some_and(|place| !is_system_source(&model.files[place.file.index()]));
         if blocks[id.index()].example.is_some() && block.is_conditional() && is_own() {
             queue.extend(block.successors.iter().map(|&side| (side, id, 0)));
         }

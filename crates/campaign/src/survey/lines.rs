@@ -2,15 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use asiago_program::{Location, Program};
+use asiago_program::{Location, Program, is_system_source};
 use asiago_store::{FileCoverage, FunctionCoverage, LineCoverage};
 
 use super::Visits;
-
-/// The inline code of libc, the C++ library and the compiler, which is not the user's to cover.
-pub(super) fn is_system(file: &str) -> bool {
-    ["/include/c++/", "/lib/clang/", "-linux-gnu/bits/"].iter().any(|part| file.contains(part))
-}
 
 pub(super) fn base_name(file: &str) -> &str {
     file.rsplit('/').next().unwrap_or(file)
@@ -44,7 +39,7 @@ pub(super) fn files(model: &Program, blocks: &[Visits], sources: &[Option<String
         ..FileCoverage::default()
     };
     let mut files: Vec<_> = model.files.iter().zip(sources).map(file).collect();
-    let is_own: Vec<_> = model.files.iter().map(|path| !is_system(path)).collect();
+    let is_own: Vec<_> = model.files.iter().map(|path| !is_system_source(path)).collect();
     for (place, line) in lines.into_iter().filter(|(place, _)| place.line != 0 && is_own[place.file.index()])
     {
         files[place.file.index()].lines.push(LineCoverage { line: place.line, ..line });

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use asiago_exec::{Batch, Executor, Want};
-use asiago_program::{BlockId, EdgeId, Program, Reach};
+use asiago_program::{BlockId, EdgeId, Program, Reach, is_system_source};
 use asiago_store::{Bytes, Coverage, Finding, Frame, State, Store};
 use asiago_variant::Variant;
 
@@ -88,7 +88,7 @@ impl Survey {
             // Now, and not at the end, by when the user may be editing them.
             let copy = |path: &String| {
                 let text =
-                    (!lines::is_system(path) && Path::new(path).is_file()).then(|| fs::read(path).ok());
+                    (!is_system_source(path) && Path::new(path).is_file()).then(|| fs::read(path).ok());
                 text.flatten().map(|text| store.save_source(&text)).transpose()
             };
             self.sources = self.model.files.iter().map(copy).collect::<Result<_>>()?;

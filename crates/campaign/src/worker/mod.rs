@@ -62,7 +62,7 @@ impl<'a> Worker<'a> {
         let started = Instant::now();
         let main = launcher.start_main()?;
         let mut judge = Judge::new(launcher, started.elapsed())?;
-        // The symbolizer starts while the search does.
+        // Suppressions that cannot be read are an error now, and not at the first suspect.
         judge.triage()?;
         let mut worker = Self {
             runner: MainRunner::start(plan, launcher, shared, index, store, main)?,

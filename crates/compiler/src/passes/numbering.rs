@@ -106,7 +106,7 @@ fn is_library_glue(module: &Module, function: Value, nodes: &[Node]) -> bool {
 }
 
 fn is_system_header(file: &str) -> bool {
-    file.starts_with("/usr/include/") || file.contains("/include/c++/") || file.contains("/lib/clang/")
+    file.starts_with("/usr/include/") || asiago_program::is_system_source(file)
 }
 
 impl Numbering {

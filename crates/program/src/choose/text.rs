@@ -2,22 +2,8 @@
 
 /// The lines of a text, without a byte-order mark, colour codes and carriage returns.
 pub fn lines(text: &[u8]) -> Vec<String> {
-    String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines().map(without_colour).collect()
-}
-
-fn without_colour(line: &str) -> String {
-    let mut plain = String::with_capacity(line.len());
-    let mut characters = line.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\u{1b}' if characters.next() == Some('[') => {
-                characters.find(|last| ('@'..='~').contains(last));
-            }
-            '\u{1b}' | '\r' => {}
-            _ => plain.push(character),
-        }
-    }
-    plain
+    let plain = |line: &str| console::strip_ansi_codes(line).replace(['\r', '\u{1b}'], "");
+    String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines().map(plain).collect()
 }
 
 /// Splits `FILE:LINE` or `FILE:LINE:COLUMN`.
