@@ -11,6 +11,18 @@ use rustix::process::{
     set_parent_process_death_signal, setrlimit, waitid,
 };
 
+/// The process dumps no core, and the kernel kills it when the thread that starts it ends, be it by `kill -9`.
+pub fn tether(command: &mut Command) -> &mut Command {
+    // SAFETY: between `fork` and `exec` this makes plain system calls.
+    unsafe {
+        command.pre_exec(|| {
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+            Ok(())
+        })
+    }
+}
+
 pub struct Child {
     process: process::Child,
     /// Until it is reaped, its id is ours to signal.
@@ -18,17 +30,8 @@ pub struct Child {
 }
 
 impl Child {
-    /// It dumps no core, and the kernel kills it when the thread that starts it ends, be it by `kill -9`.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        // SAFETY: between `fork` and `exec` this makes plain system calls.
-        unsafe {
-            command.pre_exec(|| {
-                let _ = set_parent_process_death_signal(Some(Signal::KILL));
-                let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-                Ok(())
-            })
-        };
-        Ok(Self { process: command.process_group(0).spawn()?, status: None })
+        Ok(Self { process: tether(command).process_group(0).spawn()?, status: None })
     }
 
     pub fn id(&self) -> Pid {

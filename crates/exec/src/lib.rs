@@ -25,7 +25,7 @@ mod watch;
 
 pub use arguments::{names_input_file, with_input_file};
 pub use asiago_batch::*;
-pub use child::{Child, Stat, stat};
+pub use child::{Child, Stat, stat, tether};
 pub use config::*;
 pub use decode::Records;
 pub use environment::set_variable;

@@ -40,7 +40,7 @@ pub(super) fn pair(name: &str, value: &str) -> String {
 /// The sanitizers know neither a byte-order mark nor a line that ends in a carriage return alone.
 pub(super) fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let text = String::from_utf8_lossy(&asiago_store::decode_text(&bytes)).into_owned();
     ensure!(!text.contains('\0'), "{} is not text; save it as UTF-8", path.display());
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
