@@ -32,7 +32,7 @@ impl Dictionary {
             if line.is_empty() || line.starts_with(b"#") {
                 continue;
             }
-            match parse_line(line) {
+            match parse_line(&line) {
                 Ok(token) if token.is_empty() => {}
                 Ok(token) => dictionary.tokens.push(token),
                 Err(problem) => dictionary.warnings.push(Warning { line: index + 1, problem }),
@@ -43,21 +43,11 @@ impl Dictionary {
 }
 
 /// Without the white space and the colour codes at its ends. Those inside the quotes belong to the token.
-fn trim(line: &[u8]) -> &[u8] {
-    let is_parameter = |byte: &&u8| byte.is_ascii_digit() || **byte == b';';
-    let mut line = line.trim_ascii();
-    while let Some(code) = line.strip_prefix(b"\x1b[")
-        && let [b'm' | b'K', rest @ ..] = &code[code.iter().take_while(is_parameter).count()..]
-    {
-        line = rest.trim_ascii();
-    }
-    while let [code @ .., b'm' | b'K'] = line
-        && let Some(rest) =
-            code[..code.len() - code.iter().rev().take_while(is_parameter).count()].strip_suffix(b"\x1b[")
-    {
-        line = rest.trim_ascii();
-    }
-    line
+fn trim(line: &[u8]) -> Vec<u8> {
+    let plain = |end| console::strip_ansi_codes(&String::from_utf8_lossy(end)).as_bytes().to_vec();
+    let open = line.iter().position(|&byte| byte == b'"').unwrap_or(0);
+    let close = line.iter().rposition(|&byte| byte == b'"').unwrap_or(0);
+    [&plain(&line[..open]), &line[open..close], &plain(&line[close..])].concat().trim_ascii().to_vec()
 }
 
 fn parse_line(line: &[u8]) -> Result<Vec<u8>, &'static str> {

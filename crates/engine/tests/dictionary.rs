@@ -25,6 +25,11 @@ fn files_from_windows() {
 }
 
 #[test]
+fn colour_codes_count_only_inside_the_quotes() {
+    check("\x1b[32m# no\x1b[0m\n\x1b[1;32m a=\"\x1b[0m\" \x1b[m\x1b[K\n\x1b[0m", &[b"\x1b[0m"], &[]);
+}
+
+#[test]
 fn escapes() {
     check(r#""\\\"\x00\xfF\n\r\t\0\101\1018""#, &[b"\\\"\0\xff\n\r\t\0AA8"], &[]);
     check(r#"a="x="y"""#, &[b"x=\"y\""], &[]);

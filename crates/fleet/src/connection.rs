@@ -1,6 +1,5 @@
 //! A logged-in connection, plain or over TLS.
 
-use std::fmt;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
@@ -13,16 +12,9 @@ use crate::{Server, reply, tls};
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// An error that waiting will not mend, such as a wrong password.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Refusal(pub(crate) String);
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 trait Stream: Read + Write + Send {}
 

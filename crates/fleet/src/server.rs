@@ -60,15 +60,10 @@ impl Server {
 
 /// `None` for an empty text.
 fn unescape(text: &str) -> Result<Option<Vec<u8>>> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        let escape =
-            piece.split_at_checked(2).filter(|(hex, _)| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        let (hex, rest) = escape.context("in --fleet, write a % of the user or the password as %25")?;
-        bytes.push(u8::from_str_radix(hex, 16)?);
-        bytes.extend(rest.bytes());
-    }
+    let bytes = Vec::from_iter(percent_encoding::percent_decode_str(text));
+    // Each sound escape is two bytes shorter now.
+    let is_sound = bytes.len() + 2 * text.matches('%').count() == text.len();
+    ensure!(is_sound, "in --fleet, write a % of the user or the password as %25");
     Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
 }
 
