@@ -119,15 +119,19 @@ fn an_access_that_lands_in_a_neighbour_takes_large_redzones() {
 }
 
 #[test]
-fn the_net_catches_what_only_the_stock_sanitizer_checks() {
+fn the_cross_check_catches_what_only_the_stock_sanitizer_checks() {
     let space = Workspace::new();
     space.build("campaign/unchecked.c", "program", "-fsanitize=fuzzer");
     space.write("seed", "path");
-    space.asiago("fuzz program -i seed -o bare --runs 2 --timeout 20s --no-net").exits(0);
-    space.asiago("fuzz program -i seed -o netted --runs 2 --timeout 20s").exits(1);
+    let fuzz = |options: &str| {
+        let command = format!("fuzz program -i seed --runs 2 --timeout 20s {options}");
+        space.asiago_with(&[("ASAN_OPTIONS", "handle_ioctl=1")], &command)
+    };
+    fuzz("-o bare --no-net").exits(0);
+    fuzz("-o checked").exits(1);
     assert_eq!(
-        space.findings("netted")[0]["frames"][0]["line"],
-        line_of("campaign/unchecked.c", "BUG confstr")
+        space.findings("checked")[0]["frames"][0]["line"],
+        line_of("campaign/unchecked.c", "BUG ioctl")
     );
 }
 

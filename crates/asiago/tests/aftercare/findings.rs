@@ -55,7 +55,7 @@ fn one_bug_that_two_sanitizers_see_is_one_finding() {
     run_seeds(&in_turn, "--sanitizers undefined").exits(1);
     let lesser = finding_at(&in_turn, "tally");
     in_turn.write("accepted", text(&lesser["id"]));
-    run_seeds(&in_turn, "--accept accepted").exits(1);
+    run_seeds(&in_turn, "--accept accepted --no-reuse").exits(1);
     assert_eq!(finding_at(&in_turn, "tally")["id"], finding["id"]);
     let by_old_id = in_turn.asiago(&format!("findings out {} --json", text(&lesser["id"]))).exits(0).json();
     assert_eq!(by_old_id["id"], finding["id"]);
