@@ -6,7 +6,6 @@ use std::io::{self, IsTerminal, Write};
 use asiago_store::{Finding, Sample, Severity, State, Status, printable};
 use console::{Style, Term, truncate_str};
 
-use crate::screen::sanitizers;
 use crate::units::{clock, count, number, share};
 
 const WIDEST: usize = 100;
@@ -114,7 +113,7 @@ impl Live {
         let status = &self.status;
         let row =
             |label: &str, rest: &str| self.styled(Style::new().dim(), &format!("{label:<LABEL$}")) + rest;
-        let plotted = |label, figure: String, values: Vec<f64>, remark: String| {
+        let plotted = |label: &str, figure: String, values: Vec<f64>, remark: String| {
             let plot = self.styled(Style::new().cyan(), &format!("{:<PLOT$}", plot(&values, &self.bars)));
             row(label, &format!("{figure:<FIGURE$}{plot}  {remark}"))
         };
@@ -136,7 +135,7 @@ impl Live {
                 format!("last new {} ago", clock(status.elapsed_s - status.grown_at_s)),
             ),
             plotted(
-                "targets",
+                &format!("{}s", counted(status)),
                 share(status.targets_reached, status.targets_total),
                 series(|sample| sample.targets_reached),
                 format!("{}% reached", status.targets_reached * 100 / status.targets_total.max(1)),
@@ -144,13 +143,13 @@ impl Live {
             plotted("corpus", count(status.corpus, "input"), series(|sample| sample.corpus), String::new()),
         ];
 
-        let busy = status.activities.iter().filter(|activity| activity.share >= 0.005);
-        let time = busy.map(|activity| format!("{} {:.0}%", activity.name, activity.share * 100.0));
+        let busy = status.time_by_purpose().into_iter().filter(|(_, share)| *share >= 0.005);
+        let time = busy.map(|(purpose, share)| format!("{purpose} {:.0}%", share * 100.0));
         lines.push(row(
             "time",
             &printable(&wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next().unwrap_or_default()),
         ));
-        lines.push(row("checks", &format!("{}; reset by {}", sanitizers(status), status.reset)));
+        lines.push(row("using", &format!("{}; reset by {}", sanitizers(status), status.reset)));
         let counts = [
             (status.findings_confirmed - status.findings_fixed, "open"),
             (status.findings_fixed, "fixed"),
@@ -225,4 +224,13 @@ fn wrap(words: impl Iterator<Item = String>, gap: &str, width: usize) -> Vec<Str
         }
     }
     lines
+}
+
+pub fn sanitizers(status: &Status) -> String {
+    if status.sanitizers.is_empty() { "none".into() } else { status.sanitizers.join(",") }
+}
+
+/// What the `targets_` figures of a status count.
+pub fn counted(status: &Status) -> &'static str {
+    if status.is_directed { "target" } else { "check" }
 }

@@ -9,7 +9,7 @@ use asiago_store::{State, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::finding::{headline, print_briefly};
-use crate::live::Live;
+use crate::live::{Live, counted, sanitizers};
 use crate::terminal::{out, quoted, tell};
 use crate::units::{clock, count, number};
 
@@ -97,7 +97,7 @@ impl Screen {
             "fuzzing {}: {}, {}, {}, --seed {}",
             status.program,
             count(status.edges_total, "edge"),
-            count(status.targets_total, "target"),
+            count(status.targets_total, counted(status)),
             count(seeds, "seed"),
             status.seed,
         ));
@@ -135,20 +135,17 @@ impl Screen {
         }
         self.last = (status.elapsed_s, status.execs);
         tell(&format!(
-            "{:>6}  runs {} ({}/s)  corpus {}  edges {}  targets {}  findings {}",
+            "{:>6}  runs {} ({}/s)  corpus {}  edges {}  {}s {}  findings {}",
             clock(status.elapsed_s),
             number(status.execs),
             number(((status.execs - last_execs) as f64 / silence_s) as u64),
             status.corpus,
             status.edges_covered,
+            counted(status),
             status.targets_reached,
             status.findings_confirmed - status.findings_fixed,
         ));
     }
-}
-
-pub fn sanitizers(status: &Status) -> String {
-    if status.sanitizers.is_empty() { "none".into() } else { status.sanitizers.join(",") }
 }
 
 /// The last line of a campaign.

@@ -4,9 +4,11 @@
 mod batch;
 mod custom;
 mod history;
+mod outcome;
 mod sensing;
 
 pub use batch::*;
 pub use custom::{Custom, Mutant};
 pub use history::History;
+pub use outcome::*;
 pub use sensing::*;

@@ -4,7 +4,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `event`, `stats`, `advice`, `disk` | What is told and counted, and the room on the disk |
 //! | `setup` | From what the user names to running executors |
+//! | `settings` | What a campaign is asked to do |
 //! | `findings` | A finding's life: confirming, storing, minimizing, and checking a fix |
 //! | `survey` | What the corpus covers, for reports |
 //! | `shared` | What the threads of a campaign have in common |

@@ -36,12 +36,12 @@ pub struct FuzzSettings {
     pub without: Vec<Part>,
     pub sanitize: Sanitize,
     /// Whether new corpus entries also run under the stock sanitizer.
-    pub net: bool,
+    pub cross_check: bool,
     pub recording: Option<Recording>,
     /// The output folder of a running `afl-fuzz`, to exchange inputs with.
     pub afl_sync: Option<PathBuf>,
     /// Whether findings are studied and coverage is surveyed, for whoever reads the output folder.
-    pub aftercare: bool,
+    pub explains: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

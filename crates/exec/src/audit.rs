@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::server::{Knowledge, Server};
+use crate::server::{Feedback, Server};
 use crate::{Batch, Outcome, Reset, Want};
 
 const INPUTS: usize = 3;
@@ -25,7 +25,7 @@ impl Audit {
         server: &mut Server,
         batch: &Batch,
         outcome: &Outcome,
-        knowledge: &Knowledge,
+        feedback: &Feedback,
     ) -> Result<bool> {
         self.runs_until_due = self.runs_until_due.saturating_sub(batch.len() as u64);
         if self.runs_until_due > 0 || server.reset.value != Reset::Snapshot {
@@ -38,7 +38,7 @@ impl Audit {
         self.interval = (self.interval * 4).clamp(FIRST_INTERVAL, LONGEST_INTERVAL);
         self.runs_until_due = self.interval;
         let usage = server.usage;
-        let differs = differs(server, &inputs, knowledge)?;
+        let differs = differs(server, &inputs, feedback)?;
         server.usage = usage;
         if differs {
             server.fall_back(
@@ -50,15 +50,15 @@ impl Audit {
     }
 }
 
-fn differs(server: &mut Server, inputs: &Batch, knowledge: &Knowledge) -> Result<bool> {
+fn differs(server: &mut Server, inputs: &Batch, feedback: &Feedback) -> Result<bool> {
     let mut first = None;
     for _ in 0..REPEATS {
-        let in_place = server.run(inputs, Want::Digest, knowledge)?.paths();
+        let in_place = server.run(inputs, Want::Digest, feedback)?.paths();
         if server.reset.value != Reset::Snapshot {
             return Ok(false);
         }
         server.reset.value = Reset::Fork;
-        let forked = server.run(inputs, Want::Digest, knowledge);
+        let forked = server.run(inputs, Want::Digest, feedback);
         server.reset.value = Reset::Snapshot;
         let both = (in_place, forked?.paths());
         if both.0 == both.1 || *first.get_or_insert_with(|| both.clone()) != both {

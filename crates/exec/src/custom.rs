@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use crate::server::{Knowledge, Server, Setting};
+use crate::server::{Common, Feedback, Server};
 use crate::{Batch, Choice, Metadata, Mutant, Outcome, Reset, Want};
 
 /// How many orders in a row may give nothing before the search is given up.
@@ -16,13 +16,13 @@ pub(crate) struct Mutator {
 }
 
 impl Mutator {
-    pub fn start(setting: &Arc<Setting>, metadata: Metadata) -> Result<Self> {
+    pub fn start(common: &Arc<Common>, metadata: Metadata) -> Result<Self> {
         let reset = Choice { value: Reset::None, why: String::new() };
-        Ok(Self { server: Server::start(setting, metadata, reset, Batch::default())?, failures: 0 })
+        Ok(Self { server: Server::start(common, metadata, reset, Batch::default())?, failures: 0 })
     }
 
     pub fn serve(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
-        let (outcome, records) = self.server.record(orders, Want::Mutants, &Knowledge::default())?;
+        let (outcome, records) = self.server.record(orders, Want::Mutants, &Feedback::default())?;
         let fault = outcome.suspects.iter().find(|suspect| suspect.fatal);
         self.failures = if fault.is_some() && records.mutants.is_empty() { self.failures + 1 } else { 0 };
         ensure!(
@@ -33,10 +33,4 @@ impl Mutator {
         );
         Ok((outcome, records.mutants))
     }
-}
-
-/// The body of a `RECORD_MUTANT`.
-pub(crate) fn mutant(body: &[u64]) -> Option<Vec<u8>> {
-    let (&len, words) = body.split_first()?;
-    Some(words.iter().flat_map(|word| word.to_le_bytes()).take(len as usize).collect())
 }

@@ -52,9 +52,7 @@ pub fn records(
                     body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
                 );
             }
-            abi::RECORD_MUTANT => {
-                records.mutants.extend(crate::custom::mutant(body).map(|bytes| (index, bytes)))
-            }
+            abi::RECORD_MUTANT => records.mutants.extend(mutant(body).map(|bytes| (index, bytes))),
             abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, records),
             tag => {
                 let Some(comparison) = comparison(tag, head.nth, body) else { continue };
@@ -176,6 +174,12 @@ fn comparison(tag: u8, nth: u8, body: &[u64]) -> Option<Comparison> {
         _ => return None,
     };
     Some(Comparison { block, nth, operands })
+}
+
+/// The body of a `RECORD_MUTANT`.
+fn mutant(body: &[u64]) -> Option<Vec<u8>> {
+    let (&len, words) = body.split_first()?;
+    Some(words.iter().flat_map(|word| word.to_le_bytes()).take(len as usize).collect())
 }
 
 #[cfg(test)]

@@ -9,20 +9,21 @@ use anyhow::Result;
 use crate::audit::Audit;
 use crate::custom::Mutator;
 use crate::sensors::Sensors;
-use crate::server::{Knowledge, Server, Setting};
+use crate::server::{Common, Feedback, Server};
+use crate::warm_up::{self, State};
 use crate::{
     Batch, Choice, Config, Custom, History, Metadata, Mutant, Outcome, Records, Reset, Usage, Want, bucket,
-    switching, warm_up,
+    switching,
 };
 
 const ASKED_FOR: &str = "asked for";
 
 pub struct Executor {
-    setting: Arc<Setting>,
-    knowledge: Knowledge,
+    common: Arc<Common>,
+    feedback: Feedback,
     server: Server,
     /// The same with the other metadata, once switching has needed it.
-    rival: Option<Server>,
+    alternate: Option<Server>,
     /// The same with no warm-up, once that has been needed.
     cold: Option<Server>,
     mutator: Option<Mutator>,
@@ -54,19 +55,18 @@ impl Executor {
             }
             .into(),
         };
-        let setting = Arc::new(Setting::new(config)?);
-        let server = Server::start(&setting, metadata, reset, Batch::default())?;
+        let common = Arc::new(Common::new(config)?);
+        let server = Server::start(&common, metadata, reset, Batch::default())?;
         Ok(Self {
-            setting,
-            knowledge: Knowledge { seen: vec![0; server.edges as usize], ..Knowledge::default() },
+            common,
+            feedback: Feedback { seen: vec![0; server.edges as usize], ..Feedback::default() },
             server,
-            rival: None,
+            alternate: None,
             cold: None,
             mutator: None,
             metadata_why: metadata_why.into(),
             audit: Audit::default(),
             switching: switching::Schedule::default(),
-
             true_when_cold: HashSet::new(),
             warm_up_misled: false,
             usage: Usage::default(),
@@ -80,21 +80,21 @@ impl Executor {
 
     /// The same, with what the trace or the taint variant logs.
     pub fn record(&mut self, batch: &Batch, want: Want) -> Result<(Outcome, Records)> {
-        let may_switch = self.setting.config.metadata.is_none() && self.server.reset.value == Reset::Fork;
+        let may_switch = self.common.config.metadata.is_none() && self.server.reset.value == Reset::Fork;
         if may_switch && self.switching.is_due() {
             self.choose_metadata(batch)?;
         }
         let (mut outcome, records) = loop {
-            let (outcome, records) = self.server.record(batch, want, &self.knowledge)?;
+            let (outcome, records) = self.server.record(batch, want, &self.feedback)?;
             self.usage += std::mem::take(&mut self.server.usage);
             if self.is_misled_by_warm_up(batch, &outcome)? {
                 self.drop_warm_up()?;
                 // A work limit is made for warm runs, and so is the size of a batch that has one.
-                if self.knowledge.work_limit.is_some() {
+                if self.feedback.work_limit.is_some() {
                     break (outcome, records);
                 }
             } else if want != Want::Comparisons
-                && self.audit.after(&mut self.server, batch, &outcome, &self.knowledge)?
+                && self.audit.after(&mut self.server, batch, &outcome, &self.feedback)?
             {
                 self.server.forget_seen();
             } else {
@@ -108,9 +108,9 @@ impl Executor {
 
     /// Runs a batch on the trace variant under sensors. `want` is anything but `Comparisons`.
     pub fn sense(&mut self, batch: &Batch, want: Want, sensors: Sensors) -> Result<(Outcome, Records)> {
-        self.knowledge.sensors = sensors;
+        self.feedback.sensors = sensors;
         let result = self.record(batch, want);
-        self.knowledge.sensors = Sensors::Off;
+        self.feedback.sensors = Sensors::Off;
         result
     }
 
@@ -122,7 +122,7 @@ impl Executor {
     pub fn mutate(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
         match &mut self.mutator {
             Some(mutator) => mutator,
-            none => none.insert(Mutator::start(&self.setting, self.server.metadata)?),
+            none => none.insert(Mutator::start(&self.common, self.server.metadata)?),
         }
         .serve(orders)
     }
@@ -144,7 +144,7 @@ impl Executor {
         let cold = match &mut self.cold {
             Some(cold) => cold,
             none => none.insert(Server::start(
-                &self.setting,
+                &self.common,
                 self.server.metadata,
                 self.server.reset.clone(),
                 Batch::default(),
@@ -152,9 +152,9 @@ impl Executor {
         };
         cold.forget_seen();
         // The limit was not made for a run that includes the set-up.
-        let work_limit = self.knowledge.work_limit.take();
-        let outcome = cold.run(&Batch::of(input), want, &self.knowledge);
-        self.knowledge.work_limit = work_limit;
+        let work_limit = self.feedback.work_limit.take();
+        let outcome = cold.run(&Batch::of(input), want, &self.feedback);
+        self.feedback.work_limit = work_limit;
         outcome
     }
 
@@ -162,7 +162,7 @@ impl Executor {
     fn learn(&mut self, outcome: &mut Outcome, want: Want) {
         if want == Want::Novel {
             outcome.coverage.retain(|coverage| {
-                let Knowledge { seen, seen_at_target, target_edges, .. } = &self.knowledge;
+                let Feedback { seen, seen_at_target, target_edges, .. } = &self.feedback;
                 let is_at_target = coverage.hits.iter().any(|(edge, _)| target_edges.contains(edge));
                 let seen = if is_at_target { seen_at_target } else { seen };
                 let is_new = coverage.hits.iter().any(|&(edge, count)| {
@@ -174,24 +174,17 @@ impl Executor {
         }
     }
 
-    /// Whether some suspect comes again after the warm-up, and does not come without it.
     fn is_misled_by_warm_up(&mut self, batch: &Batch, outcome: &Outcome) -> Result<bool> {
         if !self.is_warm() {
             return Ok(false);
         }
-        for suspect in outcome.suspects.iter().filter(|suspect| !suspect.kind.is_slow()) {
-            if !self.true_when_cold.insert(suspect.site) {
-                continue;
-            }
-            let input = batch.get(suspect.index);
-            let shows = |outcome: Outcome| outcome.suspects.iter().any(|other| other.kind == suspect.kind);
-            if !shows(self.run_without_warm_up(input, Want::Digest)?)
-                && shows(self.server.run(&Batch::of(input), Want::Digest, &self.knowledge)?)
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let mut checked = std::mem::take(&mut self.true_when_cold);
+        let is_misled = warm_up::misleads(&outcome.suspects, &mut checked, |index, state| match state {
+            State::Cold => self.run_without_warm_up(batch.get(index), Want::Digest),
+            State::Warm => self.server.run(&Batch::of(batch.get(index)), Want::Digest, &self.feedback),
+        });
+        self.true_when_cold = checked;
+        is_misled
     }
 
     /// No other is taken after it.
@@ -201,8 +194,8 @@ impl Executor {
     }
 
     fn set_warm_up(&mut self, warm_up: Batch) -> Result<()> {
-        self.server = Server::start(&self.setting, self.server.metadata, self.server.reset.clone(), warm_up)?;
-        self.rival = None;
+        self.server = Server::start(&self.common, self.server.metadata, self.server.reset.clone(), warm_up)?;
+        self.alternate = None;
         self.true_when_cold.clear();
         Ok(())
     }
@@ -217,7 +210,7 @@ impl Executor {
         {
             return Ok(false);
         }
-        match warm_up::improve(&self.setting, self.server.metadata, &self.server.warm_up, inputs)? {
+        match warm_up::improve(&self.common, self.server.metadata, &self.server.warm_up, inputs)? {
             Some(warm_up) => self.set_warm_up(warm_up).map(|()| true),
             None => Ok(false),
         }
@@ -229,7 +222,7 @@ impl Executor {
         let mean_work = match self.switching.mean_work() {
             Some(work) => work,
             None => {
-                let outcome = self.server.run(&inputs, Want::Digest, &self.knowledge)?;
+                let outcome = self.server.run(&inputs, Want::Digest, &self.feedback)?;
                 let Some(work) = switching::work_of(&outcome).checked_div(outcome.runs.len() as u64) else {
                     return Ok(());
                 };
@@ -242,11 +235,11 @@ impl Executor {
                 let tree = if self.server.metadata == Metadata::Tree {
                     &mut self.server
                 } else {
-                    let rival = self.take_rival()?;
-                    self.rival.insert(rival)
+                    let alternate = self.take_alternate()?;
+                    self.alternate.insert(alternate)
                 };
                 tree.take_sample();
-                let outcome = tree.run(&inputs, Want::Digest, &self.knowledge)?;
+                let outcome = tree.run(&inputs, Want::Digest, &self.feedback)?;
                 self.usage += std::mem::take(&mut tree.usage);
                 if outcome.runs.is_empty() {
                     return Ok(());
@@ -256,9 +249,9 @@ impl Executor {
         };
         let switches = choice.value != self.server.metadata;
         if switches {
-            let rival = self.take_rival()?;
+            let alternate = self.take_alternate()?;
             self.usage += std::mem::take(&mut self.server.usage);
-            self.rival = Some(std::mem::replace(&mut self.server, rival));
+            self.alternate = Some(std::mem::replace(&mut self.server, alternate));
             self.server.forget_seen();
             self.cold = None;
         }
@@ -267,11 +260,11 @@ impl Executor {
         Ok(())
     }
 
-    fn take_rival(&mut self) -> Result<Server> {
+    fn take_alternate(&mut self) -> Result<Server> {
         let other = if self.server.metadata == Metadata::Tree { Metadata::MinShadow } else { Metadata::Tree };
         let start =
-            || Server::start(&self.setting, other, self.server.reset.clone(), self.server.warm_up.clone());
-        self.rival.take().map_or_else(start, Ok)
+            || Server::start(&self.common, other, self.server.reset.clone(), self.server.warm_up.clone());
+        self.alternate.take().map_or_else(start, Ok)
     }
 
     /// Whether inputs run after a warm-up, so that `run_cold` can tell something new.
@@ -281,31 +274,31 @@ impl Executor {
 
     /// Runs over this much work get the status `Slow`. Without a limit only the time-out applies.
     pub fn set_work_limit(&mut self, limit: Option<u64>) {
-        self.knowledge.work_limit = limit;
+        self.feedback.work_limit = limit;
     }
 
     /// Suspects at this site are no longer listed. A fatal one still gives the status `Fault`.
     pub fn mute(&mut self, site: u64) {
-        self.knowledge.muted.push(site);
+        self.feedback.muted.push(site);
     }
 
     /// From now on, a run that takes one of these edges is novel if no other such run has had its coverage.
     pub fn set_target_edges(&mut self, edges: &[u32]) {
-        self.knowledge.target_edges = edges.iter().copied().take(asiago_abi::MAX_TARGET_EDGES).collect();
-        self.knowledge.seen_at_target = vec![0; self.knowledge.seen.len()];
+        self.feedback.target_edges = edges.iter().copied().take(asiago_abi::MAX_TARGET_EDGES).collect();
+        self.feedback.seen_at_target = vec![0; self.feedback.seen.len()];
         self.server.forget_seen();
     }
 
     /// Counts these hits as seen, for coverage that another executor found.
     pub fn mark_seen(&mut self, hits: &[(u32, u32)]) {
-        let Knowledge { target_edges, seen_at_target, .. } = &mut self.knowledge;
+        let Feedback { target_edges, seen_at_target, .. } = &mut self.feedback;
         if !target_edges.is_empty() && hits.iter().any(|(edge, _)| target_edges.contains(edge)) {
             for &(edge, count) in hits {
                 seen_at_target.get_mut(edge as usize).into_iter().for_each(|seen| *seen |= bucket(count));
             }
         }
         for &(edge, count) in hits {
-            if let Some(seen) = self.knowledge.seen.get_mut(edge as usize) {
+            if let Some(seen) = self.feedback.seen.get_mut(edge as usize) {
                 *seen |= bucket(count);
                 self.server.mark_seen(edge, *seen);
             }

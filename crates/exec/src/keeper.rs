@@ -8,8 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
@@ -20,7 +21,6 @@ use asiago_abi::{CHANNEL_FD, MEMORY_FD};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, setrlimit};
 
 use crate::sandbox::TEMPORARY_FOLDERS;
-use crate::scratch;
 
 static MARK: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()) >> 2 | 1 << 62);
 static USUAL_DESCRIPTORS: OnceLock<Rlimit> = OnceLock::new();
@@ -142,7 +142,7 @@ fn keep(mut lifeline: PipeReader, owner: i32, mark: u64) -> ! {
     }
     for entry in temporary_folders().iter().flat_map(fs::read_dir).flatten().flatten() {
         if entry.file_name().as_bytes().starts_with(prefix.as_bytes()) {
-            scratch::remove(&entry.path());
+            remove(&entry.path());
         }
     }
     // SAFETY: leaves without running what the owner registered.
@@ -154,4 +154,19 @@ fn is_dead(pid: i32) -> bool {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
     status.is_empty() || (status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
+}
+
+/// Follows no link, and gets past folders that the program has locked.
+pub(crate) fn remove(path: &Path) {
+    if !fs::symlink_metadata(path).is_ok_and(|entry| entry.is_dir()) {
+        let _ = fs::remove_file(path);
+    } else if fs::remove_dir_all(path).is_err() {
+        empty(path);
+        let _ = fs::remove_dir(path);
+    }
+}
+
+pub(crate) fn empty(folder: &Path) {
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| remove(&entry.path()));
 }

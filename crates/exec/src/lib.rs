@@ -4,6 +4,7 @@ pub mod afl;
 mod arguments;
 mod audit;
 mod child;
+mod cleanup;
 mod config;
 mod custom;
 mod decode;
@@ -19,7 +20,6 @@ mod scratch;
 mod sensors;
 mod server;
 mod switching;
-mod upkeep;
 mod warm_up;
 mod watch;
 

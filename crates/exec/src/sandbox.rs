@@ -10,6 +10,7 @@ mod files;
 mod filter;
 mod rules;
 mod sockets;
+mod state;
 mod supervisor;
 mod view;
 

@@ -7,15 +7,16 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
 use anyhow::{Context, Result};
 
+use crate::keeper::{self, empty, remove};
 use crate::sandbox::{self, Supervisor};
-use crate::{Denial, Sandbox, keeper};
+use crate::{Denial, Sandbox};
 
 /// Where the password of a fleet's server comes from. No program gets to see it.
 pub const FLEET_PASSWORD_VARIABLE: &str = "ASIAGO_FLEET_PASSWORD";
@@ -109,7 +110,7 @@ impl Scratch {
         command.env_remove(FLEET_PASSWORD_VARIABLE);
         keeper::restore_limits(command);
         if let Some(supervisor) = &self.supervisor {
-            self.furnish()?;
+            self.make_folders()?;
             let work = self.sandbox.work_dir.as_ref().unwrap_or(&self.work);
             command
                 .current_dir(work)
@@ -122,7 +123,7 @@ impl Scratch {
     }
 
     /// Makes what is missing.
-    pub(crate) fn furnish(&self) -> Result<()> {
+    pub(crate) fn make_folders(&self) -> Result<()> {
         for folder in [&self.work, &self.root.join("tmp")] {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
@@ -165,21 +166,6 @@ impl Drop for Scratch {
         self.supervisor = None;
         remove(&self.root);
     }
-}
-
-/// Follows no link, and gets past folders that the program has locked.
-pub(crate) fn remove(path: &Path) {
-    if !fs::symlink_metadata(path).is_ok_and(|entry| entry.is_dir()) {
-        let _ = fs::remove_file(path);
-    } else if fs::remove_dir_all(path).is_err() {
-        empty(path);
-        let _ = fs::remove_dir(path);
-    }
-}
-
-fn empty(folder: &Path) {
-    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-    fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| remove(&entry.path()));
 }
 
 /// Every part of a text that may be a path: all of it, the pieces between separators, and what follows `-I`

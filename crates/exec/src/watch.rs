@@ -1,6 +1,6 @@
 //! Waits for a batch, and ends a run that takes too much. The program has no timer of its own to disturb.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use asiago_abi::{Command, INTERRUPT_SIGNAL, Interrupt, Reply};
@@ -22,6 +22,13 @@ const BETWEEN_RUNS: Duration = Duration::from_secs(120);
 const IMPOSSIBLE_STEPS: u64 = 1 << 28;
 /// The heap counts its own blocks. This catches other memory, and allows for shadow and quarantine.
 const MEMORY_SLACK: u64 = 1 << 30;
+
+pub static OVERDUE: AtomicBool = AtomicBool::new(false);
+
+/// Whether `afl-fuzz` has run out of patience with the current run.
+pub fn is_overdue() -> bool {
+    OVERDUE.load(Ordering::Relaxed)
+}
 
 pub enum Ending {
     Reply(Reply),
@@ -92,7 +99,7 @@ impl Watch<'_> {
     fn overrun(&self, spent: Duration, process: &Process) -> Option<Interrupt> {
         if self.work_limit.is_some_and(|limit| self.memory.work_so_far(self.edges) > limit) {
             Some(Interrupt::Slow)
-        } else if spent > self.config.timeout || crate::afl::is_overdue() {
+        } else if spent > self.config.timeout || is_overdue() {
             Some(Interrupt::Timeout)
         } else if spent > LONGEST_TICK {
             let runner = self.memory.header().runner.load(Ordering::Relaxed);

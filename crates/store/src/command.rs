@@ -3,25 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Finding, Kind, Witness};
-
-/// How the campaign ran the program.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Invocation {
-    /// An executable, or source files, as absolute paths.
-    pub program: Vec<String>,
-    /// `--sanitizers`, unless it is the default.
-    pub sanitizers: Option<String>,
-    pub timeout_ms: u64,
-    pub memory_limit: u64,
-    /// The flags that widened the sandbox.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub sandbox: Vec<String>,
-    pub args: Vec<String>,
-}
+use crate::{Finding, Invocation, Kind, Witness};
 
 impl Invocation {
     /// The command that shows the bug, and the same under gdb.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Invocation, Kind, Sanitizer, Severity};
+use crate::{Bytes, Kind, Sanitizer, Severity};
 
 pub const ID_DIGITS: usize = 12;
 
@@ -266,4 +266,20 @@ impl Finding {
             State::Open => "open",
         }
     }
+}
+
+/// How the campaign ran the program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Invocation {
+    /// An executable, or source files, as absolute paths.
+    pub program: Vec<String>,
+    /// `--sanitizers`, unless it is the default.
+    pub sanitizers: Option<String>,
+    pub timeout_ms: u64,
+    pub memory_limit: u64,
+    /// The flags that widened the sandbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sandbox: Vec<String>,
+    pub args: Vec<String>,
 }

@@ -90,7 +90,7 @@ impl Folder {
         Ok((findings, damaged))
     }
 
-    /// Oldest first. A line that a crash of the machine has spoilt is left out.
+    /// Oldest first. A line that a crash of the machine has damaged is left out.
     pub fn history(&self) -> Result<Vec<Sample>> {
         let path = self.root.join(HISTORY);
         let bytes = if path.exists() { read_file(path)?.bytes } else { Vec::new() };

@@ -24,9 +24,11 @@ pub use asiago_abi::{Kind, Sanitizer, Severity};
 pub use bytes::Bytes;
 pub use case::Case;
 pub use cause::by_cause;
-pub use command::{Invocation, is_control, printable, shell_word};
+pub use command::{is_control, printable, shell_word};
 pub use coverage::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
-pub use finding::{Analysis, Bug, Finding, Frame, ID_DIGITS, Sighting, SourceLine, State, Way, Witness};
+pub use finding::{
+    Analysis, Bug, Finding, Frame, ID_DIGITS, Invocation, Sighting, SourceLine, State, Way, Witness,
+};
 pub use folder::{Damage, Folder};
 pub use identity::Identity;
 pub use inputs::{Input, list_inputs, read_inputs, sha1};

@@ -37,6 +37,9 @@ pub struct Status {
     pub reset_why: String,
     pub metadata: String,
     pub metadata_why: String,
+    /// Whether the `targets_` figures count the way to chosen targets, and not the sanitizers' checks.
+    #[serde(skip)]
+    pub is_directed: bool,
     /// Where the time goes, the largest share first.
     pub activities: Vec<Activity>,
     /// What seems wrong and what to do about it, as sentences.
@@ -113,6 +116,21 @@ pub struct Sample {
 }
 
 impl Status {
+    /// The shares of the activities, summed by what they do for the user.
+    pub fn time_by_purpose(&self) -> [(&'static str, f64); 4] {
+        let mut time = ["searching", "solving", "confirming", "minimizing"].map(|purpose| (purpose, 0.0));
+        for Activity { name, share, .. } in &self.activities {
+            let purpose = match name.as_str() {
+                "compare" | "taint" | "solve" | "exploit" => 1,
+                "confirm" | "recheck" => 2,
+                "minimize" => 3,
+                _ => 0,
+            };
+            time[purpose].1 += share;
+        }
+        time
+    }
+
     pub fn sample(&self) -> Sample {
         Sample {
             elapsed_s: self.elapsed_s,

@@ -15,7 +15,6 @@ use asiago_store::{Case, Kind};
 
 use crate::options::{Options, Setting};
 use crate::process::{self, End, Limits, Stdout};
-use crate::report::last_lines;
 use crate::symbolize::{QUICK_OPTIONS, locate};
 use crate::{Doubt, Entry, Triage, log};
 
@@ -187,4 +186,16 @@ fn read_logs(folder: &Path) -> Result<String> {
         File::open(path)?.take(LOG_SIZE.saturating_sub(log.len() as u64)).read_to_end(&mut log)?;
     }
     Ok(String::from_utf8_lossy(&log).into_owned())
+}
+
+/// How much of the program's last output a report quotes. It holds the text of a failed assertion.
+const QUOTED_LINES: usize = 12;
+const QUOTED_LINE_LENGTH: usize = 400;
+
+pub(crate) fn last_lines(output: &str) -> Vec<String> {
+    let lines = output.lines().filter(|line| !line.is_empty() && !line.ends_with(":DEADLYSIGNAL"));
+    let mut last: Vec<String> =
+        lines.rev().take(QUOTED_LINES).map(|line| line.chars().take(QUOTED_LINE_LENGTH).collect()).collect();
+    last.reverse();
+    last
 }

@@ -8,13 +8,9 @@ use asiago_store::{Bug, Frame, Kind, Witness};
 
 use crate::frames::{self, base_name};
 use crate::log::{self, Address};
-use crate::observe::Observation;
+use crate::observe::{Observation, last_lines};
 use crate::symbolize::Symbol;
 use crate::{Doubt, Report, Triage, details, group};
-
-/// How much of the program's last output a report quotes. It holds the text of a failed assertion.
-const QUOTED_LINES: usize = 12;
-const QUOTED_LINE_LENGTH: usize = 400;
 
 impl Triage {
     /// The report on a suspect that no fresh process has shown.
@@ -151,12 +147,4 @@ fn place(symbol: &Symbol, address: &Address, executable: &Path) -> String {
         (line, 0) => format!("{}:{line}", symbol.file_name),
         (line, column) => format!("{}:{line}:{column}", symbol.file_name),
     }
-}
-
-pub(crate) fn last_lines(output: &str) -> Vec<String> {
-    let lines = output.lines().filter(|line| !line.is_empty() && !line.ends_with(":DEADLYSIGNAL"));
-    let mut last: Vec<String> =
-        lines.rev().take(QUOTED_LINES).map(|line| line.chars().take(QUOTED_LINE_LENGTH).collect()).collect();
-    last.reverse();
-    last
 }

@@ -52,7 +52,7 @@ pub struct Suspicion<'a> {
     pub executable: &'a Path,
     /// Return addresses in `executable`, innermost first.
     pub stack: &'a [u64],
-    /// For the kinds of [`crate::kind::needs_executor`]: whether an executor saw it again in a fresh
+    /// For the kinds of [`Kind::is_limit`]: whether an executor saw it again in a fresh
     /// process. For a time-out, that process must also have been busy all the while.
     pub repeated: bool,
 }

@@ -4,13 +4,14 @@
 //! `.asiago`, so a runner that looks for fuzz targets passes over them.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use asiago_program::Sanitizer;
 use object::{Object, ObjectSection};
 
+use crate::bundle_files::{Bundle, part};
 use crate::request::{Product, Progress};
 use crate::{Captured, Variant};
 
@@ -18,24 +19,12 @@ use crate::{Captured, Variant};
 const SYSTEM_LIBRARIES: &str = "linux-vdso ld-linux-x86-64 libc libm libmvec libdl librt libpthread libutil
     libresolv libgcc_s libstdc++";
 
-#[derive(Clone, Debug)]
-pub struct Bundle {
-    pub folder: PathBuf,
-    /// The program's file name.
-    pub name: String,
-}
-
 impl Bundle {
     /// The program, whose variants are those in the bundle.
     pub fn open(&self) -> Result<Captured> {
         let mut program = Captured::open(&self.present("program")?)?;
         (program.name, program.bundle) = (self.name.clone(), Some(self.clone()));
         Ok(program)
-    }
-
-    /// The folder of the shared libraries. A program that needs none has none.
-    pub fn libraries(&self) -> PathBuf {
-        self.path("libraries")
     }
 
     /// Adds a program with these variants and, if `guides` is given, its graph with their targets.
@@ -64,27 +53,6 @@ impl Bundle {
             }
         }
         copy(program.path(), &self.path("program"), &[])
-    }
-
-    pub(crate) fn find(&self, product: &Product) -> Result<PathBuf> {
-        self.present(&part(product))
-    }
-
-    fn present(&self, part: &str) -> Result<PathBuf> {
-        let path = self.path(part);
-        ensure!(path.is_file(), "{} is missing; copy the bundle's whole folder", path.display());
-        Ok(path)
-    }
-
-    fn path(&self, part: &str) -> PathBuf {
-        self.folder.join(format!("{}.{part}.asiago", self.name))
-    }
-}
-
-fn part(product: &Product) -> String {
-    match product {
-        Product::Executable(variant) => variant.to_string(),
-        Product::Description(_) => "graph".into(),
     }
 }
 

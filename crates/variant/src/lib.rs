@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 mod bundle;
+mod bundle_files;
 pub mod cache;
 mod captured;
 mod digest;
@@ -27,7 +28,7 @@ mod sources;
 pub mod tools;
 mod variant;
 
-pub use bundle::Bundle;
+pub use bundle_files::Bundle;
 pub use captured::Captured;
 pub use digest::Digest;
 pub use entry::Entry;

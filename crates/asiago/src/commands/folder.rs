@@ -5,7 +5,7 @@ use asiago_store::{Finding, Folder, by_cause};
 
 use super::Exit;
 use crate::finding::{print_group, print_in_full};
-use crate::screen::sanitizers;
+use crate::live::sanitizers;
 use crate::terminal::{out, out_json, quoted, tell};
 use crate::triaging::{FindingsArgs, FolderArgs};
 use crate::units::{clock, count, number, share};

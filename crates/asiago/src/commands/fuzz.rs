@@ -43,10 +43,10 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
         chosen: args.chosen.into(),
         without: args.without.into_iter().map(Into::into).collect(),
         sanitize: args.sanitize.into(),
-        net: !args.no_net,
+        cross_check: !args.no_net,
         recording: args.record.map(|folder| Recording { folder, count: args.record_count }),
         afl_sync: args.afl_sync,
-        aftercare: true,
+        explains: true,
     };
     let mut recorded = Ok(());
     let summary = asiago_campaign::fuzz_with_plugins(&program, &settings, &mut |event| {
@@ -93,12 +93,13 @@ fn summarize(Summary { ending, status, .. }: &Summary, out: &Path) {
         number(status.execs)
     ));
     tell(&format!(
-        "{} in the corpus, {} of {} edges, {} of {} targets",
+        "{} in the corpus, {} of {} edges, {} of {} {}s",
         count(status.corpus, "input"),
         number(status.edges_covered as u64),
         number(status.edges_total as u64),
         number(status.targets_reached as u64),
         number(status.targets_total as u64),
+        crate::live::counted(status),
     ));
     tell(&next_step(status, out));
 }

@@ -63,7 +63,7 @@ impl Corpus {
                 "INFO: seed corpus: files: {} min: {shortest}b max: {longest}b total: {}b rss: {}Mb",
                 inputs.len(),
                 lens().sum::<usize>(),
-                super::progress::peak_rss_mb()
+                peak_rss_mb()
             )),
         }
         let known =
@@ -117,4 +117,12 @@ impl Corpus {
         self.added += lens.len();
         Ok(lens)
     }
+}
+
+/// Of this process, which holds the corpus.
+pub fn peak_rss_mb() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+    kilobytes.unwrap_or(0_u64) >> 10
 }

@@ -84,10 +84,10 @@ fn settings(call: &Call, corpus: &Corpus, out: PathBuf, seed: u64) -> FuzzSettin
         },
         without: Vec::new(),
         sanitize: Sanitize::Auto,
-        net: true,
+        cross_check: true,
         recording: None,
         afl_sync: None,
-        aftercare: false,
+        explains: false,
     }
 }
 

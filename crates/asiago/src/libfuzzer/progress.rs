@@ -1,20 +1,11 @@
 //! libFuzzer's lines of progress.
 
-use std::fs;
 use std::io::{self, Write};
 
 use asiago_store::Status;
 
-use super::corpus::Corpus;
+use super::corpus::{Corpus, peak_rss_mb};
 use crate::terminal::tell;
-
-/// Of this process, which holds the corpus.
-pub fn peak_rss_mb() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-    kilobytes.unwrap_or(0_u64) >> 10
-}
 
 fn speed(status: &Status) -> u64 {
     status.execs.checked_div(status.elapsed_s as u64).unwrap_or(0)

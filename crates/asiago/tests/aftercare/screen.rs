@@ -53,7 +53,14 @@ fn the_screen_is_redrawn_in_place_and_ctrl_c_ends_with_a_summary() {
         terminal.once_it_shows(" open");
         terminal.tmux("send-keys C-c");
         let screen = terminal.once_it_shows("exit code 1");
-        for part in ["runs/s", "last new", "% reached", "stopped on request", "next: asiago findings out"] {
+        for part in [
+            "runs/s",
+            "searching ",
+            "last new",
+            "% reached",
+            "stopped on request",
+            "next: asiago findings out",
+        ] {
             assert_eq!(screen.matches(part).count(), 1, "{part} in\n{screen}");
         }
         assert!(!screen.contains("Ctrl-C stops"), "{screen}");

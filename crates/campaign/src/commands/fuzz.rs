@@ -85,6 +85,7 @@ fn run(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Resu
         sanitizers: launcher.sanitizer_names(),
         reset: String::new(),
         workers: settings.jobs,
+        is_directed: !settings.chosen.is_empty(),
         ..earlier
     };
     let (model, has_taint) = prepare(&launcher, settings, &guides.0, events)?;

@@ -100,7 +100,7 @@ impl CampaignTasks<'_, '_> {
         // Two workers may have stored one input at the same moment, and both counted it.
         self.shared.counts.corpus.store(self.store.folder().corpus_names()?.len(), Ordering::Relaxed);
         self.save_status()?;
-        let explainer = self.explainer.as_mut().filter(|_| self.plan.settings.aftercare);
+        let explainer = self.explainer.as_mut().filter(|_| self.plan.settings.explains);
         explainer.map_or(Ok(()), |explainer| explainer.finish(ending, &self.store))
     }
 }
@@ -151,7 +151,7 @@ impl Tasks for CampaignTasks<'_, '_> {
         }
         self.exchange_with_afl()?;
         let (control, stop) = (&self.shared.control, &self.plan.launcher.stop);
-        let explainer = self.explainer.as_mut().filter(|_| self.plan.settings.aftercare);
+        let explainer = self.explainer.as_mut().filter(|_| self.plan.settings.explains);
         explainer.map_or(Ok(()), |explainer| control.stopping(stop, || explainer.follow(&self.store)))
     }
 }

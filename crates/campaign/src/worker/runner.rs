@@ -66,7 +66,7 @@ impl<'a> MainRunner<'a> {
     ) -> Result<Self> {
         let sanitize = plan.settings.sanitize;
         let start = |variant| launcher.start(launcher.config(variant));
-        let stock = CrossCheck::stock(launcher).filter(|_| plan.settings.net);
+        let stock = CrossCheck::stock(launcher).filter(|_| plan.settings.cross_check);
         Ok(Self {
             shared,
             store,

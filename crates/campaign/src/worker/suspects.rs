@@ -35,7 +35,7 @@ pub(super) enum Source {
 }
 
 #[derive(Default)]
-struct Site {
+struct SiteRecord {
     suspects: u64,
     /// Its bug is a finding, or the user has silenced it.
     settled: bool,
@@ -49,7 +49,7 @@ struct Candidate {
 }
 
 pub(super) struct Suspects {
-    sites: HashMap<(Source, u64), Site>,
+    sites: HashMap<(Source, u64), SiteRecord>,
     /// By the id of a finding.
     sites_of_findings: HashMap<String, usize>,
     backlog: Backlog<Candidate>,
@@ -169,7 +169,7 @@ impl Suspects {
         shared: &Shared,
     ) -> Result<bool> {
         let key = (candidate.source, candidate.sighted.suspect.site);
-        let Site { suspects, settled, .. } = *self.sites.entry(key).or_default();
+        let SiteRecord { suspects, settled, .. } = *self.sites.entry(key).or_default();
         let is_slow = candidate.sighted.suspect.kind.is_slow();
         if settled && lane != Lane::KnownLoop {
             if is_slow {

@@ -3,7 +3,7 @@
 //! That way a variant is one file whose code is all at fixed addresses, and a library's units are as fast,
 //! and share their cached objects, as if it were static.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,32 +14,8 @@ use object::elf::*;
 use object::{LittleEndian as LE, Object, ObjectSection};
 
 use super::binding::{self, Binding, Definition, MARK};
-use super::module_table;
+use super::module_table::{self, LAST_RESERVED_PRIORITY, Sections, array_section, variable_sections};
 use crate::relocatable::Relocatable;
-
-/// Constructors up to this priority are the sanitizers', and run before all modules' own.
-pub const LAST_RESERVED_PRIORITY: u32 = 100;
-
-/// The sections that a module's objects were given.
-#[derive(Default)]
-pub struct Sections {
-    /// Priorities.
-    pub constructors: BTreeSet<u32>,
-    pub destructors: BTreeSet<u32>,
-    /// At least the sizes of a plugin's variables, with and without a first value.
-    pub variables: [u64; 2],
-    pub has_thread_locals: bool,
-    /// Those that the program finds through `__start_` and `__stop_`.
-    named: HashSet<String>,
-}
-
-pub fn array_section(kind: &str, module: usize, priority: u32) -> String {
-    format!("asiago_{kind}_{module}_{priority}")
-}
-
-pub fn variable_sections(module: usize) -> [String; 2] {
-    ["data", "bss"].map(|kind| format!("asiago_{kind}_{module}"))
-}
 
 /// Replaces the paths with those of edited objects in `folder`, and returns more arguments for the link.
 pub fn fold(

@@ -1,13 +1,37 @@
 //! Describes a variant's modules to the runtime, as an array of [`asiago_abi::Module`], and lists the
 //! variables that two of them define.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
 use super::binding::{Binding, suffixed};
-use super::fold::{LAST_RESERVED_PRIORITY, Sections, array_section, variable_sections};
+
+/// Constructors up to this priority are the sanitizers', and run before all modules' own.
+pub const LAST_RESERVED_PRIORITY: u32 = 100;
+
+/// The sections that a module's objects were given.
+#[derive(Default)]
+pub struct Sections {
+    /// Priorities.
+    pub constructors: BTreeSet<u32>,
+    pub destructors: BTreeSet<u32>,
+    /// At least the sizes of a plugin's variables, with and without a first value.
+    pub variables: [u64; 2],
+    pub has_thread_locals: bool,
+    /// Those that the program finds through `__start_` and `__stop_`.
+    pub named: HashSet<String>,
+}
+
+pub fn array_section(kind: &str, module: usize, priority: u32) -> String {
+    format!("asiago_{kind}_{module}_{priority}")
+}
+
+pub fn variable_sections(module: usize) -> [String; 2] {
+    ["data", "bss"].map(|kind| format!("asiago_{kind}_{module}"))
+}
 
 /// The fields that the link fills in.
 const GIVEN_FIELDS: usize = 9;

@@ -4,7 +4,16 @@ use super::c::*;
 use super::c_string;
 use super::module::{Module, UNNAMED};
 
-pub struct Cursor<'a>(pub(super) &'a Module);
+pub struct Cursor<'a>(&'a Module);
+
+impl Module {
+    /// Inserts before an instruction, at its source location.
+    pub fn before(&self, instruction: Value) -> Cursor<'_> {
+        LLVMPositionBuilderBefore(self.builder, instruction);
+        LLVMSetCurrentDebugLocation2(self.builder, LLVMInstructionGetDebugLoc(instruction));
+        Cursor(self)
+    }
+}
 
 impl Cursor<'_> {
     /// Calls a function that never throws, declaring it if need be.

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::c::*;
 use super::value::{FUNCTION, attribute_kind};
-use super::{Cursor, c_string, counted, terminated};
+use super::{c_string, counted, terminated};
 
 pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -253,12 +253,5 @@ impl Module {
         LLVMSetCurrentDebugLocation2(self.builder, LLVMInstructionGetDebugLoc(located_as));
         LLVMBuildBr(self.builder, to);
         block
-    }
-
-    /// Inserts before an instruction, at its source location.
-    pub fn before(&self, instruction: Value) -> Cursor<'_> {
-        LLVMPositionBuilderBefore(self.builder, instruction);
-        LLVMSetCurrentDebugLocation2(self.builder, LLVMInstructionGetDebugLoc(instruction));
-        Cursor(self)
     }
 }

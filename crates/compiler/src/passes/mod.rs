@@ -10,6 +10,7 @@ mod describe;
 mod diff;
 mod flow;
 mod indirect;
+mod labels;
 mod models;
 mod numbering;
 mod object;
@@ -21,6 +22,7 @@ mod sanitizers;
 mod sites;
 mod taint;
 mod taint_calls;
+mod traced;
 mod unoptimized;
 
 pub use describe::{Callee, Description, describe};

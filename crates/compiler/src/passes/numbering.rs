@@ -11,7 +11,7 @@ use asiago_variant::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::flow::{self, Node};
-use super::{comparisons, prepare};
+use super::{prepare, traced};
 use crate::llvm::{Block, Linkage, Module, Value};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ fn is_library_glue(module: &Module, function: Value, nodes: &[Node]) -> bool {
         && (function.is_inline() || function.linkage() == Linkage::Local)
         && function.source().is_some_and(|source| is_system_header(&source.file))
         && function.is_only_called()
-        && !function.instructions().into_iter().any(|instruction| comparisons::is_traced(module, instruction))
+        && !function.instructions().into_iter().any(|instruction| traced::is_traced(module, instruction))
 }
 
 fn is_system_header(file: &str) -> bool {

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use asiago_abi::{CallLabels, LABELLED_ARGUMENTS};
 
 use super::flow;
+use super::labels::{LABEL_BITS, Labels};
 use super::models::{self, Model};
-use super::taint::{LABEL_BITS, Labels};
 use crate::llvm::{Cursor, Module, Opcode, Value};
 
 const CALLEE: usize = offset_of!(CallLabels, callee);

@@ -2,18 +2,13 @@
 //! death interrupts the run, so the program's process is reset in place after a time-out too.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
-static OVERDUE: AtomicBool = AtomicBool::new(false);
-
-/// Whether `afl-fuzz` has run out of patience with the current run.
-pub fn is_overdue() -> bool {
-    OVERDUE.load(Ordering::Relaxed)
-}
+use crate::watch::OVERDUE;
 
 pub struct Decoy {
     id: Pid,

@@ -16,8 +16,8 @@ use anyhow::{Context, Result};
 
 use self::channel::Channel;
 use self::decoy::Decoy;
-pub(crate) use self::decoy::is_overdue;
 use self::segment::Segment;
+use crate::watch::is_overdue;
 use crate::{Batch, Config, Executor, Outcome, Status, Want};
 
 const MAP_VARIABLE: &str = "__AFL_SHM_ID";

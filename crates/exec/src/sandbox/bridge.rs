@@ -3,14 +3,13 @@
 //! Some calls, such as `chdir` and `execve`, cannot be made on a program's behalf. So the kernel makes them, and
 //! finds a link where the program believes its file to be. No supervised program sees such a link.
 
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use super::call::Answer;
-use super::view::{Area, Place, View};
+use super::view::{Area, Place, View, is_bridge};
 
 /// By then a thread has got past the link, even on a busy machine. Usually its next call says so sooner.
 pub const LIFETIME: Duration = Duration::from_secs(1);
@@ -23,12 +22,6 @@ struct Bridge {
 
 #[derive(Default)]
 pub struct Bridges(Vec<Bridge>);
-
-/// Whether it is a link to the same path among the private files of some scratch folder.
-pub fn is_bridge(path: &Path) -> bool {
-    let end = [b"/private", path.as_os_str().as_bytes()].concat();
-    fs::read_link(path).is_ok_and(|target| target.as_os_str().as_bytes().ends_with(&end))
-}
 
 impl Bridges {
     /// Lets the kernel make a call that leads to this place.

@@ -14,7 +14,7 @@ use rustix::fs::{self as sys, Access, AtFlags, CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::call::{Answer, Answered, Call, field};
-use super::supervisor::State;
+use super::state::State;
 use super::view::{Area, Place};
 
 #[rustfmt::skip]

@@ -1,7 +1,6 @@
 //! Answers the calls that make a socket or name an address.
 #![allow(non_upper_case_globals)]
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
@@ -18,7 +17,7 @@ use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::call::{Answer, Answered, Call, field};
 use super::files::{Change, Files};
-use super::supervisor::State;
+use super::state::State;
 
 pub const CALLS: &[c_long] = &[SYS_socket, SYS_bind, SYS_connect, SYS_sendto, SYS_sendmsg, SYS_sendmmsg];
 /// These would give a feigned socket away.
@@ -38,16 +37,6 @@ enum Address {
     Inet(SocketAddr),
     Path(Vec<u8>),
     Abstract(Vec<u8>),
-}
-
-#[derive(Default)]
-pub struct Sockets {
-    /// The abstract names, and the paths outside the scratch folder, that the program has bound.
-    own: HashSet<Vec<u8>>,
-    /// By inode, the family that each feigned socket is taken for.
-    feigned: HashMap<u64, c_int>,
-    /// Their other ends, where all that arrives is dropped.
-    pub sinks: Vec<OwnedFd>,
 }
 
 pub struct Network<'a> {

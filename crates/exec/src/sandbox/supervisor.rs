@@ -26,16 +26,9 @@ use super::call::{self, Answer, Answered, Call, field};
 use super::denial::{Denial, Denials};
 use super::files::Files;
 use super::filter::{self, Filter};
-use super::sockets::{self, Network, Sockets};
+use super::sockets::{self, Network};
+use super::state::{Sockets, State};
 use super::view::View;
-
-pub(super) struct State {
-    pub sandbox: Sandbox,
-    pub view: View,
-    pub bridges: Bridges,
-    pub sockets: Sockets,
-    pub denials: Denials,
-}
 
 /// Once it is dropped, the calls that it would have answered fail.
 pub struct Supervisor {

@@ -11,7 +11,7 @@ use std::{env, io};
 use rustix::io::Errno;
 
 use super::call::{Answer, Answered};
-use super::{Sandbox, bridge, rules};
+use super::{Sandbox, rules};
 
 pub const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// The kernel's own limit.
@@ -153,8 +153,8 @@ impl View {
             return (false, kind_of(path));
         }
         let machines = kind_of(path);
-        let is_hidden = self.is_removed(path)
-            || machines.as_ref().is_ok_and(|kind| kind.is_symlink() && bridge::is_bridge(path));
+        let is_hidden =
+            self.is_removed(path) || machines.as_ref().is_ok_and(|kind| kind.is_symlink() && is_bridge(path));
         let own = if self.differs { kind_of(&self.private_path(path)) } else { Err(Errno::NOENT.into()) };
         match (own, machines) {
             (own, _) if is_hidden => (true, own),
@@ -233,7 +233,7 @@ impl View {
 
     /// Hides what the machine has at a place that was made private.
     pub fn remove(&mut self, place: &Place) {
-        if place.is_private() && kind_of(&place.path).is_ok() && !bridge::is_bridge(&place.path) {
+        if place.is_private() && kind_of(&place.path).is_ok() && !is_bridge(&place.path) {
             self.removed.insert(place.path.clone());
         }
     }
@@ -247,4 +247,10 @@ impl View {
 /// A private folder may stand where the machine has a file.
 fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Whether it is a link to the same path among the private files of some scratch folder.
+pub fn is_bridge(path: &Path) -> bool {
+    let end = [b"/private", path.as_os_str().as_bytes()].concat();
+    fs::read_link(path).is_ok_and(|target| target.as_os_str().as_bytes().ends_with(&end))
 }

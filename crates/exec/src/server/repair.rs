@@ -1,48 +1,19 @@
-//! Notices that a server has been spoilt, and gives it a fresh start.
+//! Deals with a server that has broken off, or whose state cannot be relied on.
 
-use std::fmt;
-use std::time::Duration;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use anyhow::Result;
-use asiago_abi::MAX_BATCH_BYTES;
+use asiago_abi::{self as abi, Kind, Sanitizer};
 
-use super::Server;
-use crate::Batch;
+use super::decide::{Breakdown, Recovery};
+use super::{NO_INPUT, Server};
+use crate::cleanup::Need;
 use crate::memory::Memory;
-use crate::upkeep::Need;
-
-/// A program that has started before gets this many tries to do so again, with ever longer waits.
-const RELAUNCHES: u32 = 4;
-const FIRST_WAIT: Duration = Duration::from_millis(100);
-
-/// The program is seldom to blame for that, so even its first start is tried again.
-#[derive(Debug)]
-pub(super) struct Killed;
-
-impl fmt::Display for Killed {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("the program was killed during its set-up (SIGKILL); the machine may lack memory")
-    }
-}
+use crate::watch::Ending;
+use crate::{Outcome, Reset, Run, Status, Suspect, decode};
 
 impl Server {
-    /// A set-up can fail for a passing reason, such as a lack of memory. Returns false if told to stop.
-    pub(super) fn relaunch(&mut self) -> Result<bool> {
-        let mut tries = 0;
-        loop {
-            if self.setting.home.is_cluttered() {
-                self.setting.home.clear();
-            }
-            tries += 1;
-            match self.launch() {
-                Ok(()) => return Ok(true),
-                Err(_) if self.setting.stopped() => return Ok(false),
-                Err(error) if tries == RELAUNCHES => return Err(error),
-                Err(_) => std::thread::sleep(FIRST_WAIT * (1 << tries)),
-            }
-        }
-    }
-
     /// For when nothing in the shared memory can be relied on.
     pub(super) fn start_afresh(&mut self) -> Result<()> {
         self.process = None;
@@ -52,23 +23,54 @@ impl Server {
 
     pub(super) fn tidy(&mut self) {
         let Some(process) = &self.process else { return };
-        match self.upkeep.need(&self.setting.home, process, self.reset.value) {
+        match self.cleanup.need(&self.common.folder, process, self.reset.value) {
             Need::Nothing => {}
             Need::Refresh => self.knows_seen = false,
             Need::Restart => self.process = None,
             Need::RestartAndClear => {
                 self.process = None;
-                self.setting.home.clear();
+                self.common.folder.clear();
             }
         }
     }
 
-    /// Whether results belong to the inputs that were uploaded. It looks only if some result is of note.
-    pub(super) fn holds(&mut self, batch: &Batch, part: &std::ops::Range<usize>) -> bool {
-        let shared = self.memory.get();
-        let (bytes, ends) = batch.part(part.start, part.len(), MAX_BATCH_BYTES);
-        shared.header.committed_words == 0
-            || (shared.inputs.starts_with(bytes)
-                && ends.zip(&shared.ends).all(|(end, &slot)| end == slot as usize))
+    /// The suspect for a run that left none of its own, unless that is muted.
+    pub(super) fn fatal(&mut self, kind: Kind, index: usize) -> Option<Suspect> {
+        let site = abi::Suspect::site_of(kind.word().as_bytes(), 0);
+        let suspect =
+            Suspect { index, sanitizer: Sanitizer::Address, kind, site, fatal: true, ..Suspect::default() };
+        (!self.memory.get().muted.contains(site)).then_some(suspect)
+    }
+
+    /// Finds out why a batch broke off, and blames the input that was running if that is beyond doubt.
+    pub(super) fn recover(&mut self, ending: Ending, status: ExitStatus, base: usize, outcome: &mut Outcome) {
+        self.knows_seen = false;
+        let (index, header) = (outcome.runs.len(), &mut self.memory.get().header);
+        let breakdown = Breakdown {
+            ending,
+            signal: status.signal(),
+            reset: self.reset.value,
+            next: (index - base) as u32,
+            started: Some(header.current).filter(|&current| current != NO_INPUT),
+            in_run: header.ending != 0 || !header.serial.get_mut().is_multiple_of(2),
+            obstacle: std::mem::take(&mut header.obstacle),
+        };
+        let kind = match breakdown.recovery() {
+            Recovery::CarefulThrough(last) => {
+                header.careful_until = last + 1;
+                return;
+            }
+            Recovery::FallBackToFork(why) => return self.fall_back(Reset::Fork, why),
+            Recovery::Retry => return,
+            Recovery::Blame(kind) => kind,
+        };
+        let pending = header.pending.iter().take(header.pending_count as usize);
+        let mut suspects: Vec<_> = pending.filter_map(|suspect| decode::suspect(suspect, index)).collect();
+        let status = if kind == Kind::Slow { Status::Slow } else { Status::Fault };
+        if !suspects.iter().any(|suspect| suspect.fatal) {
+            suspects.extend(self.fatal(kind, index));
+        }
+        outcome.suspects.extend(suspects);
+        outcome.runs.push(Run { status, work: 0, path: 0 });
     }
 }

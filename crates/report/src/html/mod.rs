@@ -96,9 +96,8 @@ fn overview(out: &mut Markup, campaign: &Campaign) {
         plot::line(out, "Runs per second", history.windows(2).filter_map(speed).collect(), &[]);
     });
 
-    let shown = status.activities.iter().filter(|activity| activity.share >= 0.005);
-    let time: Vec<_> =
-        shown.map(|activity| format!("{} {:.0}%", activity.name, activity.share * 100.0)).collect();
+    let shown = status.time_by_purpose().into_iter().filter(|(_, share)| *share >= 0.005);
+    let time: Vec<_> = shown.map(|(purpose, share)| format!("{purpose} {:.0}%", share * 100.0)).collect();
     let sanitizers = if status.sanitizers.is_empty() { "none".into() } else { status.sanitizers.join(", ") };
     let mut notes = format!("Sanitizers: {sanitizers}. Reset: {} ({}).", status.reset, status.reset_why);
     if !time.is_empty() {

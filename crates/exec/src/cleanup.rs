@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::Reset;
 use crate::process::Process;
-use crate::scratch::{self, Clutter, Scratch};
+use crate::scratch::{Clutter, Scratch};
+use crate::{Reset, keeper};
 
 /// Looking takes some tens of microseconds. Cleaning takes a restart, so it also waits for this many start-ups.
 const PERIOD: Duration = Duration::from_millis(250);
@@ -27,10 +27,10 @@ const SERVERS: u64 = 4;
 const MOST_CHILDREN: usize = 64;
 
 /// The scratch folder of all servers of one executor.
-pub struct Home {
+pub struct WorkFolder {
     pub scratch: Scratch,
     /// The most that one set-up has left.
-    furniture: AtomicU64,
+    set_up_clutter: AtomicU64,
     /// How often it has been cleared. A process from before has lost its files.
     clearings: AtomicU64,
     /// Whether runs have made it grow.
@@ -42,11 +42,11 @@ pub struct Home {
     is_reset: AtomicBool,
 }
 
-impl Home {
+impl WorkFolder {
     pub fn new(scratch: Scratch) -> Self {
-        let [furniture, clearings, looks] = Default::default();
+        let [set_up_clutter, clearings, looks] = Default::default();
         let (is_littered, is_reset, set_up_files) = Default::default();
-        Self { scratch, furniture, clearings, is_littered, looks, set_up_files, is_reset }
+        Self { scratch, set_up_clutter, clearings, is_littered, looks, set_up_files, is_reset }
     }
 
     /// A run that is cut short leaves its temporary files, and one with a fixed name may stop all later runs.
@@ -54,7 +54,7 @@ impl Home {
         if let Some(lasting) = self.set_up_files.lock().ok().filter(|_| self.is_reset.load(Ordering::Relaxed))
         {
             let files = self.scratch.private_files();
-            files.iter().filter(|&file| !lasting.contains(file)).for_each(|file| scratch::remove(file));
+            files.iter().filter(|&file| !lasting.contains(file)).for_each(|file| keeper::remove(file));
         }
     }
 
@@ -71,7 +71,7 @@ impl Home {
     }
 
     fn is_too_much(&self, clutter: Clutter) -> bool {
-        clutter > MOST_CLUTTER + SERVERS * self.furniture.load(Ordering::Relaxed)
+        clutter > MOST_CLUTTER + SERVERS * self.set_up_clutter.load(Ordering::Relaxed)
     }
 
     pub fn clear(&self) {
@@ -82,7 +82,7 @@ impl Home {
 }
 
 /// For one process.
-pub struct Upkeep {
+pub struct Cleanup {
     started: Instant,
     period: Duration,
     clutter: Clutter,
@@ -98,36 +98,40 @@ pub enum Need {
     RestartAndClear,
 }
 
-impl Upkeep {
-    pub fn before_start(home: &Home) -> Self {
-        home.remove_files_of_runs();
-        let (clutter, clearings) = (home.scratch.clutter(), home.clearings.load(Ordering::Relaxed));
+impl Cleanup {
+    pub fn before_start(folder: &WorkFolder) -> Self {
+        folder.remove_files_of_runs();
+        let (clutter, clearings) = (folder.scratch.clutter(), folder.clearings.load(Ordering::Relaxed));
         Self { started: Instant::now(), period: PERIOD, clutter, clearings, children: 0 }
     }
 
-    pub fn after_set_up(&mut self, home: &Home, process: &Process) {
-        let before = std::mem::replace(&mut self.clutter, home.scratch.clutter());
-        home.furniture.fetch_max(self.clutter.saturating_sub(before), Ordering::Relaxed);
-        home.set_up_files.lock().into_iter().for_each(|mut files| files.extend(home.scratch.private_files()));
+    pub fn after_set_up(&mut self, folder: &WorkFolder, process: &Process) {
+        let before = std::mem::replace(&mut self.clutter, folder.scratch.clutter());
+        folder.set_up_clutter.fetch_max(self.clutter.saturating_sub(before), Ordering::Relaxed);
+        folder
+            .set_up_files
+            .lock()
+            .into_iter()
+            .for_each(|mut files| files.extend(folder.scratch.private_files()));
         self.children = process.child.children().len();
         self.period = PERIOD.max(self.started.elapsed() * START_UPS);
     }
 
     /// Call it between batches.
-    pub fn need(&mut self, home: &Home, process: &Process, reset: Reset) -> Need {
-        if self.clearings != home.clearings.load(Ordering::Relaxed) {
+    pub fn need(&mut self, folder: &WorkFolder, process: &Process, reset: Reset) -> Need {
+        if self.clearings != folder.clearings.load(Ordering::Relaxed) {
             return Need::Restart;
         }
-        home.is_reset.store(reset != Reset::None, Ordering::Relaxed);
-        home.remove_files_of_runs();
+        folder.is_reset.store(reset != Reset::None, Ordering::Relaxed);
+        folder.remove_files_of_runs();
         let is_due = self.started.elapsed() >= self.period;
-        if !is_due && !home.is_watched() {
+        if !is_due && !folder.is_watched() {
             return Need::Nothing;
         }
-        home.looks.fetch_add(1, Ordering::Relaxed);
-        let clutter = home.scratch.clutter();
+        folder.looks.fetch_add(1, Ordering::Relaxed);
+        let clutter = folder.scratch.clutter();
         let growth = clutter.saturating_sub(self.clutter);
-        home.is_littered.fetch_or(growth > HARMLESS_GROWTH, Ordering::Relaxed);
+        folder.is_littered.fetch_or(growth > HARMLESS_GROWTH, Ordering::Relaxed);
         if growth > URGENT_GROWTH {
             return Need::RestartAndClear;
         }
@@ -142,7 +146,7 @@ impl Upkeep {
             Reset::Fork => process.child.children().len() > self.children,
             Reset::None => process.child.children().len() > self.children + MOST_CHILDREN,
         };
-        if home.is_too_much(clutter) || home.scratch.furnish().is_err() {
+        if folder.is_too_much(clutter) || folder.scratch.make_folders().is_err() {
             Need::RestartAndClear
         } else if has_strays {
             Need::Restart
