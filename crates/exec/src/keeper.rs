@@ -25,6 +25,8 @@ use crate::sandbox::TEMPORARY_FOLDERS;
 static MARK: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()) >> 2 | 1 << 62);
 static USUAL_DESCRIPTORS: OnceLock<Rlimit> = OnceLock::new();
 
+const LEAST_DESCRIPTORS: u64 = 1024;
+
 /// A process that is killed and not yet reaped is looked at again, at most this often.
 const SWEEPS: u32 = 200;
 
@@ -73,13 +75,19 @@ impl Drop for Keeper {
 /// overwritten when a server starts.
 fn make_room_for_workers() {
     let usual = getrlimit(Resource::Nofile);
-    let _ = USUAL_DESCRIPTORS.set(usual);
+    // A server's own descriptors have high numbers.
+    let enough = usual.current.map(|soft| soft.max(LEAST_DESCRIPTORS).min(usual.maximum.unwrap_or(u64::MAX)));
+    let _ = USUAL_DESCRIPTORS.set(Rlimit { current: enough, ..usual });
     let _ = setrlimit(Resource::Nofile, Rlimit { current: usual.maximum, ..usual });
     let Ok(null) = fs::File::open("/dev/null") else { return };
     for number in [CHANNEL_FD, MEMORY_FD] {
         // The copies take only numbers that are free, and stay open for good.
         std::mem::forget(rustix::io::fcntl_dupfd_cloexec(&null, number));
     }
+}
+
+pub(crate) fn has_enough_descriptors() -> bool {
+    getrlimit(Resource::Nofile).current.is_none_or(|soft| soft >= LEAST_DESCRIPTORS)
 }
 
 /// A program that closes every descriptor up to the limit must not get ours.

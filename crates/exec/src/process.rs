@@ -19,7 +19,7 @@ use rustix::net::{SendFlags, send};
 use rustix::process::{getpid, set_child_subreaper};
 
 use crate::memory::anonymous_file;
-use crate::{Child, Config, Metadata, Scratch, with_input_file};
+use crate::{Child, Config, Metadata, Scratch, keeper, with_input_file};
 
 /// How much of the start-up output an error quotes.
 const QUOTED_BYTES: u64 = 4096;
@@ -113,7 +113,9 @@ impl Process {
         // SAFETY: `prepare_child` neither allocates nor takes a lock.
         unsafe { command.pre_exec(move || prepare_child(far_fd, memory)) };
         let child = Child::spawn(&mut command).with_context(|| {
-            format!("cannot start {} (`ulimit -n` must be 1024 or more)", executable.display())
+            let hint =
+                if keeper::has_enough_descriptors() { "" } else { " (`ulimit -n` must be 1024 or more)" };
+            format!("cannot start {}{hint}", executable.display())
         })?;
         Ok(Self { child, channel, output })
     }

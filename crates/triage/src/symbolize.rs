@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use addr2line::Context;
+use asiago_variant::tools;
 use gimli::{Dwarf, EndianArcSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
@@ -19,16 +20,16 @@ pub(crate) const QUICK_OPTIONS: [&str; 2] = ["--debug-file-directory=/dev/null",
 /// `llvm-symbolizer`, with which the sanitizers match suppressions and write a report that is asked for by hand.
 pub(crate) fn locate() -> Option<PathBuf> {
     let folders = env::var_os("PATH").unwrap_or_default();
-    let on_path = |name: &'static str| env::split_paths(&folders).map(move |folder| folder.join(name));
+    let on_path = |name: String| env::split_paths(&folders).map(move |folder| folder.join(&name));
     let chosen = env::var_os("ASAN_SYMBOLIZER_PATH").map(PathBuf::from);
     // To the sanitizers, an empty path means none.
     if chosen.as_ref().is_some_and(|path| path.as_os_str().is_empty()) {
         return None;
     }
     (chosen.into_iter())
-        .chain(on_path("llvm-symbolizer-22"))
-        .chain([PathBuf::from("/usr/lib/llvm-22/bin/llvm-symbolizer")])
-        .chain(on_path("llvm-symbolizer"))
+        .chain(tools::symbolizer().ok())
+        .chain(tools::LLVM_VERSIONS.iter().flat_map(|version| on_path(format!("llvm-symbolizer-{version}"))))
+        .chain(on_path("llvm-symbolizer".into()))
         .find(|path| path.is_file())
 }
 

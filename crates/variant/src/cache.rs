@@ -12,7 +12,8 @@ use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -20,6 +21,8 @@ use crate::Digest;
 
 const DEFAULT_LIMIT: u64 = 4 << 30;
 const SCRATCH_PREFIX: &str = "asiago-";
+/// With less free, a failure is put down to the lack of room. A linker removes what it could not finish.
+const LEAST_ROOM: u64 = 32 << 20;
 /// A scratch folder this old was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -28,6 +31,7 @@ static PINS: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cache {
+    #[serde(with = "crate::path_bytes")]
     root: PathBuf,
     limit: u64,
 }
@@ -160,8 +164,43 @@ impl Cache {
         fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten().filter_map(describe).collect()
     }
 
+    pub(crate) fn check_executable(&self) -> Result<()> {
+        ensure!(
+            !statvfs(&self.root).is_ok_and(|disk| disk.f_flag.contains(StatVfsMountFlags::NOEXEC)),
+            "the cache in {} is on a file system that is mounted noexec, so no variant can run; \
+             set ASIAGO_CACHE to another folder",
+            self.root.display()
+        );
+        Ok(())
+    }
+
+    /// Clang and the linker each have their own ways to fail on a full disk, and some name no cause.
+    pub(crate) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match self.fullness() {
+            Some(why) => error.context(why),
+            None => error,
+        }
+    }
+
+    fn fullness(&self) -> Option<String> {
+        let disk = statvfs(&self.root).ok().filter(|disk| disk.f_blocks > 0)?;
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        (free < LEAST_ROOM || (disk.f_files > 0 && disk.f_favail == 0)).then(|| {
+            format!(
+                "the cache in {} is on a full disk ({} KiB free); make room, or set ASIAGO_CACHE to another folder",
+                self.root.display(),
+                free >> 10
+            )
+        })
+    }
+
     fn unwritable(&self) -> String {
-        format!("cannot write to the cache in {}; set ASIAGO_CACHE to another folder", self.root.display())
+        self.fullness().unwrap_or_else(|| {
+            format!(
+                "cannot write to the cache in {}; set ASIAGO_CACHE to another folder",
+                self.root.display()
+            )
+        })
     }
 }
 

@@ -247,7 +247,8 @@ fn check_has_units(capture: &Capture, path: &Path) -> Result<()> {
         match failed {
             Some(reason) => bail!("{shown} does not compile with the sanitizers on: {reason}"),
             None => bail!(
-                "{shown} was linked with asiago-cc, but none of its code was compiled with it; {REBUILD}"
+                "{shown} was linked with asiago-cc, but none of its code was compiled with it from C or C++ to an \
+                 object, or a later tool dropped the {CODE_SECTION} sections; {REBUILD}"
             ),
         }
     }

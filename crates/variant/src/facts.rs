@@ -109,7 +109,10 @@ impl fmt::Display for Fact {
                 if names.len() > shown.len() {
                     write!(out, " and {} more", names.len() - shown.len())?;
                 }
-                write!(out, ": assembly, or not compiled with asiago-cc")
+                write!(
+                    out,
+                    ": made from assembly (as after -S), by another compiler, or by a tool that dropped the capture"
+                )
             }
             Self::MissingSanitizers { names } => write!(
                 out,

@@ -21,6 +21,7 @@ mod facts;
 mod image;
 pub mod libraries;
 mod named_paths;
+mod path_bytes;
 mod plugins;
 pub mod request;
 pub mod section;

@@ -36,6 +36,7 @@ pub struct Request<'a> {
     pub products: Vec<(Product, String)>,
     pub cache: Cache,
     /// An empty scratch folder of the cache.
+    #[serde(with = "crate::path_bytes")]
     pub folder: PathBuf,
 }
 
@@ -67,6 +68,9 @@ pub(crate) fn obtain(
     products: &[Product],
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Vec<PathBuf>> {
+    if products.iter().any(|product| matches!(product, Product::Executable(_))) {
+        cache.check_executable()?;
+    }
     let compiler = tools::compiler()?;
     // The runtime is part of the compiler's executable, so a new one means a new link. The units'
     // objects have keys of their own, which outlast it.
@@ -98,7 +102,7 @@ pub(crate) fn obtain(
                 cache: cache.clone(),
                 folder: scratch.path().into(),
             };
-            ask(&compiler, &request, progress)?;
+            ask(&compiler, &request, progress).map_err(|error| cache.explain(error))?;
             for (_, name) in &request.products {
                 cache.store_pinned(name, &request.folder.join(name))?;
             }

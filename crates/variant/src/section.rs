@@ -158,7 +158,11 @@ pub enum LinkInput {
     /// What follows `-l`, for a library that the linker finds by itself.
     Named(String),
     /// A shared library, a linker script, or an archive of the system.
-    File { path: PathBuf, captured: bool },
+    File {
+        #[serde(with = "crate::path_bytes")]
+        path: PathBuf,
+        captured: bool,
+    },
     /// A folder to load libraries from. It may start with `$ORIGIN`.
     RunPath(String),
     /// An option for the linker.
@@ -182,6 +186,7 @@ pub struct Capture {
 pub struct Library {
     /// As its users ask for it.
     pub name: String,
+    #[serde(with = "crate::path_bytes")]
     pub path: PathBuf,
     pub dynamic: Dynamic,
     pub capture: Capture,
@@ -202,6 +207,7 @@ pub struct Dynamic {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Module {
     /// The file and the names that `dlopen` knows it by.
+    #[serde(with = "crate::path_bytes")]
     pub path: PathBuf,
     pub names: Vec<String>,
     /// Whether it is there only once `dlopen` has asked for it.

@@ -2,12 +2,30 @@
 
 use std::env;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-/// The major version of LLVM. Its bitcode, its passes and its sanitizer ABI are all relied on.
-pub const LLVM_VERSION: u32 = 22;
+/// The major versions of LLVM that work. Where several are installed, the earliest here is taken.
+pub const LLVM_VERSIONS: [u32; 3] = [22, 23, 21];
+
+/// An installed LLVM. Its bitcode, its passes and its sanitizer ABI are all relied on.
+pub struct Llvm {
+    /// It holds `bin` and `lib`.
+    pub folder: PathBuf,
+    pub version: u32,
+}
+
+impl Llvm {
+    fn at(folder: PathBuf, version: u32) -> Option<Self> {
+        Some(Self { folder, version }).filter(|llvm| llvm.resources().is_dir())
+    }
+
+    /// The folder with clang's own headers and runtimes.
+    pub fn resources(&self) -> PathBuf {
+        self.folder.join(format!("lib/clang/{}", self.version))
+    }
+}
 
 pub fn clang() -> Result<PathBuf> {
     llvm_tool("clang", "clang")
@@ -49,50 +67,53 @@ pub fn install_advice(package: &str) -> String {
     format!("install it with `sudo apt install {package}` (older releases need the apt.llvm.org repository)")
 }
 
-/// The folder that holds LLVM's `bin` and `lib`.
-pub fn llvm_folder() -> Result<PathBuf> {
-    let has_our_clang = |folder: &Path| folder.join(format!("lib/clang/{LLVM_VERSION}")).is_dir();
-    let everything = install_advice(&format!("clang-{0} lld-{0} llvm-{0} libclang-rt-{0}-dev", LLVM_VERSION));
+/// The one in `$ASIAGO_LLVM`, or else the best that is installed.
+pub fn llvm() -> Result<Llvm> {
+    let everything =
+        install_advice(&format!("clang-{0} lld-{0} llvm-{0} libclang-rt-{0}-dev", LLVM_VERSIONS[0]));
+    let (oldest, newest) = (LLVM_VERSIONS.iter().min(), LLVM_VERSIONS.iter().max());
+    let needed = format!("LLVM {} to {}", oldest.unwrap_or(&0), newest.unwrap_or(&0));
     if let Some(folder) = variable("ASIAGO_LLVM") {
-        ensure!(
-            has_our_clang(&folder),
-            "ASIAGO_LLVM is {}, which does not hold LLVM {LLVM_VERSION}; unset it, or {everything}",
-            folder.display()
-        );
-        return Ok(folder);
+        let found = LLVM_VERSIONS.into_iter().find_map(|version| Llvm::at(folder.clone(), version));
+        return found.with_context(|| {
+            format!(
+                "ASIAGO_LLVM is {}, which does not hold {needed}; unset it, or {everything}",
+                folder.display()
+            )
+        });
     }
+    match (LLVM_VERSIONS.into_iter().find_map(installed), on_path("clang").next()) {
+        (Some(llvm), _) => Ok(llvm),
+        (None, Some(other)) => {
+            bail!("asiago needs {needed}, and {} is another version; {everything}", other.display())
+        }
+        (None, None) => bail!("asiago needs {needed}, which is not installed; {everything}"),
+    }
+}
+
+fn installed(version: u32) -> Option<Llvm> {
     let folder_of = |clang: PathBuf| {
         // ccache puts links to itself on the `PATH` under clang's names.
         let real = fs::canonicalize(clang).ok().filter(|real| !real.ends_with("ccache"))?;
         Some(real.parent()?.parent()?.to_owned())
     };
-    let versioned = format!("clang-{LLVM_VERSION}");
-    let found = on_path(&versioned)
-        .chain([PathBuf::from(format!("/usr/lib/llvm-{LLVM_VERSION}/bin/clang"))])
+    on_path(&format!("clang-{version}"))
+        .chain([PathBuf::from(format!("/usr/lib/llvm-{version}/bin/clang"))])
         .chain(on_path("clang"))
         .filter_map(folder_of)
-        .find(|folder| has_our_clang(folder));
-    match (found, on_path("clang").next()) {
-        (Some(folder), _) => Ok(folder),
-        (None, Some(other)) => {
-            bail!(
-                "asiago needs LLVM {LLVM_VERSION}, and {} is another version; {everything}",
-                other.display()
-            )
-        }
-        (None, None) => bail!("asiago needs LLVM {LLVM_VERSION}, which is not installed; {everything}"),
-    }
+        .find_map(|folder| Llvm::at(folder, version))
 }
 
 fn llvm_tool(name: &str, package: &str) -> Result<PathBuf> {
-    let installed = llvm_folder().map(|folder| folder.join("bin").join(name));
-    if installed.as_ref().is_ok_and(|path| path.is_file()) {
-        return installed;
+    let Llvm { folder, version } = llvm()?;
+    let own = folder.join("bin").join(name);
+    if own.is_file() {
+        return Ok(own);
     }
-    if let (None, Some(path)) = (variable("ASIAGO_LLVM"), on_path(&format!("{name}-{LLVM_VERSION}")).next()) {
+    if let (None, Some(path)) = (variable("ASIAGO_LLVM"), on_path(&format!("{name}-{version}")).next()) {
         return Ok(path);
     }
-    bail!("{} is missing; {}", installed?.display(), install_advice(&format!("{package}-{LLVM_VERSION}")))
+    bail!("{} is missing; {}", own.display(), install_advice(&format!("{package}-{version}")))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -56,7 +56,9 @@ pub fn status(args: &FolderArgs) -> Result<Exit> {
 
 pub fn findings(FindingsArgs { folder: args, id }: &FindingsArgs) -> Result<Exit> {
     // Absolute paths stay good wherever the JSON goes.
-    let root = if args.json { std::path::absolute(&args.out)? } else { args.out.clone() };
+    // But JSON cannot hold one that is not UTF-8.
+    let absolute = Some(std::path::absolute(&args.out)?).filter(|path| args.json && path.to_str().is_some());
+    let root = absolute.unwrap_or(args.out.clone());
     let (findings, damaged) = Folder::open(&root)?.findings()?;
     for damage in damaged {
         tell(&format!("note: {} is left out: {}", damage.path.display(), damage.why));

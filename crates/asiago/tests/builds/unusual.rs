@@ -94,8 +94,7 @@ fn every_function_of_the_sanitizer_headers_links() {
     let space = Workspace::with(&["unusual"]);
     is_checked(&space, "interface.c");
 
-    let folder =
-        tools::llvm_folder().unwrap().join(format!("lib/clang/{}/include/sanitizer", tools::LLVM_VERSION));
+    let folder = tools::llvm().unwrap().resources().join("include/sanitizer");
     let headers = "allocator_interface asan_interface common_interface_defs coverage_interface lsan_interface msan_interface";
     let text: String = headers
         .split(' ')
@@ -115,4 +114,20 @@ fn every_function_of_the_sanitizer_headers_links() {
     space.write("uses.c", format!("#if __has_feature(address_sanitizer)\n{uses}#endif\n"));
     is_checked(&space, "interface.c uses.c");
     runs_in_every_variant(&space);
+}
+
+#[test]
+fn gigabytes_of_data_keep_clear_of_the_shadow() {
+    let space = Workspace::with(&["unusual"]);
+    is_checked(&space, "huge.c -mcmodel=large");
+    is_checked(&space, "huge.c -mcmodel=medium");
+    runs_in_every_variant(&space);
+    space.asiago("replay program input --sanitizers address,leak --timeout 60s").exits(0);
+}
+
+#[test]
+fn a_file_that_assembly_includes_is_captured() {
+    let space = Workspace::with(&["unusual"]);
+    space.shell("printf 'a*b' > blob; $CC -c included.c; rm blob");
+    is_checked(&space, "included.o");
 }

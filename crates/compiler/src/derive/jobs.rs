@@ -17,7 +17,7 @@ use asiago_variant::{Digest, Progress};
 use serde::{Deserialize, Serialize};
 
 use crate::passes::{self, Flavor};
-use crate::process;
+use crate::{llvm, process};
 
 /// Followed by the file that holds the job.
 pub const JOB_FLAG: &str = "--asiago-job";
@@ -73,6 +73,8 @@ impl<'a> Job<'a> {
 pub fn work(file: &Path) -> Result<()> {
     let (unit, task): (Packed<Unit>, Task) = postcard::from_bytes(&fs::read(file)?)?;
     let output = file.with_extension("");
+    llvm::check_library()?;
+    llvm::check_producer(&unit.unpack()?)?;
     match task {
         Task::Compile(flavor) => passes::compile(&unit, flavor, &output),
         Task::Describe(sanitizers) => {

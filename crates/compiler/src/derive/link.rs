@@ -6,22 +6,29 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use asiago_variant::section::{Capture, LinkInput};
-use asiago_variant::tools::{self, LLVM_VERSION};
-use asiago_variant::{Checks, Variant};
+use asiago_variant::{Checks, Variant, tools};
+use object::{Object, ObjectSection, ReadCache};
 
 use super::{fold, glue};
 use crate::passes::{self, Flavor};
 use crate::process;
 use crate::response;
 
+/// A variant lies below ASan's shadow, where there is room for 2 GB. So the large variables of the medium and
+/// large code models go where a position-independent program would have them. `_end` stays with the rest.
+const MOVE_LARGE_DATA: &str = "
+    SECTIONS { .huge 0x555500000000 : AT(0x555500000000) { *(.lbss .lbss.*) } } INSERT AFTER .bss;
+    _end = ADDR(.bss) + SIZEOF(.bss);";
+
 /// Says what to install if the variant needs one of clang's sanitizer runtimes, and they are absent.
 pub fn check_runtime(variant: Variant) -> Result<()> {
-    let folder = tools::llvm_folder()?.join(format!("lib/clang/{LLVM_VERSION}/lib"));
+    let llvm = tools::llvm()?;
+    let folder = llvm.resources().join("lib");
     ensure!(
         stock_sanitizers(variant).is_empty() || folder.is_dir(),
         "clang's sanitizer runtimes are missing from {}; {}",
         folder.display(),
-        tools::install_advice(&format!("libclang-rt-{LLVM_VERSION}-dev"))
+        tools::install_advice(&format!("libclang-rt-{}-dev", llvm.version))
     );
     Ok(())
 }
@@ -59,6 +66,9 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         foreign.push(write(&format!("{index}.o"), &object.unpack()?)?);
     }
     let for_modules = fold::fold(capture, &mut units, &mut foreign, &folder)?;
+    if has_huge_data(&units)? {
+        args.add(["-T".into(), write("large.ld", MOVE_LARGE_DATA.as_bytes())?]);
+    }
     args.add(units);
     // Before any archive, which might offer a `main`.
     args.add([write("hooks.s", super::hooks::assembly(capture).as_bytes())?]);
@@ -125,6 +135,17 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
     bail!("\n{}", errors.lines().take(30).collect::<Vec<_>>().join("\n"))
 }
 
+fn has_huge_data(objects: &[PathBuf]) -> Result<bool> {
+    let mut size = 0;
+    for path in objects {
+        let data = ReadCache::new(fs::File::open(path)?);
+        let file = object::File::parse(&data)?;
+        let large = file.sections().filter(|it| it.name().is_ok_and(|name| name.starts_with(".lbss")));
+        size += large.map(|section| section.size()).sum::<u64>();
+    }
+    Ok(size > 1 << 30)
+}
+
 /// Whether a linker script lays out the whole program, and does not just add to the usual layout.
 fn replaces_layout(script: &str) -> bool {
     let has =
@@ -145,6 +166,8 @@ fn runtime(variant: Variant) -> &'static [u8] {
 fn stock_sanitizers(variant: Variant) -> Vec<&'static str> {
     match variant {
         Variant::Stock { address, leak, undefined } => {
+            // Only ASan's runtime has both of the others. The code has no checks of ASan's all the same.
+            let address = address || (leak && undefined);
             [(address, "address"), (leak, "leak"), (undefined, "undefined")]
                 .into_iter()
                 .filter_map(|(chosen, name)| chosen.then_some(name))

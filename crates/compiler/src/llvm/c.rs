@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
-use asiago_variant::tools::{self, LLVM_VERSION};
+use asiago_variant::tools::{self, Llvm};
 use libloading::Library;
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -21,16 +21,22 @@ pub fn load() -> Result<()> {
     if LIBRARY.get().is_some() {
         return Ok(());
     }
-    let name = format!("libLLVM.so.{LLVM_VERSION}.1");
-    let advice = tools::install_advice(&format!("libllvm{LLVM_VERSION}"));
-    let path = tools::llvm_folder()?.join("lib").join(&name);
+    let Llvm { folder, version } = tools::llvm()?;
+    let name = format!("libLLVM.so.{version}.1");
+    let advice = tools::install_advice(&format!("libllvm{version}"));
+    let path = folder.join("lib").join(&name);
     // SAFETY: LLVM's initializers only register its options.
     let library = unsafe { Library::new(path).or_else(|_| Library::new(&name)) };
     let _ = LIBRARY.set(library.map_err(|error| anyhow!("cannot load LLVM ({error}); {advice}"))?);
+    ensure!(self::version() == version, "{name} is LLVM {}, not {version}; {advice}", self::version());
+    Ok(())
+}
+
+/// The major version of the loaded library.
+pub fn version() -> u32 {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     LLVMGetVersion(&mut major, &mut minor, &mut patch);
-    ensure!(major == LLVM_VERSION, "{name} is LLVM {major}, not {LLVM_VERSION}; {advice}");
-    Ok(())
+    major
 }
 
 macro_rules! handles {
@@ -80,6 +86,7 @@ functions! {
     fn LLVMCreateMemoryBufferWithMemoryRangeCopy(data: *const u8, length: usize, name: Text) -> Buffer;
     fn LLVMParseBitcodeInContext2(context: Context, buffer: Buffer, module: *mut Option<ModuleRef>) -> Bool;
     fn LLVMGetBitcodeModuleInContext2(context: Context, buffer: Buffer, module: *mut Option<ModuleRef>) -> Bool;
+    fn LLVMParseIRInContext(context: Context, buffer: Buffer, module: *mut Option<ModuleRef>, message: *mut Text) -> Bool;
     fn LLVMWriteBitcodeToFile(module: ModuleRef, path: Text) -> c_int;
     fn LLVMVerifyModule(module: ModuleRef, action: c_int, message: *mut Text) -> Bool;
     fn LLVMGetSourceFileName(module: ModuleRef, length: *mut usize) -> Text;
@@ -87,6 +94,7 @@ functions! {
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
     fn LLVMGetModuleInlineAsm(module: ModuleRef, length: *mut usize) -> Text;
+    fn LLVMSetModuleInlineAsm2(module: ModuleRef, text: *const u8, length: usize);
     fn LLVMAppendModuleInlineAsm(module: ModuleRef, text: *const u8, length: usize);
     fn LLVMGetModuleDataLayout(module: ModuleRef) -> DataLayout;
     fn LLVMABISizeOfType(layout: DataLayout, kind: Type) -> u64;
@@ -206,6 +214,8 @@ functions! {
     fn LLVMGetIncomingBlock(phi: Value, index: u32) -> Block;
     fn LLVMAddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: u32);
 
+    fn LLVMGetModuleFlag(module: ModuleRef, name: *const u8, length: usize) -> Option<Metadata>;
+    fn LLVMMetadataAsValue(context: Context, metadata: Metadata) -> Value;
     fn LLVMGetMDKindIDInContext(context: Context, name: *const u8, length: u32) -> u32;
     fn LLVMGetMetadata(instruction: Value, kind: u32) -> Option<Value>;
     fn LLVMSetMetadata(instruction: Value, kind: u32, node: Value);

@@ -5,6 +5,7 @@
 
 mod c;
 mod calls;
+mod conformance;
 mod cursor;
 mod module;
 mod types;
@@ -12,7 +13,8 @@ mod value;
 
 use std::ffi::{CStr, CString, c_char};
 
-pub use c::{Block, Value, load};
+pub use c::{Block, Value, load, version};
+pub use conformance::{check_library, check_producer};
 pub use cursor::Cursor;
 pub use module::Module;
 pub use value::{Linkage, Opcode, Source};

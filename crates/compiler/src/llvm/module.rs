@@ -31,7 +31,10 @@ impl Module {
         Self::read(bitcode, LLVMGetBitcodeModuleInContext2)
     }
 
-    fn read(bitcode: &[u8], reader: fn(Context, Buffer, *mut Option<ModuleRef>) -> i32) -> Result<Self> {
+    pub(super) fn read(
+        bitcode: &[u8],
+        reader: fn(Context, Buffer, *mut Option<ModuleRef>) -> i32,
+    ) -> Result<Self> {
         load()?;
         let context = LLVMContextCreate();
         let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode.as_ptr(), bitcode.len(), UNNAMED);
@@ -64,6 +67,24 @@ impl Module {
 
     pub fn is_for_x86_64(&self) -> bool {
         terminated(LLVMGetTarget(self.module)).starts_with("x86_64")
+    }
+
+    /// As `-mcmodel` names it, unless all data is near the code.
+    pub fn code_model(&self) -> Option<&'static str> {
+        match self.flag("Code Model")? {
+            3 => Some("medium"),
+            4 => Some("large"),
+            _ => None,
+        }
+    }
+
+    pub fn large_data_threshold(&self) -> Option<u64> {
+        self.code_model().and(self.flag("Large Data Threshold"))
+    }
+
+    fn flag(&self, name: &str) -> Option<u64> {
+        let flag = LLVMGetModuleFlag(self.module, name.as_ptr(), name.len())?;
+        LLVMMetadataAsValue(self.context, flag).operand(0).constant()
     }
 
     pub fn is_valid(&self) -> bool {
@@ -118,6 +139,10 @@ impl Module {
     }
 
     /// What `asm` statements outside functions hold.
+    pub fn set_assembly(&self, text: &str) {
+        LLVMSetModuleInlineAsm2(self.module, text.as_ptr(), text.len());
+    }
+
     pub fn assembly(&self) -> String {
         let mut length = 0;
         let text = LLVMGetModuleInlineAsm(self.module, &mut length);

@@ -105,7 +105,8 @@ impl Value {
     pub fn opcode(self) -> Opcode {
         match LLVMGetInstructionOpcode(self) {
             1 => Opcode::Return,
-            2 => Opcode::Branch,
+            // LLVM 23 has one for a branch with a condition, and one for a branch without.
+            2 | 70 | 71 => Opcode::Branch,
             3 => Opcode::Switch,
             5 => Opcode::Invoke,
             7 => Opcode::Unreachable,
@@ -243,9 +244,12 @@ impl Value {
 
     /// Of a switch on up to 64 bits. Case `n` leads to successor `n + 1`.
     pub fn cases(self) -> Vec<u64> {
-        (1..LLVMGetNumSuccessors(self))
-            .filter_map(|index| LLVMGetSwitchCaseValue(self, index).constant())
-            .collect()
+        // Before LLVM 22 the values were operands, each in front of its successor.
+        let value = |index| match version() {
+            ..22 => self.operand(2 * index),
+            _ => LLVMGetSwitchCaseValue(self, index),
+        };
+        (1..LLVMGetNumSuccessors(self)).filter_map(|index| value(index).constant()).collect()
     }
 
     pub fn incoming(self) -> Vec<(Value, Block)> {

@@ -159,6 +159,8 @@ fn pipeline(flavor: Flavor, level: Level) -> String {
     let is_optimized = level != Level::O0;
     let optimize = match level {
         Level::O1 => "default<O1>",
+        // From LLVM 23 on, only the attributes of the functions ask for small code.
+        Level::Os | Level::Oz if llvm::version() >= 23 => "default<O2>",
         Level::Os => "default<Os>",
         Level::Oz => "default<Oz>",
         // At `-O0` the accesses are protected by now.
@@ -187,6 +189,8 @@ fn emit(module: &Module, flavor: Flavor, output: &Path) -> Result<()> {
     let clang = tools::clang()?;
     let result = process::child(&clang)
         .args([level, "-w", "-fno-pic", "-fno-addrsig", "-Xclang", "-disable-llvm-passes", "-c"])
+        .args(module.code_model().map(|model| format!("-mcmodel={model}")))
+        .args(module.large_data_threshold().map(|bytes| format!("-mlarge-data-threshold={bytes}")))
         .args([&bitcode, Path::new("-o"), output])
         .output()
         .with_context(|| format!("cannot run {}", clang.display()))?;

@@ -12,7 +12,7 @@ use memchr::memmem;
 
 use super::arguments::{Flag, Invocation, Language, Source, is_among};
 use super::symbols::Symbols;
-use super::{sanitizers, staged};
+use super::{included, sanitizers, staged};
 use crate::passes::NO_SCOPE_CHECKS;
 use crate::response;
 
@@ -102,6 +102,7 @@ impl Capturer<'_> {
             self.run(&[&without_includes(&flags), &to_bitcode], &text, &bitcode)?;
         }
 
+        included::embed(&bitcode)?;
         let bitcode = fs::read(bitcode)?;
         let symbols = Symbols::of_bitcode(&bitcode)?;
         let unit = Unit {

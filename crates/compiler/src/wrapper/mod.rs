@@ -6,6 +6,7 @@
 mod afl;
 mod arguments;
 mod capture;
+mod included;
 mod link;
 mod partial;
 mod sanitizers;
