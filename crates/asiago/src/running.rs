@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use asiago_campaign::{RunSettings, Wanted};
+use asiago_campaign::{RunSettings, Wanted, is_extension};
 use asiago_exec::{Metadata, Reset, Sandbox};
 use asiago_store::Sanitizer;
 use clap::{Args, ValueEnum};
@@ -13,6 +13,7 @@ use clap::{Args, ValueEnum};
 use crate::units::{parse_duration, parse_size};
 
 pub const DEFAULT_SANITIZERS: &str = "address,leak,undefined";
+pub const NO_EXTENSION: &str = "none";
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
 pub const DEFAULT_MEMORY_LIMIT: u64 = 2 << 30;
 
@@ -34,6 +35,9 @@ pub struct RunArgs {
     /// How the process is made clean for the next input [default: auto]
     #[arg(long, help_heading = "Running")]
     pub reset: Option<ResetArg>,
+    /// The extension of the file that @@ names, or none [default: that of most of the inputs]
+    #[arg(long, help_heading = "Running", value_name = "EXT", value_parser = parse_extension)]
+    pub extension: Option<String>,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
     #[command(flatten)]
@@ -93,7 +97,10 @@ impl From<RunArgs> for RunSettings {
                 Some(ResetArg::Fork) => Some(Reset::Fork),
                 Some(ResetArg::None) => Some(Reset::None),
             },
-            sandbox: run.sandbox.into(),
+            sandbox: Sandbox {
+                input_extension: run.extension.filter(|it| it != NO_EXTENSION),
+                ..run.sandbox.into()
+            },
             timeout: run.timeout.unwrap_or(DEFAULT_TIMEOUT),
             memory_limit: run.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
         }
@@ -148,6 +155,13 @@ pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
         "none" => Ok(Wanted::Named(Vec::new())),
         list => list.split(',').map(one).collect::<Result<_, _>>().map(Wanted::Named),
     }
+}
+
+pub fn parse_extension(text: &str) -> Result<String, String> {
+    let extension = text.strip_prefix('.').unwrap_or(text);
+    is_extension(extension)
+        .then(|| extension.into())
+        .ok_or("give an extension such as png or tar.gz, or none".into())
 }
 
 pub fn parse_memory_limit(text: &str) -> Result<u64, String> {

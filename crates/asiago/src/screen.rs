@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use asiago_campaign::Event;
-use asiago_store::{State, Status};
+use asiago_store::{Kind, State, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::finding::{headline, print_briefly};
@@ -60,7 +60,12 @@ impl Screen {
             Event::Loaded(_) => {}
             Event::Status(status) => self.status(status),
             // It is on disk, so a failure to print it must not end the campaign.
-            Event::Finding(finding) => drop(print_briefly(finding)),
+            Event::Finding(finding) => {
+                drop(print_briefly(finding));
+                if finding.accepted && finding.bug.kind == Kind::Leak {
+                    tell("    this leak does not fail; --fail-on and --accept say what does");
+                }
+            }
             Event::Rechecked { finding, was } => {
                 let state = match (was, finding.state) {
                     (_, State::Fixed) => "fixed",

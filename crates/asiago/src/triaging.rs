@@ -9,13 +9,15 @@ use asiago_campaign::Wanted;
 use asiago_store::{Class, Policy};
 use clap::Args;
 
-use crate::running::{ReuseArgs, RunArgs, SandboxArgs, parse_memory_limit, parse_sanitizers};
+use crate::running::{
+    ReuseArgs, RunArgs, SandboxArgs, parse_extension, parse_memory_limit, parse_sanitizers,
+};
 use crate::units::parse_duration;
 
 #[derive(Args)]
 pub struct PolicyArgs {
     /// Which bugs set the exit code: kinds, sanitizers, a least severity (low, medium, high, critical), or
-    /// none [default: all]
+    /// none [default: all but the leaks of a program with main]
     #[arg(long, help_heading = "What fails", value_name = "LIST", value_delimiter = ',')]
     #[arg(value_parser = |word: &str| Class::parse(word).map_err(|error| error.to_string()))]
     fail_on: Vec<Class>,
@@ -114,6 +116,9 @@ pub struct ReproduceArgs {
     /// The largest allocation [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = parse_memory_limit)]
     memory_limit: Option<u64>,
+    /// The extension of the file that @@ names [default: the input's]
+    #[arg(long, value_name = "EXT", value_parser = parse_extension)]
+    extension: Option<String>,
     #[command(flatten)]
     sandbox: SandboxArgs,
     #[command(flatten)]
@@ -131,6 +136,7 @@ impl ReproduceArgs {
             sandbox: self.sandbox.clone(),
             reuse: self.reuse,
             memory_limit: self.memory_limit,
+            extension: self.extension.clone(),
             ..RunArgs::default()
         }
     }

@@ -46,5 +46,6 @@ pub use coordinator::{Summary, auto_jobs};
 pub use event::{Event, Events};
 pub use settings::{Ending, Fleet, FuzzSettings, Recording, Sanitize};
 pub use setup::{
-    Chosen, RunSettings, SanitizerOptions, Wanted, identify, open_program, sandbox_flags, with_plugins,
+    Chosen, RunSettings, SanitizerOptions, Wanted, identify, is_extension, open_program, sandbox_flags,
+    usual_extension, with_plugins,
 };

@@ -40,6 +40,8 @@ pub struct Sandbox {
     pub feigns: bool,
     /// Relative paths that the program may open of its own accord.
     pub own_paths: Vec<PathBuf>,
+    /// Of the input file in the scratch folder, without the dot.
+    pub input_extension: Option<String>,
 }
 
 impl Sandbox {

@@ -102,7 +102,7 @@ impl Scratch {
     }
 
     pub fn input_file(&self) -> PathBuf {
-        self.root.join(INPUT)
+        self.root.join(INPUT).with_extension(self.sandbox.input_extension.as_deref().unwrap_or_default())
     }
 
     /// Has the command run here, in the sandbox. Its program must be named by an absolute path.

@@ -12,6 +12,8 @@ impl Invocation {
         let input = Path::new(if input.to_string_lossy().starts_with('-') { "." } else { "" }).join(input);
         // Whoever names the input from the current folder gets the program named so too.
         let here = std::env::current_dir().ok().filter(|_| input.is_relative());
+        // The stored names have lost what is not UTF-8.
+        let here = here.map(|here| here.to_string_lossy().into_owned());
         let near =
             |file: &String| match here.as_ref().and_then(|here| Path::new(file).strip_prefix(here).ok()) {
                 Some(rest) => format!("./{}", rest.display()),
@@ -31,6 +33,7 @@ impl Invocation {
             words.extend(["asiago".into(), verb.into()]);
             words.extend(self.program.iter().map(near).chain([input.to_string_lossy().into_owned()]));
             words.extend(sanitizers.map(|list| format!("--sanitizers={list}")));
+            words.extend(self.extension.iter().map(|extension| format!("--extension={extension}")));
             words.extend(self.sandbox.iter().filter(|flag| flag.starts_with("--")).cloned());
             words.extend(options.iter().cloned().chain((!self.args.is_empty()).then(|| "--".into())));
             words.extend(self.args.iter().cloned());

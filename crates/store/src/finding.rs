@@ -278,6 +278,9 @@ pub struct Invocation {
     pub sanitizers: Option<String>,
     pub timeout_ms: u64,
     pub memory_limit: u64,
+    /// Of the file that `@@` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extension: Option<String>,
     /// The flags that widened the sandbox.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sandbox: Vec<String>,

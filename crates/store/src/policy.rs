@@ -95,11 +95,12 @@ pub struct Policy {
     /// Empty means all.
     fail_on: Vec<Class>,
     accepted: Vec<Acceptance>,
+    tolerates_leaks: bool,
 }
 
 impl Policy {
     pub fn read(fail_on: Vec<Class>, accepted: Option<&Path>) -> Result<Self> {
-        let mut policy = Self { fail_on, accepted: Vec::new() };
+        let mut policy = Self { fail_on, ..Self::default() };
         if let Some(path) = accepted {
             let text = decode_text(&fs::read(path).with_context(|| cannot_read(path))?);
             for (number, line) in (1..).zip(String::from_utf8_lossy(&text).lines()) {
@@ -110,12 +111,23 @@ impl Policy {
         Ok(policy)
     }
 
+    /// For a program whose leaks end with each input. They are accepted, unless the user has said what fails.
+    pub fn for_tool(self) -> Self {
+        Self { tolerates_leaks: self.fail_on.is_empty(), ..self }
+    }
+
+    pub fn tolerates_leaks(&self) -> bool {
+        self.tolerates_leaks
+    }
+
+    /// Leaks aside, if it [tolerates them](Self::tolerates_leaks).
     pub fn fails_everything(&self) -> bool {
         self.fail_on.is_empty() && self.accepted.is_empty()
     }
 
     pub fn accepts(&self, bug: &Bug) -> bool {
-        self.accepted.iter().any(|acceptance| acceptance.has(bug))
+        (self.tolerates_leaks && bug.kind == Kind::Leak)
+            || self.accepted.iter().any(|acceptance| acceptance.has(bug))
     }
 
     pub fn fails_bug(&self, bug: &Bug) -> bool {

@@ -30,6 +30,8 @@ pub struct Run {
     pub reset: Option<String>,
     pub timeout_ms: Option<u64>,
     pub memory_limit: Option<u64>,
+    /// Of the file that `@@` names.
+    pub extension: Option<String>,
     /// The flags that widened the sandbox, with absolute paths.
     pub sandbox: Vec<String>,
     pub options: Vec<SanitizerOption>,
@@ -86,6 +88,7 @@ impl Run {
         self.sanitizers = invocation.sanitizers;
         self.timeout_ms = Some(invocation.timeout_ms).filter(|&limit| limit > 0);
         self.memory_limit = Some(invocation.memory_limit).filter(|&limit| limit > 0);
+        self.extension = invocation.extension;
         self.sandbox = invocation.sandbox;
     }
 }

@@ -39,6 +39,10 @@ pub fn linker() -> Result<PathBuf> {
     llvm_tool("ld.lld", "lld")
 }
 
+pub fn symbolizer() -> Result<PathBuf> {
+    llvm_tool("llvm-symbolizer", "llvm")
+}
+
 /// Makes the link `asiago-c++` beside the running executable, since `cargo install` cannot.
 pub fn link_cxx_compiler() {
     if let Some(own) = env::current_exe().ok().filter(|own| own.with_file_name("asiago-cc").is_file()) {

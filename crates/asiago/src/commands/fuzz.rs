@@ -22,7 +22,8 @@ pub fn fuzz(args: FuzzArgs) -> Result<Exit> {
     let mut screen = Screen::default();
     let program = open_program(&args.program, &mut |event| screen.show(event))?;
     let out = std::slice::from_ref(&args.out);
-    let prepared = prepare(&program, args.run, out, Purpose::Resume, &mut |event| screen.show(event))?;
+    let mut prepared = prepare(&program, args.run, out, Purpose::Resume, &mut |event| screen.show(event))?;
+    prepared.take_extension(&args.seeds, &mut |event| screen.show(event))?;
     let settings = FuzzSettings {
         run: prepared.run.clone(),
         program_files: args.program.clone(),

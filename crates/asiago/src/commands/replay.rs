@@ -56,7 +56,10 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
             finding.unjudged.iter().try_for_each(|why| out(&format!("    {why}")))?;
         }
         if tolerated > 0 {
-            tell(&format!("note: --fail-on and --accept tolerate what {} showed", count(tolerated, "input")));
+            tell(&format!(
+                "note: what {} showed is tolerated; --fail-on and --accept say what fails",
+                count(tolerated, "input")
+            ));
         }
         tell(&format!(
             "{failed} of {} failed; {} in {:.3}s of CPU; metadata {}; reset {}",

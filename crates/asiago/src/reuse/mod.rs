@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use asiago_campaign::{Event, Events, RunSettings, SanitizerOptions, Wanted, identify};
+use asiago_campaign::{Event, Events, RunSettings, SanitizerOptions, Wanted, identify, usual_extension};
+use asiago_exec::names_input_file;
 use asiago_store::{Folder, Identity, Place, Run, Witness, shell_word};
 use asiago_variant::Captured;
 
@@ -30,6 +31,8 @@ pub struct Prepared {
     pub run: RunSettings,
     args: RunArgs,
     options: SanitizerOptions,
+    /// Whether the output folder that it follows has any.
+    has_findings: bool,
 }
 
 /// Adds to `given` what the output folders at or around `paths` remember, and checks the sanitizer options.
@@ -71,11 +74,12 @@ pub fn prepare(
 
     let Some((root, merged)) = chosen else {
         let run = given.clone().into();
-        return Ok(Prepared {
-            options: SanitizerOptions::install(program, &run, &[], events)?,
-            run,
-            args: given,
-        });
+        let options = SanitizerOptions::install(program, &run, &[], events)?;
+        let mut prepared = Prepared { options, run, args: given, has_findings: false };
+        if !matches!(purpose, Purpose::Resume) {
+            prepared.take_extension(paths, events)?;
+        }
+        return Ok(prepared);
     };
     let advice = "--no-reuse does without";
     if !merged.words.is_empty() {
@@ -99,10 +103,20 @@ pub fn prepare(
             root.display()
         )));
     }
-    Ok(Prepared { run, args: merged.args, options })
+    let has_findings = Folder::open(&root).and_then(|it| it.findings()).is_ok_and(|it| !it.0.is_empty());
+    Ok(Prepared { run, args: merged.args, options, has_findings })
 }
 
 impl Prepared {
+    /// Names the input file as these inputs are named, unless that is settled. Under another name, the
+    /// program might not read the inputs of the stored findings, which would then seem fixed.
+    pub fn take_extension(&mut self, inputs: &[PathBuf], events: &mut Events) -> Result<()> {
+        if self.args.extension.is_none() && !self.has_findings && names_input_file(&self.run.args) {
+            self.run.sandbox.input_extension = usual_extension(inputs, events)?;
+        }
+        Ok(())
+    }
+
     /// For the output folder of a campaign that runs so.
     pub fn record(&self, program: &Captured, guides: Option<&Wanted>) -> Result<Run> {
         Ok(Run {

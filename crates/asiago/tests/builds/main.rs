@@ -7,7 +7,9 @@ mod files;
 mod inputs;
 mod libraries;
 mod running;
+mod surroundings;
 mod systems;
+mod tools;
 mod unusual;
 
 use std::path::{Path, PathBuf};

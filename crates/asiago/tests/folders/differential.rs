@@ -107,7 +107,7 @@ impl Program {
 
         space.build("folders/habits.c", "program", &self.flags(self.bug));
         let runs = if self.bug == Some("STALE") && verdict.is_some() { 50_000 } else { 200 };
-        let limits = format!("--seed 1 --runs {runs} --stop-on-finding --timeout 20s");
+        let limits = format!("--seed 1 --runs {runs} --stop-on-finding --timeout 20s --fail-on all");
         let fuzz = format!("fuzz program -i seeds -o out {limits} -- {}", self.args.join(" "));
         expect(space.asiago_with(&self.env, &fuzz), verdict.is_some())?;
         let findings = space.findings("out");
@@ -122,7 +122,7 @@ impl Program {
         }
 
         // The folder supplies the arguments and the options.
-        expect(space.asiago("replay program out seeds"), verdict.is_some())?;
+        expect(space.asiago("replay program out seeds --fail-on all"), verdict.is_some())?;
         if verdict.is_some() {
             space.build("folders/habits.c", "program", &self.flags(None));
             expect(space.asiago("replay program out seeds"), false)?;

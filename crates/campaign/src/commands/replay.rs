@@ -148,17 +148,18 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
     }
 
     results.iter_mut().for_each(|result| result.fails = result.kind.is_some());
-    let stored = stored_findings(&settings.inputs)?;
+    let (stored, policy) = (stored_findings(&settings.inputs)?, launcher.fit_policy(&settings.policy));
     // Only the stock sanitizer knows what is suppressed, and only a second run what the sandbox has caused.
     let needs_verdicts = || {
-        !settings.policy.fails_everything()
+        !policy.fails_everything()
+            || (policy.tolerates_leaks() && suspects.iter().any(|(_, it)| it.suspect.kind == Kind::Leak))
             || !folders.is_empty()
             || launcher.has_suppressions()
             || !denial_counts().is_empty()
     };
     let mut findings = Vec::new();
     if !stored.is_empty() || !sequences.is_empty() || (!suspects.is_empty() && needs_verdicts()) {
-        let mut verdicts = Verdicts::new(&launcher, stored, &settings.policy, events)?;
+        let mut verdicts = Verdicts::new(&launcher, stored, &policy, events)?;
         judge(&mut verdicts, &mut results, suspects, sequences)?;
         findings = verdicts.findings;
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use asiago_exec::{Batch, Scratch, Want};
 use asiago_store::Case;
 use asiago_variant::Captured;
@@ -31,14 +31,29 @@ pub fn reproduce(
     }
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
     files.last().map_or(Ok(()), |input| try_out(&launcher, input))?;
-    let mut command = launcher.triage_config(Duration::ZERO)?.command_by_hand(&files, under_gdb)?;
     let scratch = (!under_gdb).then(|| Scratch::new(&launcher.sandbox, &run.args)).transpose()?;
+    if let (Some(input), Some(extension)) = (files.last_mut(), &run.sandbox.input_extension) {
+        *input = with_extension(input, extension, scratch.as_ref())?;
+    }
+    let mut command = launcher.triage_config(Duration::ZERO)?.command_by_hand(&files, under_gdb)?;
     match (&scratch, &run.sandbox.work_dir) {
         (Some(scratch), _) => scratch.confine(&mut command)?,
         (None, Some(folder)) => _ = command.current_dir(folder),
         (None, None) => {}
     }
     Ok((command, scratch))
+}
+
+/// The input, or a copy whose name ends so. Without a scratch folder the copy stays, since gdb outlives us.
+fn with_extension(input: &Path, extension: &str, scratch: Option<&Scratch>) -> Result<PathBuf> {
+    let suffix = format!(".{extension}");
+    let copy = match scratch {
+        _ if input.to_string_lossy().ends_with(&suffix) => return Ok(input.into()),
+        Some(scratch) => scratch.input_file(),
+        None => tempfile::Builder::new().prefix("asiago-input-").suffix(&suffix).tempfile()?.keep()?.1,
+    };
+    fs::copy(input, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+    Ok(copy)
 }
 
 /// Fails as any run does if the input has the program load a new plugin.

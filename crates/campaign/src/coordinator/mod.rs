@@ -65,7 +65,7 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
     let Plan { launcher, settings, .. } = plan;
     let (inboxes, posts): (_, Vec<_>) = (0..settings.jobs).map(|_| mpsc::channel()).unzip();
     let ((tell, messages), (tell_fleet, news)) = (mpsc::channel(), mpsc::channel());
-    let stamp = Stamp::new(launcher, &settings.program_files, settings.policy.clone());
+    let stamp = Stamp::new(launcher, &settings.program_files, launcher.fit_policy(&settings.policy));
     let shared = &Shared {
         control: Control::new(settings.runs),
         claims: Arc::new(Claims::new(&plan.model)),

@@ -26,6 +26,7 @@ impl Stamp {
             sanitizers: Some(sanitizers.unwrap_or("none".into())).filter(|list| list != DEFAULT_SANITIZERS),
             timeout_ms: launcher.settings.timeout.as_millis() as u64,
             memory_limit: launcher.settings.memory_limit,
+            extension: launcher.sandbox.input_extension.clone(),
             sandbox: crate::setup::confinement::flags(&launcher.settings.sandbox),
             args: launcher.settings.args.iter().map(|arg| arg.to_string_lossy().into()).collect(),
         };

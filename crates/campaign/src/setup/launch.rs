@@ -9,7 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use asiago_exec::{Config, Executor, Metadata, Reset, Sandbox, names_input_file};
 use asiago_program::Sanitizer;
+use asiago_store::Policy;
 use asiago_triage::environment_names_suppressions;
+use asiago_variant::section::Hook;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
 use super::sanitizers::{Sanitizers, Wanted};
@@ -109,6 +111,15 @@ impl<'a> Launcher<'a> {
 
     pub fn sanitizer_names(&self) -> Vec<String> {
         self.sanitizers.0.iter().map(|sanitizer| sanitizer.name().into()).collect()
+    }
+
+    /// A tool often leaves its memory for the end of the process to free, and which of those leaks a campaign
+    /// meets is chance. Whoever narrows the sanitizers and keeps `leak` is after leaks, though.
+    pub fn fit_policy(&self, policy: &Policy) -> Policy {
+        let runs_once = self.program.entry() == Entry::Main && !self.program.calls(Hook::AflLoop);
+        let is_narrowed =
+            !self.sanitizers.has(Sanitizer::Address) || !self.sanitizers.has(Sanitizer::Undefined);
+        if runs_once && !is_narrowed { policy.clone().for_tool() } else { policy.clone() }
     }
 
     /// Whether the environment or the program itself may name any.

@@ -2,6 +2,7 @@
 
 mod choice;
 pub(crate) mod confinement;
+mod extension;
 mod identity;
 pub(crate) mod inputs;
 mod launch;
@@ -16,6 +17,7 @@ mod text;
 
 pub use choice::Chosen;
 pub use confinement::flags as sandbox_flags;
+pub use extension::{is_extension, usual_extension};
 pub use identity::identify;
 pub(crate) use launch::{Launcher, executable, metadata_name, reset_name};
 pub use launch::{RunSettings, open_program};

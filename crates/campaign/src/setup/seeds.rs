@@ -18,15 +18,12 @@ const LARGEST_TOTAL: u64 = 4 << 30;
 
 /// Sizes are checked before anything is read.
 pub(crate) fn read(path: &Path) -> Result<Vec<Input>> {
-    if path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) {
+    if is_zip(path) {
         return read_zip(path).with_context(|| {
             format!("cannot unpack {} (to use it as one input, put it in a folder)", path.display())
         });
     }
-    let files = match afl_instances(path) {
-        instances if instances.is_empty() => list_inputs(path)?,
-        instances => afl_inputs(&instances)?,
-    };
+    let files = files_in(path)?;
     check_sizes(path, &files)?;
     let read = |(path, _): (PathBuf, u64)| {
         let bytes =
@@ -34,6 +31,25 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Input>> {
         Ok(Input { bytes: bytes.with_context(|| too_large(&path))?, path })
     };
     files.into_iter().map(read).collect()
+}
+
+/// The paths of the inputs that [`read`] gives.
+pub(crate) fn names(path: &Path) -> Result<Vec<PathBuf>> {
+    Ok(match is_zip(path) {
+        true => read(path)?.into_iter().map(|input| input.path).collect(),
+        false => files_in(path)?.into_iter().map(|(path, _)| path).collect(),
+    })
+}
+
+fn is_zip(path: &Path) -> bool {
+    path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+}
+
+fn files_in(path: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    match afl_instances(path) {
+        instances if instances.is_empty() => list_inputs(path),
+        instances => afl_inputs(&instances),
+    }
 }
 
 fn too_large(path: &Path) -> String {
