@@ -3,9 +3,9 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-flavors=$(sed -n 's/.*cfg(flavor, values(\(.*\)))".*/\1/p' crates/runtime/build.rs | tr -d '",')
-for flavor in ${flavors:?}; do
-    if [ "$flavor" = stock ]; then set --; else set -- --cfg=own; fi
+while read -r flavor names; do
+    set --
+    for name in $names; do set -- "$@" "--cfg=$name"; done
     cargo clippy --package asiago-runtime --target-dir target/runtime-lint -- \
         -D warnings -C panic=abort --cfg="flavor=\"$flavor\"" "$@"
-done
+done < crates/runtime/flavors.txt

@@ -4,21 +4,24 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const FLAVORS: [&str; 5] = ["shadow", "tree", "memory", "taint", "stock"];
-
 fn main() {
     let runtime =
         PathBuf::from(env::var_os("DEP_ASIAGO_RUNTIME_ROOT").expect("asiago-runtime names its folder"));
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let sources = ["src", "Cargo.toml", "../abi/src", "../mutate/src"].map(|source| runtime.join(source));
+    let sources = ["src", "Cargo.toml", "flavors.txt", "../abi/src", "../mutate/src"]
+        .map(|source| runtime.join(source));
     for source in sources.into_iter().chain(["runtime.ld".into()]) {
         if source.exists() {
             println!("cargo::rerun-if-changed={}", source.display());
         }
     }
-    for flavor in FLAVORS {
+    let flavors =
+        std::fs::read_to_string(runtime.join("flavors.txt")).expect("the runtime lists its flavors");
+    for mut words in flavors.lines().map(str::split_whitespace) {
+        let flavor = words.next().expect("no line is empty");
         let compiled = out.join(format!("{flavor}-compiled.o"));
-        run(&mut compile(&runtime, &out.join("target"), flavor, &compiled));
+        run(compile(&runtime, &out.join("target"), flavor, &compiled)
+            .args(words.map(|name| format!("--cfg={name}"))));
         run(Command::new("ld")
             .args(["-r", "-T", "runtime.ld", "-o"])
             .arg(out.join(format!("{flavor}.o")))
@@ -40,8 +43,11 @@ fn compile(runtime: &Path, target: &Path, flavor: &str, object: &Path) -> Comman
         .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
         .args(["rustc", "--release", "--lib", "--crate-type=staticlib", "--manifest-path"])
         .arg(runtime.join("Cargo.toml"))
-        .args(["--", &format!("--cfg=flavor=\"{flavor}\""), &format!("--emit=link,obj={}", object.display())])
-        .args((flavor != "stock").then_some("--cfg=own"));
+        .args([
+            "--",
+            &format!("--cfg=flavor=\"{flavor}\""),
+            &format!("--emit=link,obj={}", object.display()),
+        ]);
     cargo
 }
 

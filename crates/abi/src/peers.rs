@@ -16,7 +16,7 @@ pub const RECORD_MUTANT: u8 = 32;
 /// What libFuzzer's `-only_ascii=1` makes of a byte.
 pub const fn to_ascii(byte: u8) -> u8 {
     match byte & 0x7f {
-        kept @ (b'\t'..=b'\r' | b' '..=b'~') => kept,
+        printable @ (b'\t'..=b'\r' | b' '..=b'~') => printable,
         _ => b' ',
     }
 }

@@ -102,7 +102,7 @@ wire_enum! {
         Ready = 1,
         /// The results up to `Header::committed` stand. That may be short of the batch's end.
         Done = 2,
-        /// As `Done`, and the server is about to exit because its state is spoilt.
+        /// As `Done`, and the server is about to exit because it must not run another input.
         Spent = 3,
         /// The child that ran input `Header::current` ended with `Header::wait_status`.
         Died = 4,

@@ -2,13 +2,13 @@
 
 use asiago_abi::Sanitizer;
 
-use crate::{kept, metadata, report};
+use crate::persistent::PROCESS;
+use crate::{metadata, report};
 
 /// A call into libc costs about as much as two edges, and then one more per 32 bytes.
 #[inline(always)]
 fn count(len: usize) {
-    let kept = kept::get();
-    kept.work = kept.work.wrapping_add(2 + (len as u64 >> 5));
+    PROCESS.work.set(PROCESS.work.get().wrapping_add(2 + (len as u64 >> 5)));
 }
 
 /// The function reads the range: it must be addressable and, for MSan, initialized.

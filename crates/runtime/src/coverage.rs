@@ -3,17 +3,18 @@
 //! Counters are read in groups, and only the hot groups: those that some earlier run has touched. Whether
 //! any other was touched is asked now and then, by [`adopt_cold`].
 
-use core::arch::x86_64::*;
+use core::cell::Cell;
 
 use asiago_abi::{RECORD_COVERAGE, bucket, mix};
 
-use crate::books::slab::Slab;
+use crate::cell::List;
+use crate::persistent::PROCESS;
 use crate::serve::records;
-use crate::{kept, layout, target};
+use crate::{arch, layout, shared, target};
 
 const GROUP: usize = 32;
 /// One random factor for each four edges of a group.
-const KEYS: [u32; 8] = {
+pub const KEYS: [u32; 8] = {
     let (mut keys, mut lane) = ([0; 8], 0);
     while lane < 8 {
         keys[lane] = mix(lane as u64, 1) as u32 | 1;
@@ -23,12 +24,12 @@ const KEYS: [u32; 8] = {
 };
 
 pub struct State {
-    hot: Slab<u32>,
+    pub hot: List<u32, { layout::HOT_GROUPS.start }, { layout::HOT_GROUPS.end }>,
     /// The hot groups that the last scan found touched.
-    touched: Slab<u32>,
+    pub touched: List<u32, { layout::TOUCHED_GROUPS.start }, { layout::TOUCHED_GROUPS.end }>,
     /// Whether the last scan was of a run that passed a chosen target.
-    is_at_target: bool,
-    has_avx2: bool,
+    pub is_at_target: Cell<bool>,
+    has_vectors: Cell<bool>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -44,98 +45,88 @@ pub fn groups() -> usize {
 }
 
 #[inline(always)]
-fn counters(group: u32) -> &'static mut [u32; GROUP] {
+pub fn counters(group: u32) -> &'static [Cell<u32>; GROUP] {
     // SAFETY: the array is padded to whole pages, and callers pass groups below `groups()`.
-    unsafe { &mut *(target::counters() as *mut [u32; GROUP]).add(group as usize) }
+    unsafe { &*(target::counters() as *const [Cell<u32>; GROUP]).add(group as usize) }
 }
 
 #[inline(always)]
-fn seen(is_at_target: bool) -> &'static mut [[u8; GROUP]] {
-    let shared = kept::shared();
-    if is_at_target { &mut shared.seen_at_target } else { &mut shared.seen }.0.as_chunks_mut().0
+pub fn seen(is_at_target: bool) -> &'static [[Cell<u8>; GROUP]] {
+    if is_at_target { shared!(seen_at_target.0) } else { shared!(seen.0) }.as_array_of_cells().as_chunks().0
 }
 
 #[inline(always)]
 fn passes_target() -> bool {
-    let header = kept::header();
-    let mut target_edges =
-        header.target_edges.iter().take(header.target_edge_count as usize).map(|&edge| edge as usize);
-    target_edges.any(|edge| edge < target::edges() && counters((edge / GROUP) as u32)[edge % GROUP] != 0)
+    let mut target_edges = shared::target_edges()
+        .iter()
+        .take(header!(target_edge_count).get() as usize)
+        .map(|&edge| edge as usize);
+    target_edges
+        .any(|edge| edge < target::edges() && counters((edge / GROUP) as u32)[edge % GROUP].get() != 0)
 }
 
 #[inline(always)]
-fn group_key(group: u32) -> u32 {
+pub fn group_key(group: u32) -> u32 {
     mix(group.into(), 2) as u32 | 1
 }
 
 #[inline(always)]
 fn zero(group: u32) {
-    for quarter in 0..GROUP / 4 {
-        // SAFETY: the store is aligned and within the group. It is volatile so as not to become a `memset`.
-        unsafe {
-            counters(group).as_mut_ptr().cast::<__m128i>().add(quarter).write_volatile(_mm_setzero_si128())
-        };
-    }
+    // SAFETY: a group is aligned to its size.
+    unsafe { arch::zero_vectors(counters(group).as_ptr() as usize, 4 * GROUP) };
 }
 
 pub fn init() {
-    const OSXSAVE: u32 = 1 << 27;
-    const AVX2: u32 = 1 << 5;
-    // SAFETY: `xgetbv` exists when `OSXSAVE` says so.
-    let has_avx2 = __cpuid(1).ecx & OSXSAVE != 0
-        && unsafe { _xgetbv(0) } & 6 == 6
-        && __cpuid_count(7, 0).ebx & AVX2 != 0;
-    // SAFETY: the areas are reserved for these lists.
-    let (hot, touched) = unsafe { (Slab::new(layout::HOT_GROUPS), Slab::new(layout::TOUCHED_GROUPS)) };
-    kept::get().coverage = State { hot, touched, is_at_target: false, has_avx2 };
+    PROCESS.coverage.has_vectors.set(arch::coverage::is_supported());
     clear_all();
 }
 
 /// A child of `fork` has no page of the counters mapped yet. A write faults in one, and a read sixteen.
 pub fn prefault() {
-    for group in kept::get().coverage.hot.iter() {
+    for group in PROCESS.coverage.hot.iter() {
         // SAFETY: the counter exists.
-        unsafe { counters(*group).as_ptr().read_volatile() };
+        unsafe { counters(group)[0].as_ptr().read_volatile() };
     }
 }
 
 /// Makes every touched group hot, and tells whether there was a new one.
 pub fn adopt_cold() -> bool {
-    let hot = &mut kept::get().coverage.hot;
+    let hot = &PROCESS.coverage.hot;
     // SAFETY: the area has a byte for each group.
     let is_hot = unsafe { core::slice::from_raw_parts_mut(layout::HOT_FLAGS.start as *mut bool, groups()) };
-    let before = hot.len();
+    let mut is_new = false;
     for (group, is_hot) in is_hot.iter_mut().enumerate().filter(|(_, is_hot)| !**is_hot) {
-        if counters(group as u32).iter().fold(0, |any, count| any | count) != 0 {
+        if counters(group as u32).iter().fold(0, |any, count| any | count.get()) != 0 {
             *is_hot = true;
-            hot.push(group as u32);
+            is_new = true;
         }
     }
-    if hot.len() > before {
-        hot.sort_unstable();
+    if is_new {
+        hot.clear();
+        (0..groups()).filter(|&group| is_hot[group]).for_each(|group| hot.push(group as u32));
     }
-    hot.len() > before
+    is_new
 }
 
 #[inline(always)]
 pub fn scan() -> Digest {
-    let state = &mut kept::get().coverage;
+    let state = &PROCESS.coverage;
     state.touched.clear();
-    state.is_at_target = passes_target();
+    state.is_at_target.set(passes_target());
     // SAFETY: the processor has the feature.
-    if state.has_avx2 { unsafe { scan_avx2(state) } } else { scan_plainly(state) }
+    if state.has_vectors.get() { unsafe { arch::coverage::scan(state) } } else { scan_plainly(state) }
 }
 
-fn scan_plainly(state: &mut State) -> Digest {
+fn scan_plainly(state: &State) -> Digest {
     let mut digest = Digest::default();
-    for &group in state.hot.iter().filter(|&&group| counters(group).iter().any(|&count| count != 0)) {
+    for group in state.hot.iter().filter(|&group| counters(group).iter().any(|count| count.get() != 0)) {
         state.touched.push(group);
-        let buckets = counters(group).map(bucket);
-        digest.work += counters(group).iter().map(|&count| u64::from(count)).sum::<u64>();
+        let buckets = counters(group).each_ref().map(|count| bucket(count.get()));
+        digest.work += counters(group).iter().map(|count| u64::from(count.get())).sum::<u64>();
         digest.novel |= buckets
             .iter()
-            .zip(&seen(state.is_at_target)[group as usize])
-            .any(|(bucket, seen)| bucket & !*seen != 0);
+            .zip(&seen(state.is_at_target.get())[group as usize])
+            .any(|(bucket, seen)| bucket & !seen.get() != 0);
         for (four, key) in buckets.as_chunks().0.iter().zip(KEYS) {
             let product =
                 u64::from(u32::from_le_bytes(*four)) * u64::from(key.wrapping_mul(group_key(group)));
@@ -145,57 +136,11 @@ fn scan_plainly(state: &mut State) -> Digest {
     digest
 }
 
-/// Gives the same result as `scan_plainly`, unless a run takes billions of edges.
-#[target_feature(enable = "avx2")]
-fn scan_avx2(state: &mut State) -> Digest {
-    let table = |bucket_of: fn(u32) -> u8| {
-        let bytes: [u8; 32] = core::array::from_fn(|at| bucket_of(at as u32 % 16));
-        // SAFETY: both are 32 plain bytes.
-        unsafe { core::mem::transmute::<[u8; 32], __m256i>(bytes) }
-    };
-    let (by_low_half, by_high_half) = (table(bucket), table(|half| bucket(half * 16)));
-    let (low_half, in_order) = (_mm256_set1_epi8(15), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    // SAFETY: both are 32 plain bytes.
-    let keys = unsafe { core::mem::transmute::<[u32; 8], __m256i>(KEYS) };
-    let [mut work, mut path, mut unseen] = [_mm256_setzero_si256(); 3];
-    let seen = seen(state.is_at_target).as_ptr().cast::<__m256i>();
-    for &group in state.hot.iter() {
-        // SAFETY: groups are aligned to their size, and there is a byte for every counter.
-        let ([a, b, c, d], seen) =
-            unsafe { (*counters(group).as_ptr().cast::<[__m256i; 4]>(), *seen.add(group as usize)) };
-        let sum = _mm256_add_epi32(_mm256_add_epi32(a, b), _mm256_add_epi32(c, d));
-        if _mm256_testz_si256(sum, sum) != 0 {
-            continue;
-        }
-        state.touched.push(group);
-        let halves = _mm256_add_epi64(
-            _mm256_srli_epi64(sum, 32),
-            _mm256_blend_epi32(sum, _mm256_setzero_si256(), 0xaa),
-        );
-        work = _mm256_add_epi64(work, halves);
-        let bytes = _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-        let bytes = _mm256_permutevar8x32_epi32(bytes, in_order);
-        let buckets = _mm256_max_epu8(
-            _mm256_shuffle_epi8(by_low_half, _mm256_and_si256(bytes, low_half)),
-            _mm256_shuffle_epi8(by_high_half, _mm256_and_si256(_mm256_srli_epi16(bytes, 4), low_half)),
-        );
-        unseen = _mm256_or_si256(unseen, _mm256_andnot_si256(seen, buckets));
-        let keys = _mm256_mullo_epi32(keys, _mm256_set1_epi32(group_key(group) as i32));
-        let odd = _mm256_mul_epu32(_mm256_srli_epi64(buckets, 32), _mm256_srli_epi64(keys, 32));
-        path = _mm256_add_epi64(path, _mm256_add_epi64(_mm256_mul_epu32(buckets, keys), odd));
-    }
-    let total = |vector| {
-        // SAFETY: both are 32 plain bytes.
-        unsafe { core::mem::transmute::<__m256i, [u64; 4]>(vector) }.into_iter().fold(0, u64::wrapping_add)
-    };
-    Digest { work: total(work), path: total(path), novel: _mm256_testz_si256(unseen, unseen) == 0 }
-}
-
 fn hits() -> impl Iterator<Item = (usize, u32)> {
-    let of_group = |&group: &u32| {
-        counters(group).iter().enumerate().map(move |(at, &count)| (group as usize * GROUP + at, count))
+    let of_group = |group: u32| {
+        counters(group).iter().enumerate().map(move |(at, count)| (group as usize * GROUP + at, count.get()))
     };
-    kept::get().coverage.touched.iter().flat_map(of_group).filter(|&(_, count)| count != 0)
+    PROCESS.coverage.touched.iter().flat_map(of_group).filter(|&(_, count)| count != 0)
 }
 
 pub fn record() {
@@ -203,8 +148,10 @@ pub fn record() {
 }
 
 pub fn mark_seen() {
-    for is_at_target in [false, kept::get().coverage.is_at_target] {
-        hits().for_each(|(edge, count)| seen(is_at_target).as_flattened_mut()[edge] |= bucket(count));
+    for is_at_target in [false, PROCESS.coverage.is_at_target.get()] {
+        hits().for_each(|(edge, count)| {
+            seen(is_at_target).as_flattened()[edge].update(|it| it | bucket(count))
+        });
     }
 }
 
@@ -217,7 +164,7 @@ pub fn busiest_edge() -> u64 {
 /// Zeroes what the last scan found.
 #[inline(always)]
 pub fn clear() {
-    kept::get().coverage.touched.iter().for_each(|&group| zero(group));
+    PROCESS.coverage.touched.iter().for_each(zero);
 }
 
 pub fn clear_all() {

@@ -6,6 +6,7 @@ use asiago_abi::{CUSTOM_CROSS_OVER, CUSTOM_MUTATOR, Order, RECORD_MUTANT};
 use asiago_mutate::{Material, Mutation, Rng, Style};
 
 use crate::serve::records;
+use crate::sys;
 
 type Mutator = unsafe extern "C" fn(*mut u8, usize, usize, u32) -> usize;
 type CrossOver = unsafe extern "C" fn(*const u8, usize, *const u8, usize, *mut u8, usize, u32) -> usize;
@@ -39,7 +40,7 @@ impl Block {
         // SAFETY: any size may be asked for.
         let block = unsafe { libc::calloc(size.max(1), 1) };
         if block.is_null() {
-            crate::sys::die("there is no memory for the custom mutator's input");
+            sys::die("there is no memory for the custom mutator's input");
         }
         Self(block.cast())
     }
@@ -47,10 +48,8 @@ impl Block {
     /// The block must be large enough.
     unsafe fn fill(&self, bytes: &[u8]) -> usize {
         // SAFETY: the caller's care.
-        unsafe {
-            libc::memcpy(self.0.cast(), bytes.as_ptr().cast(), bytes.len());
-            __msan_unpoison(self.0, bytes.len());
-        }
+        unsafe { libc::memcpy(self.0.cast(), bytes.as_ptr().cast(), bytes.len()) };
+        sys::mark_initialized(self.0 as usize, bytes.len());
         bytes.len()
     }
 }
@@ -62,18 +61,13 @@ impl Drop for Block {
     }
 }
 
-unsafe extern "C" {
-    /// Every variant has it.
-    fn __msan_unpoison(start: *const u8, len: usize);
-}
-
 #[inline(never)]
 pub fn serve(bytes: &[u8]) {
     let mut hints = [(&[][..], &[][..]); Order::MAX_HINTS];
     let Some(order) = Order::read(bytes, &mut hints) else { return };
     let (max_len, mut rng) = (order.max_len as usize, Rng::new(order.seed.into()));
     let parent = &order.parent[..order.parent.len().min(max_len)];
-    let (mut current, mut spare, other) =
+    let (mut current, mut previous, other) =
         (Block::new(max_len), Block::new(max_len), Block::new(order.other.len()));
     let (mut len, mut depth, mut made) = (0, 0, 0);
     // SAFETY: each block is as long as its callee is told, and the order outlives its use through `ORDER`.
@@ -90,8 +84,8 @@ pub fn serve(bytes: &[u8]) {
                     mutate(current.0, len, max_len, seed)
                 }
                 (_, Some(cross)) => {
-                    core::mem::swap(&mut current, &mut spare);
-                    cross(spare.0, len, other.0, order.other.len(), current.0, max_len, seed)
+                    core::mem::swap(&mut current, &mut previous);
+                    cross(previous.0, len, other.0, order.other.len(), current.0, max_len, seed)
                 }
                 _ => 0,
             };
@@ -142,7 +136,7 @@ export! {
         if max_len == 0 {
             return 0;
         }
-        __msan_unpoison(data, max_len);
+        sys::mark_initialized(data as usize, max_len);
         let buffer = core::slice::from_raw_parts_mut(data, max_len);
         let (mut rng, hints) = (Rng::new(SEED), Hints(ORDER.as_ref().map_or(&[], |order| order.hints)));
         let style = [Style::Havoc, Style::Overwrite, Style::Splice][rng.below(3)];

@@ -2,16 +2,14 @@
 
 use core::ffi::c_char;
 
-use crate::sys;
+use crate::{flavor, sys};
 
 type Hook = unsafe extern "C" fn() -> *const c_char;
 
 /// Prints the name and the text of each hook, each followed by a NUL. In a stock variant the sanitizer
 /// has started by now, so getting here also shows that it accepts its options.
 pub fn print_and_exit() -> ! {
-    // MSan alone waits for the first constructor.
-    #[cfg(flavor = "stock")]
-    optional!(__msan_init: extern "C" fn()).inspect(|start| start());
+    flavor::start_sanitizer();
     macro_rules! hooks {
         ($($name:ident)*) => { [$((concat!(stringify!($name), "\0"), optional!($name: Hook))),*] };
     }
@@ -22,12 +20,8 @@ pub fn print_and_exit() -> ! {
         // SAFETY: the sanitizers call these functions as early.
         let Some(text) = hook.map(|hook| unsafe { hook() }).filter(|text| !text.is_null()) else { continue };
         // SAFETY: it is a C string. libc's string functions may not work yet.
-        let text = unsafe {
-            let len = (0..).take_while(|&at| text.add(at).read_volatile() != 0).count();
-            core::slice::from_raw_parts(text.cast(), len + 1)
-        };
-        sys::write_all(1, name.as_bytes());
-        sys::write_all(1, text);
+        let text = unsafe { sys::bytes_of(text) };
+        [name.as_bytes(), text, b"\0"].into_iter().for_each(|part| _ = sys::write_all(1, part));
     }
     sys::exit(0)
 }

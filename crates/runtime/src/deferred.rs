@@ -4,26 +4,27 @@
 //! the top of the stack, as a part of the snapshot, and runs use the stack below them. A run of a driver calls
 //! its callback. A run of an AFL++ harness returns from the macro, once more each time.
 
+use core::cell::Cell;
 use core::ffi::c_char;
 
 use asiago_abi::{HOOK_AFL_INIT, HOOK_AFL_INPUT, HOOK_AFL_LOOP, HOOK_RUN_DRIVER, Status};
 
-use crate::kept::{self, Mode};
+use crate::persistent::{Mode, PROCESS};
 use crate::target::{self, Harness};
-use crate::{run, serve, sys};
+use crate::{arch, flavor, run, serve, sys};
 
 /// More than the runtime's own frames above the place where `main` is paused.
 const OWN_FRAMES: usize = 32;
 
 pub struct State {
     /// What `LLVMFuzzerRunDriver` was given.
-    pub callback: Option<Harness>,
+    pub callback: Cell<Option<Harness>>,
     /// Where `main` is paused, or 0.
-    paused: usize,
+    pub paused: Cell<usize>,
     /// A snapshot may put back a line late, which a return address cannot wait for.
-    frames: [usize; OWN_FRAMES],
+    frames: [Cell<usize>; OWN_FRAMES],
     /// The current input of a server.
-    input: (usize, usize),
+    input: Cell<(usize, usize)>,
 }
 
 /// How often this run has passed `__AFL_LOOP`.
@@ -33,7 +34,7 @@ static mut READ: Option<usize> = None;
 
 /// Whether `main` is to be called at once. By itself, an AFL++ harness is an ordinary program.
 pub fn is_wanted() -> bool {
-    let hooks = HOOK_RUN_DRIVER | if kept::get().is_server { HOOK_AFL_INIT | HOOK_AFL_LOOP } else { 0 };
+    let hooks = HOOK_RUN_DRIVER | if PROCESS.is_server.get() { HOOK_AFL_INIT | HOOK_AFL_LOOP } else { 0 };
     target::calls(hooks) && target::main().is_some()
 }
 
@@ -41,25 +42,25 @@ pub fn is_wanted() -> bool {
 #[inline(always)]
 pub fn copies_input() -> bool {
     // Taint follows the input from its file.
-    target::calls(HOOK_AFL_INPUT) && kept::get().deferred.paused != 0 && !cfg!(flavor = "taint")
+    target::calls(HOOK_AFL_INPUT) && PROCESS.deferred.paused.get() != 0 && !flavor::IS_TAINT
 }
 
 pub fn set_up() -> ! {
     extern "C" fn call_main(_: usize, _: usize) {
         run::call_main()
     }
-    if kept::get().is_server && !target::calls(HOOK_RUN_DRIVER) {
+    if PROCESS.is_server.get() && !target::calls(HOOK_RUN_DRIVER) {
         // The program may open the file once, and read it again for each input.
         serve::write_input_file(&[]);
     }
     // SAFETY: the stack is mapped at start-up, and nothing else is running on it.
-    unsafe { run::enter(0, 0, call_main, run::stack(), &raw mut kept::get().resume) };
+    unsafe { arch::enter(0, 0, call_main, run::stack(), PROCESS.resume.as_ptr()) };
     sys::exit(0)
 }
 
 /// The program is exiting before any input.
 pub fn explain_early_exit() {
-    if is_wanted() && kept::get().deferred.paused == 0 {
+    if is_wanted() && PROCESS.deferred.paused.get() == 0 {
         let end = match () {
             _ if target::calls(HOOK_RUN_DRIVER) => "LLVMFuzzerRunDriver",
             _ if target::calls(HOOK_AFL_LOOP) => "__AFL_LOOP",
@@ -75,82 +76,68 @@ pub fn explain_early_exit() {
 #[inline(never)]
 fn pause() {
     extern "C" fn paused(_: usize, _: usize) {
-        let kept = kept::get();
-        if cfg!(own) {
-            kept.stack_top = kept.deferred.paused & !127;
-            for (slot, word) in kept.deferred.frames.iter_mut().zip(own_frames()) {
+        if flavor::IS_OWN {
+            PROCESS.stack_top.set(PROCESS.deferred.paused.get() & !127);
+            for (slot, word) in PROCESS.deferred.frames.iter().zip(own_frames()) {
                 // SAFETY: the word is on the stack.
-                *slot = unsafe { word.read_volatile() };
+                slot.set(unsafe { word.read_volatile() });
             }
         }
         serve::serve()
     }
-    let kept = kept::get();
-    if cfg!(own) && !kept.stack().contains(&sys::frame()) {
+    if flavor::IS_OWN && !PROCESS.stack().contains(&arch::frame()) {
         sys::die("set-up must end on the first thread, and on the stack of main");
     }
-    if target::calls(HOOK_AFL_INPUT) && kept::header().input_is_stdin == 0 {
+    if target::calls(HOOK_AFL_INPUT) && header!(input_is_stdin).get() == 0 {
         sys::die("this harness gets its input in memory, as __AFL_FUZZ_TESTCASE_BUF; drop the @@");
     }
     // The frames of `main` must stay as they are.
-    let top = if cfg!(own) { crate::layout::SERVER_STACK.end } else { 0 };
+    let top = if flavor::IS_OWN { crate::layout::SERVER_STACK.end } else { 0 };
     // SAFETY: nothing has used that stack yet.
-    unsafe { run::enter(0, 0, paused, top, &raw mut kept.deferred.paused) };
+    unsafe { arch::enter(0, 0, paused, top, PROCESS.deferred.paused.as_ptr()) };
 }
 
 fn own_frames() -> impl Iterator<Item = *mut usize> {
-    (kept::get().deferred.paused..kept::get().stack_end).step_by(8).map(|at| at as *mut usize)
+    (PROCESS.deferred.paused.get()..PROCESS.stack_end.get()).step_by(8).map(|at| at as *mut usize)
 }
 
 /// Runs an AFL++ harness from where its set-up ended. It returns only if this is none.
 #[inline(always)]
 pub fn resume(input: usize, len: usize) {
-    let state = &mut kept::get().deferred;
-    if state.paused == 0 {
+    let state = &PROCESS.deferred;
+    if state.paused.get() == 0 {
         return;
     }
-    state.input = (input, len);
+    state.input.set((input, len));
     // SAFETY: the run has not started, so the paused frames are as they were and nobody uses the statics.
     // The writes are volatile so as not to become a call.
     unsafe {
         (PASSES, READ) = (0, None);
-        if cfg!(own) {
-            own_frames().zip(&state.frames).for_each(|(word, &saved)| word.write_volatile(saved));
+        if flavor::IS_OWN {
+            own_frames().zip(&state.frames).for_each(|(word, saved)| word.write_volatile(saved.get()));
         }
-        run::leave(state.paused)
-    }
-}
-
-/// The frames of `main`, which may hold the only pointer to a block.
-#[cfg(own)]
-pub fn each_root(visit: &mut dyn FnMut(core::ops::Range<usize>)) {
-    if kept::get().deferred.paused != 0 {
-        visit(kept::get().stack_top..kept::get().stack_end);
-        #[cfg(any(flavor = "shadow", flavor = "tree"))]
-        {
-            visit(crate::asan::fake_stack::frozen());
-            crate::asan::fake_stack::each_live_frame(visit);
-        }
+        arch::leave(state.paused.get())
     }
 }
 
 fn is_setting_up() -> bool {
-    kept::get().mode == Mode::Idle && kept::get().deferred.paused == 0 && is_wanted()
+    PROCESS.mode.get() == Mode::Idle && PROCESS.deferred.paused.get() == 0 && is_wanted()
 }
 
 export! {
     fn LLVMFuzzerRunDriver(count: *mut i32, values: *mut *mut *mut c_char, callback: Harness) -> i32 {
-        let mut arguments = target::Arguments { count: *count, values: *values, ..kept::get().arguments };
+        let mut arguments = target::Arguments { count: *count, values: *values, ..PROCESS.arguments.get() };
         target::initialize_harness(&mut arguments);
         (*count, *values) = (arguments.count, arguments.values);
-        (kept::get().arguments, kept::get().deferred.callback) = (arguments, Some(callback));
+        PROCESS.arguments.set(arguments);
+        PROCESS.deferred.callback.set(Some(callback));
         crate::flags::read();
-        if kept::get().is_server {
+        if PROCESS.is_server.get() {
             pause();
         }
         // The runs go on below this frame.
-        kept::get().stack_top = (sys::frame() - sys::PAGE) & !127;
-        crate::alone::run_inputs();
+        PROCESS.stack_top.set((arch::frame() - arch::PAGE) & !127);
+        crate::standalone::run_inputs();
         libc::exit(0)
     }
 
@@ -166,7 +153,7 @@ export! {
             pause();
         }
         PASSES += 1;
-        if PASSES > 1 && !matches!(kept::get().mode, Mode::Alone | Mode::Stray) {
+        if PASSES > 1 && !matches!(PROCESS.mode.get(), Mode::Standalone | Mode::ProgramChild) {
             run::check_leaks_from_here();
             run::abandon(Status::Clean);
         }
@@ -180,7 +167,7 @@ export! {
         }
         let mut len = 0;
         if copies_input() {
-            let (input, whole) = kept::get().deferred.input;
+            let (input, whole) = PROCESS.deferred.input.get();
             len = whole.min(size);
             libc::memcpy(buffer.cast(), input as *const _, len);
         } else {

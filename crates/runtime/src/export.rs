@@ -13,43 +13,23 @@ macro_rules! export {
     )*};
 }
 
-/// Gives a function of ours more C names.
-macro_rules! alias {
-    ($($name:ident)+ => $function:path) => {$(
-        core::arch::global_asm!(
-            concat!(".weak ", stringify!($name)),
-            concat!(".type ", stringify!($name), ", @function"),
-            concat!(".set ", stringify!($name), ", {}"),
-            sym $function,
-        );
-    )+};
-}
-
 /// The address of a symbol that the program need not define, as an `Option` of the given type.
 macro_rules! optional {
     ($name:ident: $type:ty) => {{
-        let address: usize;
         #[allow(unused_unsafe)]
-        // SAFETY: reads a slot of the global offset table, which holds the symbol's address or 0.
+        // SAFETY: the user names the symbol's type, for which 0 is `None`.
         unsafe {
-            core::arch::asm!(
-                concat!(".weak ", stringify!($name)),
-                concat!("mov {}, [rip + ", stringify!($name), "@GOTPCREL]"),
-                out(reg) address,
-                options(pure, nomem, nostack, preserves_flags),
-            );
-            core::mem::transmute::<usize, Option<$type>>(address)
+            core::mem::transmute::<usize, Option<$type>>(weak_address!(stringify!($name)))
         }
     }};
 }
 
 /// The function that ours of the same name hides. Calling one that libc lacks ends the program.
-#[cfg(own)]
 macro_rules! real {
     ($name:ident: fn($($argument:ty),* $(,)?) $(-> $result:ty)?) => {{
         #[unsafe(link_section = "asiago_real")]
         static mut SLOT: $crate::export::Real = $crate::export::Real {
-            address: $crate::export::missing as *const (),
+            address: core::cell::Cell::new($crate::export::missing as *const ()),
             name: concat!(stringify!($name), "\0").as_ptr(),
             version: $crate::export::version(stringify!($name)),
         };
@@ -65,7 +45,6 @@ macro_rules! real {
 }
 
 /// The same for a function of a library that few programs have, which is looked up only when it is called.
-#[cfg(own)]
 macro_rules! late {
     ($name:ident in $library:expr) => {{
         static SLOT: core::sync::atomic::AtomicUsize = core::sync::atomic::AtomicUsize::new(0);
@@ -76,56 +55,29 @@ macro_rules! late {
 /// Defines functions that run checks on their integer arguments, and then go on to libc's with every register
 /// and the stack as they came. That suits any signature, even with `long double`, and functions that return
 /// twice.
-#[cfg(own)]
 macro_rules! before_call {
     ($($($name:ident)|+ ($($parameter:pat),*): $($check:expr),+;)*) => {
         $(before_call!(@each [$($name)+] |&[$($parameter,)* ..]| { $($check;)+ });)*
     };
     (@each [$($name:ident)+] $checks:expr) => {$(
-        #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
-            #[allow(unsafe_op_in_unsafe_fn)]
-            unsafe extern "C" fn prepare(arguments: &[usize; 6]) -> unsafe extern "C" fn() {
-                let checks: fn(&[usize; 6]) = $checks;
-                checks(arguments);
-                real!($name: fn())
-            }
-            core::arch::naked_asm!(
-                // The frame lets a report find the caller.
-                "push rbp", "mov rbp, rsp",
-                "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi",
-                "mov rdi, rsp",
-                "sub rsp, 32",
-                "movsd [rsp], xmm0",
-                "movsd [rsp + 8], xmm1",
-                "mov [rsp + 16], rax",
-                "call {}",
-                "mov r11, rax",
-                "movsd xmm0, [rsp]",
-                "movsd xmm1, [rsp + 8]",
-                "mov rax, [rsp + 16]",
-                "add rsp, 32",
-                "pop rdi", "pop rsi", "pop rdx", "pop rcx", "pop r8", "pop r9",
-                "pop rbp",
-                "jmp r11",
-                sym prepare,
-            )
-        }
+        stub!($name, |arguments| {
+            let checks: fn(&[usize; 6]) = $checks;
+            checks(arguments);
+            $crate::arch::stubs::Decision(real!($name: fn()) as usize, 0)
+        });
         alias!($name => $name);
     )+};
 }
 
-#[cfg(own)]
 #[repr(C)]
 pub struct Real {
-    pub address: *const (),
+    pub address: core::cell::Cell<*const ()>,
     pub name: *const u8,
     /// Null, unless the version has to be asked for.
     pub version: *const core::ffi::c_char,
 }
 
 /// Before 2.36, glibc's `dlsym` finds the first edition of these functions, which behaves differently.
-#[cfg(own)]
 pub const fn version(name: &str) -> *const core::ffi::c_char {
     match name.as_bytes() {
         b"realpath" => c"GLIBC_2.3".as_ptr(),
@@ -138,13 +90,11 @@ pub const fn version(name: &str) -> *const core::ffi::c_char {
     }
 }
 
-#[cfg(own)]
 pub extern "C" fn missing() -> ! {
     crate::sys::die("the program called a function that this C library lacks")
 }
 
 /// Fills in the slot of a [`late!`] function. `name` ends in a NUL.
-#[cfg(own)]
 #[inline(never)]
 pub fn find_late(
     slot: &core::sync::atomic::AtomicUsize,
@@ -170,33 +120,41 @@ pub fn find_late(
     }
 }
 
-/// Fills in every [`real!`] slot. Nothing that is intercepted may be called before.
-#[cfg(own)]
-pub fn resolve() {
-    unsafe extern "C" {
-        static mut __start_asiago_real: Real;
-        static mut __stop_asiago_real: Real;
-    }
-    // A failed look-up allocates its message, and the heap needs these.
-    crate::raw::resolve();
-    let mut slot = core::hint::black_box(&raw mut __start_asiago_real);
-    while slot < &raw mut __stop_asiago_real {
-        // SAFETY: the linker makes an array of the section's slots, and each name ends in a NUL.
-        unsafe {
-            let Real { name, version, .. } = *slot;
-            let address = match version.is_null() {
-                true => libc::dlsym(libc::RTLD_NEXT, name.cast()),
-                false => libc::dlvsym(libc::RTLD_NEXT, name.cast(), version),
-            };
-            if !address.is_null() {
-                (*slot).address = address.cast();
-            }
-            slot = slot.add(1);
-        }
-    }
-    // SAFETY: the first call hands out the message of a failed look-up, and the second frees it.
+/// Forgets a failed look-up.
+pub fn clear_error() {
+    // SAFETY: the first call hands out the message, and the second frees it.
     unsafe {
         libc::dlerror();
         libc::dlerror();
     }
+}
+
+pub fn each_real_slot(visit: impl FnMut(&Real)) {
+    unsafe extern "C" {
+        static __start_asiago_real: Real;
+        static __stop_asiago_real: Real;
+    }
+    let (start, end) = (core::hint::black_box(&raw const __start_asiago_real), &raw const __stop_asiago_real);
+    // SAFETY: the linker makes an array of the section's slots.
+    unsafe { core::slice::from_raw_parts(start, end.offset_from_unsigned(start)) }.iter().for_each(visit);
+}
+
+/// Fills in every [`real!`] slot. Nothing that is intercepted may be called before.
+///
+/// A look-up on first use would be made again in each forked run, and could come in a signal handler.
+pub fn resolve() {
+    each_real_slot(|Real { address, name, version }| {
+        // SAFETY: each name ends in a NUL.
+        let found = unsafe {
+            if version.is_null() {
+                libc::dlsym(libc::RTLD_NEXT, name.cast())
+            } else {
+                libc::dlvsym(libc::RTLD_NEXT, name.cast(), *version)
+            }
+        };
+        if !found.is_null() {
+            address.set(found.cast());
+        }
+    });
+    clear_error();
 }

@@ -4,15 +4,16 @@
 //! If it ends the process instead, the fault goes to the handler that was there first: ours or the stock
 //! sanitizer's, which reports it as if the program had none.
 
+use core::cell::{Cell, OnceCell};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
 
 use crate::cell::Global;
 use crate::interpose::Call;
-use crate::kept::{self, Mode};
+use crate::persistent::{Mode, PROCESS};
 use crate::signals::{self, Action, FAULTS, Handler};
-use crate::sys;
+use crate::{arch, flavor, sys};
 
 /// More stack than a handler uses.
 const HANDLER_STACK: usize = 1 << 20;
@@ -21,10 +22,10 @@ struct Actions {
     /// What was installed before the program first set any.
     first: [Action; FAULTS.len()],
     /// What the program takes to be installed.
-    program: [Action; FAULTS.len()],
+    program: [Cell<Action>; FAULTS.len()],
 }
 
-static ACTIONS: Global<Option<Actions>> = Global::new(None);
+static ACTIONS: Global<OnceCell<Actions>> = Global::new(OnceCell::new());
 
 /// It lies in the frame of [`on_signal`].
 struct Fault {
@@ -39,12 +40,12 @@ struct Fault {
 /// The fault that a handler of the program is running for, or null.
 static CURRENT: AtomicPtr<Fault> = AtomicPtr::new(core::ptr::null_mut());
 
-fn actions() -> &'static mut Actions {
+fn actions() -> &'static Actions {
     if let Some(actions) = ACTIONS.get() {
         return actions;
     }
     let first = FAULTS.map(signals::action);
-    let actions = ACTIONS.get().insert(Actions { first, program: Default::default() });
+    let actions = ACTIONS.get_or_init(|| Actions { first, program: Default::default() });
     // A handler for one fault may end the process with another.
     (0..FAULTS.len()).filter(|&index| first[index].handler > SIG_IGN).for_each(install);
     actions
@@ -52,36 +53,33 @@ fn actions() -> &'static mut Actions {
 
 /// Installs [`on_signal`], with the mask and the flags that the program asked for.
 fn install(index: usize) {
-    let (signal, mut action) = (FAULTS[index], actions().program[index]);
+    let (signal, mut action) = (FAULTS[index], actions().program[index].get());
     if action.handler <= SIG_IGN {
         (action.flags, action.mask) = ((SA_ONSTACK | SA_NODEFER | libc::SA_RESTART) as u64, 0);
     } else if signal == libc::SIGSEGV && action.flags & SA_ONSTACK as u64 == 0 {
         // Otherwise a stack overflow would end the process with no report.
         action.flags |= SA_ONSTACK as u64;
-        #[cfg(not(own))]
-        crate::stock::enlarge_signal_stack();
+        flavor::enlarge_signal_stack();
     }
-    #[cfg(own)]
-    crate::reset::kernel::note_action(signal, &mut action);
+    flavor::note_action(signal, &mut action);
     let flags = action.flags & !u64::from(SA_RESETHAND as u32) | SA_SIGINFO as u64;
     signals::install_with(signal, on_signal, flags, action.mask);
 }
 
 extern "C" fn on_signal(signal: i32, info: &siginfo_t, context: &mut ucontext_t) {
     let Some(index) = FAULTS.iter().position(|&fault| fault == signal) else { return };
-    let (action, is_from_kernel) = (actions().program[index], info.si_code > 0);
+    let (action, is_from_kernel) = (actions().program[index].get(), info.si_code > 0);
     if action.handler == SIG_IGN && !is_from_kernel {
         return;
     }
     let has_no_stack = action.flags & SA_ONSTACK as u64 == 0 && signals::is_stack_overflow(info, context);
-    let mut fault = Fault { check: 0, thread: sys::thread_pointer(), index, info, context };
+    let mut fault = Fault { check: 0, thread: arch::thread_pointer(), index, info, context };
     if action.handler <= SIG_IGN || has_no_stack {
         return report(current().unwrap_or(&fault));
     }
-    #[cfg(own)]
-    crate::reset::kernel::note_mask();
+    flavor::note_mask();
     if action.flags & u64::from(SA_RESETHAND as u32) != 0 {
-        actions().program[index].handler = SIG_DFL;
+        actions().program[index].update(|it| Action { handler: SIG_DFL, ..it });
     }
     let is_first_fault = (is_from_kernel || signal == libc::SIGABRT) && current().is_none();
     if is_first_fault {
@@ -102,7 +100,7 @@ extern "C" fn on_signal(signal: i32, info: &siginfo_t, context: &mut ucontext_t)
             Ordering::AcqRel,
             Ordering::Relaxed,
         );
-        if actions().program[index].handler == SIG_DFL && signals::is_pending(signal) {
+        if actions().program[index].get().handler == SIG_DFL && signals::is_pending(signal) {
             report(&fault);
         }
     }
@@ -111,12 +109,12 @@ extern "C" fn on_signal(signal: i32, info: &siginfo_t, context: &mut ucontext_t)
 /// The fault whose handler this thread is in.
 fn current() -> Option<&'static Fault> {
     let address = CURRENT.load(Ordering::Acquire);
-    if (address as usize).wrapping_sub(sys::frame()) >= HANDLER_STACK {
+    if (address as usize).wrapping_sub(arch::frame()) >= HANDLER_STACK {
         return None;
     }
     // SAFETY: it lies a little above this frame, in a stack that is in use.
     let fault = unsafe { address.as_ref() }?;
-    (fault.check == !(address as usize) && fault.thread == sys::thread_pointer()).then_some(fault)
+    (fault.check == !(address as usize) && fault.thread == arch::thread_pointer()).then_some(fault)
 }
 
 fn report(fault: &Fault) {
@@ -129,16 +127,12 @@ fn report(fault: &Fault) {
     let mut handle = || unsafe {
         core::mem::transmute::<usize, Handler>(first.handler)(signal, &*fault.info, &mut *fault.context)
     };
-    #[cfg(own)]
-    let on_large_stack = |work: &mut dyn FnMut()| work();
-    #[cfg(not(own))]
-    use crate::stock::on_large_stack;
-    on_large_stack(&mut handle);
+    flavor::on_large_stack(&mut handle);
 }
 
 /// Call it when the program is ending the process.
 pub fn report_unhandled_fault() {
-    if let Some(fault) = current().filter(|_| kept::get().mode != Mode::Stray) {
+    if let Some(fault) = current().filter(|_| PROCESS.mode.get() != Mode::ProgramChild) {
         report(fault);
     }
 }
@@ -157,7 +151,7 @@ pub fn jumps(_: Call) -> Option<isize> {
 
 /// Gives the old action.
 fn replace(index: usize, new: Action) -> Action {
-    let old = core::mem::replace(&mut actions().program[index], new);
+    let old = actions().program[index].replace(new);
     install(index);
     old
 }
@@ -175,7 +169,7 @@ pub fn sigaction(call: Call) -> Option<isize> {
                 let (flags, mask) = (u64::from(new.sa_flags as u32), *(&raw const new.sa_mask).cast::<u64>());
                 replace(index, Action { handler: new.sa_sigaction, flags, restorer: 0, mask })
             }
-            None => ACTIONS.get().as_ref().map_or_else(Action::default, |actions| actions.program[index]),
+            None => ACTIONS.get().map_or_else(Action::default, |actions| actions.program[index].get()),
         };
         if let Some(old) = (old as *mut libc::sigaction).as_mut() {
             *old = core::mem::zeroed();

@@ -3,23 +3,25 @@
 //! Inputs run in a variant, and in a child of the server. If set-up has asked for the process's id, that child
 //! goes by the same one, and the id is translated wherever the program hands it back to libc.
 
+use core::cell::Cell;
 use core::fmt::Write;
 
+use crate::cell::Global;
 use crate::interpose::Call;
-use crate::kept::{self, Mode};
+use crate::persistent::{Mode, PROCESS};
 use crate::start::Strings;
 use crate::sys::{self, PATH_MAX, Path};
 
 pub struct State {
     /// The ids of the server and of its parent, once set-up has asked for either.
-    shown: isize,
-    parent: isize,
+    shown: Cell<isize>,
+    parent: Cell<isize>,
     /// The true id of the child that goes by `shown`, or 0.
-    runner: isize,
+    runner: Cell<isize>,
     /// Whether the next child is one that runs inputs.
-    pub forks_runner: bool,
+    pub forks_runner: Cell<bool>,
     /// Empty if `argv[0]` names no file.
-    executable: Path,
+    executable: Global<Path>,
 }
 
 /// Whoever starts a variant passes the user's executable as `argv[0]`.
@@ -30,7 +32,8 @@ pub fn init(values: Strings, environment: Strings) {
     else {
         return;
     };
-    let (mut link, executable) = (Path::EMPTY, &mut kept::get().identity.executable);
+    // SAFETY: nothing reads it before start-up is over.
+    let (mut link, executable) = (Path::EMPTY, unsafe { PROCESS.identity.executable.get_mut() });
     let _ = write!(link, "/proc/self/fd/{fd}");
     let to = executable.bytes.as_mut_ptr() as usize;
     executable.len =
@@ -51,23 +54,23 @@ pub fn init(values: Strings, environment: Strings) {
 
 /// Call it first in each new child.
 pub fn forked() {
-    let state = &mut kept::get().identity;
-    if core::mem::take(&mut state.forks_runner) && state.shown != 0 {
-        state.runner = sys::call(libc::SYS_getpid, []);
+    let state = &PROCESS.identity;
+    if state.forks_runner.take() && state.shown.get() != 0 {
+        state.runner.set(sys::call(libc::SYS_getpid, []));
     }
 }
 
 /// Makes one of the system calls that give an id.
 fn ask(number: i64) -> isize {
-    let kept = kept::get();
-    let state = &mut kept.identity;
-    if state.shown == 0 && matches!(kept.mode, Mode::Idle | Mode::Loop) {
-        (state.shown, state.parent) = (sys::call(libc::SYS_getpid, []), sys::call(libc::SYS_getppid, []));
+    let state = &PROCESS.identity;
+    if state.shown.get() == 0 && matches!(PROCESS.mode.get(), Mode::Idle | Mode::Loop) {
+        state.shown.set(sys::call(libc::SYS_getpid, []));
+        state.parent.set(sys::call(libc::SYS_getppid, []));
     }
     match sys::call(number, []) {
-        id if state.runner == 0 => id,
-        id if id == state.runner => state.shown,
-        id if id == state.shown => state.parent,
+        id if state.runner.get() == 0 => id,
+        id if id == state.runner.get() => state.shown.get(),
+        id if id == state.shown.get() => state.parent.get(),
         id => id,
     }
 }
@@ -85,9 +88,9 @@ pub fn parent_id(_: Call) -> Option<isize> {
 }
 
 pub fn make_real(id: &mut usize) {
-    let state = &kept::get().identity;
-    if state.runner != 0 && *id as i32 as isize == state.shown {
-        *id = state.runner as usize;
+    let state = &PROCESS.identity;
+    if state.runner.get() != 0 && *id as i32 as isize == state.shown.get() {
+        *id = state.runner.get() as usize;
     }
 }
 
@@ -121,14 +124,14 @@ fn names_executable(within: &[u8]) -> bool {
         }
         None => [&b"self"[..], b"thread-self"].iter().any(|name| name.iter().eq(process)),
     };
-    is_own && kept::get().identity.executable.len != 0
+    is_own && PROCESS.identity.executable.len != 0
 }
 
 /// Makes the call with the true ids in `/proc/ID` and `/proc/…/task/ID`.
 #[cold]
 #[inline(never)]
 fn with_real_ids(call: Call, index: usize, within: &[u8]) -> Option<isize> {
-    if kept::get().identity.runner == 0 {
+    if PROCESS.identity.runner.get() == 0 {
         return None;
     }
     let (mut path, mut may_be_id) = (Path::EMPTY, true);
@@ -153,7 +156,7 @@ pub fn takes_path<const INDEX: usize>(call: Call) -> Option<isize> {
     if !names_executable(within) {
         return with_real_ids(call, INDEX, within);
     }
-    call.arguments[INDEX] = kept::get().identity.executable.address();
+    call.arguments[INDEX] = PROCESS.identity.executable.address();
     None
 }
 
@@ -164,7 +167,7 @@ pub fn reads_link<const INDEX: usize>(call: Call) -> Option<isize> {
     if !names_executable(within) || room == 0 {
         return with_real_ids(call, INDEX, within);
     }
-    let executable = &kept::get().identity.executable;
+    let executable = &PROCESS.identity.executable;
     let len = executable.len.min(room);
     // SAFETY: the program passed a buffer of this size, which `memcpy`'s interceptor checks.
     unsafe { libc::memcpy(to as _, executable.address() as _, len) };

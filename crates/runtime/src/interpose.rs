@@ -7,7 +7,9 @@
 
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::{handlers, identity, sys};
+use crate::arch::stubs::Decision;
+use crate::export::{self, missing};
+use crate::{flavor, handlers, identity, sys};
 
 /// A call of the program, with its integer arguments.
 pub struct Call<'a> {
@@ -25,19 +27,13 @@ impl Call<'_> {
     }
 }
 
-/// The function to go on to, or 0 and the result.
-#[repr(C)]
-struct Decision(usize, isize);
-
 struct Entry {
     /// It ends in a NUL.
     name: &'static str,
     next: AtomicUsize,
     /// The stock sanitizer's interceptor, or 0.
     interceptor: fn() -> usize,
-    #[cfg(own)]
     stub: unsafe extern "C" fn(),
-    #[cfg(own)]
     is_exported: bool,
 }
 
@@ -52,9 +48,6 @@ impl Entry {
 
     #[cold]
     fn resolve(&self) -> usize {
-        extern "C" fn missing() -> ! {
-            sys::die("the program called a function that this C library lacks")
-        }
         let next = match (self.interceptor)() {
             // SAFETY: the name is a C string.
             0 => unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr().cast()) as usize },
@@ -64,47 +57,6 @@ impl Entry {
         self.next.store(next, Ordering::Relaxed);
         next
     }
-}
-
-/// Calls the function at `r11` with the arguments as an array, and acts on its [`Decision`].
-#[unsafe(naked)]
-unsafe extern "C" fn decide() {
-    core::arch::naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "push rax",
-        "push rax",
-        "push r9",
-        "push r8",
-        "push rcx",
-        "push rdx",
-        "push rsi",
-        "push rdi",
-        "mov rdi, rsp",
-        "call r11",
-        "mov r11, rax",
-        "mov r10, rdx",
-        "pop rdi",
-        "pop rsi",
-        "pop rdx",
-        "pop rcx",
-        "pop r8",
-        "pop r9",
-        "pop rax",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "test r11, r11",
-        "jz 2f",
-        "jmp r11",
-        "2:",
-        "mov rax, r10",
-        "ret",
-        ".cfi_endproc",
-    )
 }
 
 /// Each row gives the flavors of ours in which no other part of the runtime exports the names:
@@ -118,45 +70,21 @@ macro_rules! interpose {
             pub(super) static ENTRY: Entry = Entry {
                 name: concat!(stringify!($name), "\0"),
                 next: AtomicUsize::new(0),
-                interceptor,
-                #[cfg(own)]
+                // SAFETY: only the address is taken.
+                interceptor: || unsafe { weak_address!(concat!("___interceptor_", stringify!($name))) },
                 stub,
-                #[cfg(own)]
                 is_exported: cfg!($exported),
             };
 
-            fn interceptor() -> usize {
-                let address;
-                // SAFETY: reads a slot of the global offset table, which holds the symbol's address or 0.
-                unsafe {
-                    core::arch::asm!(
-                        concat!(".weak ___interceptor_", stringify!($name)),
-                        concat!("mov {}, [rip + ___interceptor_", stringify!($name), "@GOTPCREL]"),
-                        out(reg) address,
-                        options(pure, nomem, nostack, preserves_flags),
-                    );
-                }
-                address
-            }
-
-            extern "C" fn ask_hook(arguments: &mut [usize; 6]) -> Decision {
+            stub!(stub, |arguments| {
                 let next = ENTRY.next();
                 $hook(Call { arguments, next }).map_or(Decision(next, 0), |result| Decision(0, result))
-            }
-
-            #[unsafe(naked)]
-            unsafe extern "C" fn stub() {
-                core::arch::naked_asm!("lea r11, [rip + {}]", "jmp {}", sym ask_hook, sym decide)
-            }
+            });
 
             #[cfg(any(not(own), $exported))]
             alias!($name => stub);
             #[cfg(not(own))]
-            core::arch::global_asm!(
-                concat!(".globl __interceptor_", stringify!($name)),
-                concat!(".set __interceptor_", stringify!($name), ", {}"),
-                sym stub,
-            );
+            strong_alias!(concat!("__interceptor_", stringify!($name)) => stub);
         })+)*
 
         static ENTRIES: &[&Entry] = &[$($(&$name::ENTRY,)+)*];
@@ -209,12 +137,11 @@ fn syscall_hook(call: Call) -> Option<isize> {
         SYS_readlink => return identity::reads_link::<1>(call),
         SYS_readlinkat => return identity::reads_link::<2>(call),
         SYS_exit_group => return handlers::exits(call),
-        #[cfg(own)]
-        SYS_rseq if call.arguments[3] as i32 == 0 && sys::single_threaded() => {
+        SYS_rseq if flavor::IS_OWN && call.arguments[3] as i32 == 0 && sys::single_threaded() => {
             let [_, start, len, ..] = *call.arguments;
             let registered = |&result: &isize| {
                 if result == 0 {
-                    crate::reset::foreign::note_rseq(start, len as u32 as usize);
+                    flavor::note_rseq(start, len as u32 as usize);
                 }
             };
             return Some(call.make()).inspect(registered);
@@ -230,33 +157,13 @@ fn syscall_hook(call: Call) -> Option<isize> {
 /// A look-up on first use would be made again for each input, and could come in a signal handler.
 pub fn init() {
     ENTRIES.iter().for_each(|entry| _ = entry.next());
-    #[cfg(own)]
-    redirect_slots();
-    // SAFETY: the first call hands out the message of a failed look-up, and the second frees it.
-    unsafe {
-        libc::dlerror();
-        libc::dlerror();
-    }
-}
-
-#[cfg(own)]
-fn redirect_slots() {
-    use crate::export::Real;
-    unsafe extern "C" {
-        static mut __start_asiago_real: Real;
-        static mut __stop_asiago_real: Real;
-    }
-    let mut slot = core::hint::black_box(&raw mut __start_asiago_real);
-    while slot < &raw mut __stop_asiago_real {
-        // SAFETY: the linker makes an array of the section's slots, and no other thread exists yet.
-        unsafe {
-            let is_named = |entry: &&&Entry| {
-                entry.name.bytes().enumerate().all(|(at, byte)| (*slot).name.add(at).read_volatile() == byte)
-            };
-            if let Some(entry) = ENTRIES.iter().filter(|entry| !entry.is_exported).find(is_named) {
-                (*slot).address = entry.stub as *const ();
-            }
-            slot = slot.add(1);
+    flavor::each_real_slot(|slot| {
+        // SAFETY: the slot's name ends in a NUL, as the entry's does.
+        let is_at = |(at, byte)| unsafe { slot.name.add(at).read_volatile() } == byte;
+        let is_named = |entry: &&&Entry| entry.name.bytes().enumerate().all(is_at);
+        if let Some(entry) = ENTRIES.iter().filter(|entry| !entry.is_exported).find(is_named) {
+            slot.address.set(entry.stub as *const ());
         }
-    }
+    });
+    export::clear_error();
 }

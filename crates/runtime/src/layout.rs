@@ -2,8 +2,9 @@
 //!
 //! They lie in the application range of both ASan's and MSan's default mapping. Areas that the program
 //! has pointers into are far apart, so that a wild index faults instead of landing in another one.
-#![cfg_attr(not(own), allow(dead_code))]
 
+use crate::persistent::PROCESS;
+use crate::{arch, flavor};
 use core::ops::Range;
 
 const KIB: usize = 1 << 10;
@@ -19,8 +20,8 @@ pub const ARENA: Range<usize> = 0x5800_0000_0000..0x5e00_0000_0000;
 pub const SHARED: usize = ARENA.start;
 
 /// The runtime's own tables, which end at [`TABLES_END`].
-pub const KEPT: Range<usize> = ARENA.start + 4 * GIB..ARENA.start + 4 * GIB + 64 * KIB;
-pub const CHUNKS: Range<usize> = after(KEPT, 8 * GIB);
+pub const PERSISTENT: Range<usize> = ARENA.start + 4 * GIB..ARENA.start + 4 * GIB + 64 * KIB;
+pub const CHUNKS: Range<usize> = after(PERSISTENT, 8 * GIB);
 pub const LARGE_CHUNKS: Range<usize> = after(CHUNKS, 256 * MIB);
 pub const TREE_NODES: Range<usize> = after(LARGE_CHUNKS, 16 * GIB);
 pub const SCRATCH: Range<usize> = after(TREE_NODES, 2 * GIB);
@@ -85,16 +86,14 @@ pub fn runtime_data() -> Range<usize> {
 
 /// The end of the readable memory that holds `address`, if we know of any.
 pub fn readable_end(address: usize) -> Option<usize> {
-    let thread = crate::sys::thread_pointer();
-    let areas = [crate::kept::get().stack(), SIGNAL_STACK.start..FAKE_STACK.end, executable()];
+    let thread = arch::thread_pointer();
+    let areas = [PROCESS.stack(), SIGNAL_STACK.start..FAKE_STACK.end, executable()];
     if let Some(area) = areas.into_iter().find(|area| area.contains(&address)) {
         return Some(area.end);
     }
-    #[cfg(own)]
-    if ARENA.contains(&address) {
-        return crate::heap::readable_end(address);
+    if flavor::IS_OWN && ARENA.contains(&address) {
+        return flavor::heap_end(address);
     }
-    let on_this_threads_stack =
-        (crate::sys::frame()..thread).contains(&address) && thread - crate::sys::frame() < GIB;
+    let on_this_threads_stack = (arch::frame()..thread).contains(&address) && thread - arch::frame() < GIB;
     on_this_threads_stack.then_some(thread)
 }

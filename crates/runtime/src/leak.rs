@@ -2,30 +2,30 @@
 //!
 //! It costs nothing when the run freed all that it allocated, and stops as soon as every block is reached.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use asiago_abi::{Sanitizer, Suspect, mix};
 
-use crate::books::chunks::{Chunk, State};
-use crate::books::slab::Slab;
+use crate::arch::registers::stack_and_thread;
 use crate::cell::Global;
-use crate::heap::{self, HEAP};
-use crate::kept::{self, Mode};
+use crate::heap::HEAP;
+use crate::persistent::{Mode, PROCESS};
 use crate::report::{self, Stack};
 use crate::reset::maps::{self, Mapping};
 use crate::reset::memory;
+use crate::tables::chunks::{Chunk, State};
+use crate::tables::slab::Slab;
 use crate::threads::{self, Thread};
-use crate::{layout, lock, sys};
+use crate::{arch, flavor, layout, lock, sys};
 
 const KIND: &[u8] = b"memory-leak";
 const REACHED: u32 = 1;
-/// What a function may use below the stack pointer.
-const RED_ZONE: usize = 128;
 /// The part of a thread's control block that has the values of `pthread_setspecific`.
 const CONTROL_BLOCK: usize = 2048;
 
 /// From `__lsan_register_root_region`.
-static EXTRA_ROOTS: Global<[Range<usize>; 16]> = Global::new([const { 0..0 }; 16]);
+static EXTRA_ROOTS: Global<[Cell<(usize, usize)>; 16]> = Global::new([const { Cell::new((0, 0)) }; 16]);
 
 struct Marker {
     /// Blocks that are reached and not yet scanned.
@@ -37,7 +37,7 @@ struct Marker {
 
 impl Marker {
     fn scan(&mut self, range: Range<usize>) {
-        let heap = HEAP.get();
+        let heap = &*HEAP;
         let mut next = Some(range);
         while let Some(range) = next.filter(|_| self.unreached > 0) {
             for at in (range.start.next_multiple_of(8)..range.end & !7).step_by(8) {
@@ -49,9 +49,9 @@ impl Marker {
                 {
                     continue;
                 }
-                let epoch = heap.epoch;
+                let epoch = heap.epoch.get();
                 if let Some(chunk) = heap.holding(word).filter(|chunk| is_unreached(chunk, epoch)) {
-                    chunk.link = REACHED;
+                    chunk.link.set(REACHED);
                     self.unreached -= 1;
                     self.waiting.push(chunk.range());
                 }
@@ -71,17 +71,17 @@ pub fn is_excused(site: usize) -> bool {
 }
 
 fn is_unreached(chunk: &Chunk, epoch: u32) -> bool {
-    chunk.state == State::Live && chunk.epoch == epoch && chunk.link != REACHED
+    chunk.state == State::Live && chunk.epoch == epoch && chunk.link.get() != REACHED
 }
 
 /// The chunks that may be this run's. After set-up has been frozen, those are the ones above it.
 fn chunks() -> impl Iterator<Item = &'static Chunk> {
-    let heap = HEAP.get();
+    let heap = &*HEAP;
     heap.small.table[heap.floor_chunks..].iter().chain(heap.large.table.iter())
 }
 
 fn leaks() -> impl Iterator<Item = (&'static Chunk, u64)> {
-    let epoch = HEAP.get().epoch;
+    let epoch = HEAP.epoch.get();
     // Blocks often come through one wrapper, so their size has to help tell the sites apart.
     let place = |chunk: &Chunk| mix(chunk.site.into(), (chunk.size / 16).max(1).ilog2().into());
     chunks()
@@ -92,31 +92,30 @@ fn leaks() -> impl Iterator<Item = (&'static Chunk, u64)> {
 /// `frame` is the lowest address in use on the program's stack, if it has not returned.
 #[inline(always)]
 pub fn check(frame: Option<usize>) {
-    if HEAP.get().unfreed > 0 && HEAP.get().ignoring <= 0 {
+    if HEAP.unfreed.get() > 0 && HEAP.ignoring.get() <= 0 {
         search(frame);
     }
 }
 
 impl Marker {
     fn new() -> Self {
-        let heap = HEAP.get();
+        let heap = &*HEAP;
         // SAFETY: nothing else uses the area after a run.
         let waiting = unsafe { Slab::new(layout::SCRATCH) };
         let lowest =
             heap.small.table.get(heap.floor_chunks).map_or(layout::LARGE_HEAP.start, |chunk| chunk.block);
-        Self { waiting, unreached: heap.unfreed, lowest }
+        Self { waiting, unreached: heap.unfreed.get(), lowest }
     }
 
     /// `stack` is the part that is in use of the calling thread's.
     fn scan_roots(&mut self, stack: Option<Range<usize>>, threads: &[Thread]) {
         let mut scan = |range| self.scan(range);
-        #[cfg(any(flavor = "shadow", flavor = "tree"))]
         if stack.is_some() || !threads.is_empty() {
-            crate::asan::fake_stack::each_live_frame(&mut scan);
+            flavor::fake_stack::each_live_frame(&mut scan);
         }
         stack.into_iter().for_each(&mut scan);
         if !sys::single_threaded() {
-            scan(sys::thread_pointer()..sys::thread_pointer() + CONTROL_BLOCK);
+            scan(arch::thread_pointer()..arch::thread_pointer() + CONTROL_BLOCK);
         }
         if !threads.is_empty() {
             let list = threads.as_ptr_range();
@@ -125,18 +124,21 @@ impl Marker {
                 threads.iter().filter_map(|thread| used_stack(thread, &mapping.range)).for_each(&mut scan);
             }
         }
-        crate::deferred::each_root(&mut scan);
-        EXTRA_ROOTS.get().iter().cloned().for_each(&mut scan);
-        match kept::get().mode {
+        if PROCESS.deferred.paused.get() != 0 {
+            // The frames of a paused `main` may hold the only pointer to a block.
+            scan(PROCESS.stack_top.get()..PROCESS.stack_end.get());
+            scan(flavor::fake_stack::frozen());
+            flavor::fake_stack::each_live_frame(&mut scan);
+        }
+        EXTRA_ROOTS.iter().map(|root| root.get().0..root.get().1).for_each(&mut scan);
+        match PROCESS.mode.get() {
             // Only memory that this run changed can point to its blocks.
             Mode::Snapshot => memory::each_hot_root(&mut scan),
             Mode::Fork => memory::each_root(&mut scan),
             _ => maps::each_data_mapping(&mut |Mapping { range, .. }| {
                 // The part of a stack that is not in use is full of stale pointers.
                 let is_stack = |thread: &Thread| {
-                    [thread.registers.rsp, thread.registers.fs_base]
-                        .iter()
-                        .all(|&at| range.contains(&(at as usize)))
+                    stack_and_thread(&thread.registers).iter().all(|at| range.contains(at))
                         && !layout::executable().contains(&range.start)
                 };
                 if !layout::ARENA.contains(&range.start) && !threads.iter().any(is_stack) {
@@ -151,11 +153,11 @@ impl Marker {
         if self.unreached == 0 {
             return;
         }
-        let epoch = HEAP.get().epoch;
+        let epoch = HEAP.epoch.get();
         let is_root =
             |chunk: &&Chunk| chunk.state == State::Ignored || (chunk.is_live() && chunk.epoch != epoch);
         let is_in_snapshot =
-            |chunk: &&Chunk| chunk.epoch == 0 && matches!(kept::get().mode, Mode::Snapshot | Mode::Fork);
+            |chunk: &&Chunk| chunk.epoch == 0 && matches!(PROCESS.mode.get(), Mode::Snapshot | Mode::Fork);
         chunks()
             .filter(is_root)
             .filter(|chunk| !is_in_snapshot(chunk))
@@ -165,9 +167,9 @@ impl Marker {
 
 /// The frames of a thread, if they lie in this mapping. Above them libc keeps its thread-locals.
 fn used_stack(thread: &Thread, mapping: &Range<usize>) -> Option<Range<usize>> {
-    let pointer = Some(thread.registers.rsp as usize).filter(|pointer| mapping.contains(pointer))?;
-    let end = HEAP.get().holding(pointer).map_or(mapping.end, |block| block.range().end);
-    Some((pointer - RED_ZONE).max(mapping.start)..end)
+    let pointer = Some(stack_and_thread(&thread.registers)[0]).filter(|pointer| mapping.contains(pointer))?;
+    let end = HEAP.holding(pointer).map_or(mapping.end, |block| block.range().end);
+    Some((pointer - arch::RED_ZONE).max(mapping.start)..end)
 }
 
 fn has_new_leak() -> bool {
@@ -185,9 +187,9 @@ fn mark_beside_threads(stack: Option<Range<usize>>) -> Option<Marker> {
         return None;
     }
     // A thread may have moved a pointer into a block that is scanned already.
-    let heap = HEAP.get();
-    let all = heap.small.table[heap.floor_chunks..].iter_mut().chain(heap.large.table.iter_mut());
-    all.filter(|chunk| chunk.is_live() && chunk.link == REACHED).for_each(|chunk| chunk.link = 0);
+    chunks()
+        .filter(|chunk| chunk.is_live() && chunk.link.get() == REACHED)
+        .for_each(|chunk| chunk.link.set(0));
     let (mut marker, _guard) = (Marker::new(), lock::FAKE_STACK.hold());
     threads::while_stopped(&mut |threads| marker.scan_roots(stack.clone(), threads)).then_some(marker)
 }
@@ -210,7 +212,7 @@ fn search(frame: Option<usize>) {
     if marker.unreached == 0 {
         return;
     }
-    if kept::get().mode == Mode::Snapshot && has_new_leak() {
+    if PROCESS.mode.get() == Mode::Snapshot && has_new_leak() {
         memory::each_written_root(&mut |range| marker.scan(range));
     }
     for (chunk, site) in leaks() {
@@ -225,29 +227,29 @@ fn search(frame: Option<usize>) {
 export! {
     fn __lsan_disable() {
         let _guard = lock::HEAP.hold();
-        HEAP.get().ignoring += 1;
+        HEAP.ignoring.update(|it| it + 1);
     }
 
     fn __lsan_enable() {
         let _guard = lock::HEAP.hold();
-        HEAP.get().ignoring -= 1;
+        HEAP.ignoring.update(|it| it - 1);
     }
 
     fn __lsan_ignore_object(address: usize) {
         let _guard = lock::HEAP.hold();
-        heap::HEAP.get().ignore(address);
+        HEAP.get_mut().ignore(address);
     }
 
     fn __lsan_register_root_region(start: usize, size: usize) {
-        match EXTRA_ROOTS.get().iter_mut().find(|root| root.end == 0) {
-            Some(root) => *root = start..start + size,
+        match EXTRA_ROOTS.iter().find(|root| root.get().1 == 0) {
+            Some(root) => root.set((start, start + size)),
             // A root that we cannot hold would make false leaks.
             None => __lsan_disable(),
         }
     }
 
     fn __lsan_unregister_root_region(start: usize, size: usize) {
-        EXTRA_ROOTS.get().iter_mut().filter(|root| **root == (start..start + size)).for_each(|root| *root = 0..0);
+        EXTRA_ROOTS.iter().filter(|root| root.get() == (start, start + size)).for_each(|root| root.set((0, 0)));
     }
 
     /// The check comes at the end of the run anyway.

@@ -6,102 +6,81 @@
 //! clang's runtimes. With no flavor, only the parts that touch no process state are compiled, for their tests.
 //!
 //! State is of two kinds. An ordinary static is rewound with the program's own data after each input.
-//! What must outlast a reset lies in [`kept`].
+//! What must outlast a reset lies in [`persistent`].
 #![cfg_attr(not(test), no_std)]
+#![cfg_attr(flavor = "stock", allow(dead_code, unused_macros))]
 
-pub mod books;
 pub mod format;
 pub mod options;
+pub mod tables;
 
 #[cfg(any(own, flavor = "stock"))]
 #[macro_use]
-#[cfg_attr(not(own), allow(unused_macros))]
-mod export;
+#[path = "."]
+mod common {
+    #[macro_use]
+    pub mod arch;
+    #[macro_use]
+    pub mod export;
+    #[macro_use]
+    pub mod shared;
 
-#[cfg(any(own, flavor = "stock"))]
-mod alone;
-#[cfg(any(own, flavor = "stock"))]
-mod cell;
-#[cfg(any(own, flavor = "stock"))]
-mod coverage;
-#[cfg(any(own, flavor = "stock"))]
-mod custom;
-#[cfg(any(own, flavor = "stock"))]
-mod defaults;
-#[cfg(any(own, flavor = "stock"))]
-mod deferred;
-#[cfg(any(own, flavor = "stock"))]
-mod flags;
-#[cfg(any(own, flavor = "stock"))]
-mod handlers;
-#[cfg(any(own, flavor = "stock"))]
-mod identity;
-#[cfg(any(own, flavor = "stock"))]
-mod interpose;
-#[cfg(any(own, flavor = "stock"))]
-mod kept;
-#[cfg(any(own, flavor = "stock"))]
-mod layout;
-#[cfg(any(own, flavor = "stock"))]
-mod modules;
-#[cfg(any(own, flavor = "stock"))]
-mod odr;
-#[cfg(any(own, flavor = "stock"))]
-mod report;
-#[cfg(any(own, flavor = "stock"))]
-mod run;
-#[cfg(any(own, flavor = "stock"))]
-mod serve;
-#[cfg(any(own, flavor = "stock"))]
-mod signals;
-#[cfg(any(own, flavor = "stock"))]
-mod start;
-#[cfg(any(own, flavor = "stock"))]
-mod sys;
-#[cfg(any(own, flavor = "stock"))]
-mod target;
-#[cfg(any(own, flavor = "stock"))]
-mod vptr;
+    pub mod cell;
+    pub mod coverage;
+    pub mod custom;
+    pub mod defaults;
+    pub mod deferred;
+    pub mod flags;
+    pub mod flavor;
+    pub mod handlers;
+    pub mod identity;
+    pub mod interpose;
+    pub mod layout;
+    pub mod modules;
+    pub mod odr;
+    pub mod persistent;
+    pub mod report;
+    pub mod run;
+    pub mod serve;
+    pub mod signals;
+    pub mod standalone;
+    pub mod start;
+    pub mod sys;
+    pub mod target;
+    pub mod vptr;
+
+    #[panic_handler]
+    fn panic(_: &core::panic::PanicInfo) -> ! {
+        sys::die("the runtime's own state is damaged")
+    }
+}
 
 #[cfg(own)]
-mod check;
-#[cfg(own)]
-mod heap;
-#[cfg(own)]
-mod intercept;
-#[cfg(own)]
-mod leak;
-#[cfg(own)]
-mod lock;
-#[cfg(own)]
-mod metadata;
-#[cfg(own)]
-mod raw;
-#[cfg(own)]
-mod reset;
-#[cfg(own)]
-mod sense;
-#[cfg(own)]
-mod stack;
-#[cfg(own)]
-mod threads;
-#[cfg(own)]
-mod ubsan;
+#[path = "."]
+mod own {
+    pub mod check;
+    pub mod faults;
+    pub mod heap;
+    pub mod intercept;
+    pub mod leak;
+    pub mod lock;
+    pub mod metadata;
+    pub mod raw;
+    pub mod reset;
+    pub mod sense;
+    pub mod stack;
+    pub mod threads;
+    pub mod ubsan;
+}
 
-#[cfg(any(flavor = "shadow", flavor = "tree"))]
+#[cfg(asan)]
 mod asan;
-
 #[cfg(flavor = "memory")]
 mod msan;
-
 #[cfg(flavor = "taint")]
 mod taint;
 
-#[cfg(flavor = "stock")]
-mod stock;
-
 #[cfg(any(own, flavor = "stock"))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    sys::die("the runtime's own state is damaged")
-}
+use common::*;
+#[cfg(own)]
+use own::*;

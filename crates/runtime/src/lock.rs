@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::sys;
+use crate::{arch, sys};
 
 /// A thread may take it again while it holds it, as it does when a signal handler interrupts it.
 pub struct Lock(AtomicUsize);
@@ -26,7 +26,7 @@ impl Lock {
 
     #[cold]
     fn wait(&self) -> Guard<'_> {
-        let thread = sys::thread_pointer();
+        let thread = arch::thread_pointer();
         loop {
             match self.0.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed) {
                 Ok(_) => return Guard(Some(self)),

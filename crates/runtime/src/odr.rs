@@ -7,7 +7,8 @@ use core::ptr::NonNull;
 
 use asiago_abi::{Module, Sanitizer, Suspect};
 
-use crate::kept;
+use crate::flavor;
+use crate::persistent::{Mode, PROCESS};
 use crate::report::{self, Stack};
 
 const KIND: &[u8] = b"odr-violation";
@@ -24,10 +25,11 @@ struct Duplicate {
 
 /// ASan's descriptor of a variable, as the compiler lays it out.
 #[repr(C)]
-struct Global {
-    start: usize,
-    size: usize,
-    names_and_more: [usize; 5],
+pub struct Descriptor {
+    pub start: usize,
+    pub size: usize,
+    pub size_with_redzone: usize,
+    names_and_more: [usize; 4],
     indicator: usize,
 }
 
@@ -38,7 +40,7 @@ pub fn check() {
     // SAFETY: the list ends with a null module, and the others point into the table of modules.
     unsafe {
         while let Some(module) = next.as_ref().module.as_ref() {
-            if module.users != 0 && kept::get().running {
+            if module.users != 0 && PROCESS.running.get() {
                 report(next.as_ref());
             }
             next = next.add(1);
@@ -48,8 +50,7 @@ pub fn check() {
 
 #[cold]
 fn report(duplicate: &Duplicate) {
-    #[cfg(not(own))]
-    if kept::get().mode == kept::Mode::Alone {
+    if !flavor::IS_OWN && PROCESS.mode.get() == Mode::Standalone {
         return show_to_stock(duplicate);
     }
     let site = Suspect::site_of(KIND, 0);
@@ -58,27 +59,19 @@ fn report(duplicate: &Duplicate) {
     }
 }
 
-#[cfg(own)]
 fn is_wanted(duplicate: &Duplicate) -> bool {
     // SAFETY: a descriptor lasts as long as the process.
     let size = |indicator| find(indicator).map(|global| unsafe { (*global).size });
-    match crate::options::get().detect_odr_violation {
+    match flavor::odr_level() {
         0 => false,
         1 => size(duplicate.first) != size(duplicate.second),
         _ => true,
     }
 }
 
-/// The options are the stock runtime's, which applies them when it is asked to confirm.
-#[cfg(not(own))]
-fn is_wanted(_: &Duplicate) -> bool {
-    true
-}
-
 /// Registers the second definition again, with the indicator that the loader would have given it.
-#[cfg(not(own))]
 fn show_to_stock(duplicate: &Duplicate) {
-    let register = optional!(__asan_register_globals: unsafe extern "C" fn(*mut Global, usize));
+    let register = optional!(__asan_register_globals: unsafe extern "C" fn(*mut Descriptor, usize));
     if let (Some(register), Some(global)) = (register, find(duplicate.second)) {
         // SAFETY: descriptors are writable, and last as long as the process.
         unsafe {
@@ -88,9 +81,9 @@ fn show_to_stock(duplicate: &Duplicate) {
     }
 }
 
-fn find(indicator: usize) -> Option<*mut Global> {
-    let start = optional!(__start_asan_globals: NonNull<Global>)?.as_ptr();
-    let end = optional!(__stop_asan_globals: NonNull<Global>)?.as_ptr();
+fn find(indicator: usize) -> Option<*mut Descriptor> {
+    let start = optional!(__start_asan_globals: NonNull<Descriptor>)?.as_ptr();
+    let end = optional!(__stop_asan_globals: NonNull<Descriptor>)?.as_ptr();
     // SAFETY: the linker makes an array of the section's descriptors.
     unsafe {
         let mut all = (0..end.offset_from_unsigned(start)).map(|index| start.add(index));

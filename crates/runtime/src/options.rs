@@ -89,15 +89,6 @@ impl Options {
     }
 }
 
-#[cfg(own)]
-pub static OPTIONS: crate::cell::Global<Options> = crate::cell::Global::new(Options::DEFAULT);
-
-#[cfg(own)]
-#[inline(always)]
-pub fn get() -> &'static Options {
-    OPTIONS.get()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

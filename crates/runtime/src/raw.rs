@@ -1,26 +1,18 @@
 //! Copying and filling with no checks, for memory that the runtime owns or has checked already.
 
+use core::cell::Cell;
+use core::mem::transmute;
+
 use crate::cell::Global;
 
-type Copy = unsafe extern "C" fn(usize, usize, usize) -> usize;
+type Move = unsafe extern "C" fn(usize, usize, usize) -> usize;
 type Fill = unsafe extern "C" fn(usize, i32, usize) -> usize;
 
-static LIBC: Global<(Option<Copy>, Option<Fill>)> = Global::new((None, None));
+static LIBC: Global<Cell<[*mut libc::c_void; 2]>> = Global::new(Cell::new([core::ptr::null_mut(); 2]));
 
 pub fn resolve() {
-    // SAFETY: libc has both functions, and they have these types.
-    *LIBC.get() = unsafe {
-        (
-            core::mem::transmute::<*mut libc::c_void, Option<Copy>>(libc::dlsym(
-                libc::RTLD_NEXT,
-                c"memmove".as_ptr(),
-            )),
-            core::mem::transmute::<*mut libc::c_void, Option<Fill>>(libc::dlsym(
-                libc::RTLD_NEXT,
-                c"memset".as_ptr(),
-            )),
-        )
-    };
+    // SAFETY: the names are C strings.
+    LIBC.set([c"memmove", c"memset"].map(|name| unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }));
 }
 
 /// As `memmove`.
@@ -30,7 +22,7 @@ pub fn resolve() {
 #[inline(always)]
 pub unsafe fn copy(to: usize, from: usize, len: usize) {
     // SAFETY: `resolve` runs before anything else; the ranges are the caller's care.
-    unsafe { LIBC.get().0.unwrap_unchecked()(to, from, len) };
+    unsafe { transmute::<*mut libc::c_void, Move>(LIBC.get()[0])(to, from, len) };
 }
 
 /// As `memset`. Most shadow ranges are a few bytes long, and those take no call.
@@ -43,7 +35,7 @@ pub unsafe fn fill(to: usize, byte: u8, len: usize) {
     // SAFETY: every store lies within the range, and `resolve` runs before anything else.
     unsafe {
         if len > 16 {
-            LIBC.get().1.unwrap_unchecked()(to, byte.into(), len);
+            transmute::<*mut libc::c_void, Fill>(LIBC.get()[1])(to, byte.into(), len);
         } else if len >= 8 {
             (to as *mut u64).write_unaligned(word);
             ((to + len - 8) as *mut u64).write_unaligned(word);

@@ -4,8 +4,8 @@ use core::fmt::Write;
 
 use asiago_abi::{MAX_FRAMES, MAX_PENDING, Sanitizer, Status, Suspect, mix};
 
-use crate::kept::{self, Mode};
-use crate::{layout, run, sys};
+use crate::persistent::{Mode, PROCESS};
+use crate::{arch, layout, run, shared, sys};
 
 /// How many of the program's frames tell one site from another. More would have one bug confirmed once
 /// per caller; fewer would let a bug in a shared helper hide the next one.
@@ -37,13 +37,13 @@ impl Stack {
     }
 
     fn end_of_first_stack(frame: usize) -> usize {
-        let (here, end) = (sys::frame(), kept::get().arguments.start);
+        let (here, end) = (arch::frame(), PROCESS.arguments.get().start);
         if here <= frame && end.wrapping_sub(here) < layout::MAX_STACK { end } else { 0 }
     }
 
     #[inline(always)]
     pub fn here() -> Self {
-        Self::walk(0, sys::frame())
+        Self::walk(0, arch::frame())
     }
 
     /// Libraries move from one process to the next, so only the executable's frames count.
@@ -56,24 +56,21 @@ impl Stack {
     }
 
     /// The same wherever in its cycle a recursion ran out of stack.
-    #[cfg(own)]
     pub fn place_of_recursion(&self) -> u64 {
         self.own_frames().skip(MAX_FRAMES / 4).min().unwrap_or(0)
     }
 }
 
 fn is_heard() -> bool {
-    kept::get().is_server && kept::get().mode != Mode::Idle
+    PROCESS.is_server.get() && PROCESS.mode.get() != Mode::Idle
 }
 
 /// Whether a suspect at this site would tell nothing new.
 pub fn is_known(site: u64) -> bool {
     if is_heard() {
-        let shared = kept::shared();
-        let mut pending = shared.header.pending.iter().take(shared.header.pending_count as usize);
-        shared.muted.contains(site) || pending.any(|suspect| suspect.site == site)
+        shared::muted().contains(site) || shared::pending().any(|suspect| suspect.get().site == site)
     } else {
-        kept::get().printed_sites.contains(&site)
+        PROCESS.printed_sites.iter().any(|printed| printed.get() == site)
     }
 }
 
@@ -84,19 +81,19 @@ pub fn record(sanitizer: Sanitizer, kind: &[u8], site: u64, fatal: bool, stack: 
     if !is_heard() {
         return print(sanitizer, kind, site, stack);
     }
-    let header = kept::header();
-    let count = header.pending_count as usize;
+    let count = header!(pending_count).get() as usize;
     // The last slot is kept for what ends the run. The others come again with a later input.
-    if let Some(slot) = header.pending.get_mut(count).filter(|_| fatal || count < MAX_PENDING - 1) {
-        *slot = Suspect { stack: stack.0, ..Suspect::new(sanitizer, kind, site, fatal) };
-        header.pending_count += 1;
+    if let Some(slot) =
+        header!(pending).as_array_of_cells().get(count).filter(|_| fatal || count < MAX_PENDING - 1)
+    {
+        slot.set(Suspect { stack: stack.0, ..Suspect::new(sanitizer, kind, site, fatal) });
+        header!(pending_count).update(|it| it + 1);
     }
 }
 
 fn print(sanitizer: Sanitizer, kind: &[u8], site: u64, stack: &Stack) {
-    let kept = kept::get();
-    kept.printed_sites[kept.printed % kept.printed_sites.len()] = site;
-    kept.printed += 1;
+    PROCESS.printed_sites[PROCESS.printed.get() % PROCESS.printed_sites.len()].set(site);
+    PROCESS.printed.update(|it| it + 1);
     let kind = core::str::from_utf8(kind).unwrap_or_default();
     let _ = writeln!(sys::Stderr, "==asiago== ERROR: {}: {kind}", sanitizer.name());
     for (depth, address) in stack.0.iter().take_while(|&&address| address != 0).enumerate() {
@@ -105,7 +102,6 @@ fn print(sanitizer: Sanitizer, kind: &[u8], site: u64, stack: &Stack) {
 }
 
 /// Reports what the run goes on after.
-#[cfg(own)]
 #[cold]
 #[inline(never)]
 pub fn survivable(sanitizer: Sanitizer, kind: &str) {

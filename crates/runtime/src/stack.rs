@@ -1,9 +1,10 @@
 //! Inputs run on the stack that the process started on, so all that libc and the kernel say of it is true.
 //! The server moves to a stack of its own, which no reset touches.
 
+use crate::arch::PAGE;
+use crate::persistent::PROCESS;
 use crate::reset::maps;
-use crate::sys::{self, PAGE};
-use crate::{kept, layout};
+use crate::{layout, sys};
 
 /// Runs start at a multiple of this, so that their addresses do not depend on the size of the environment.
 const ALIGNMENT: usize = 64 << 10;
@@ -14,27 +15,27 @@ pub fn init() {
     sys::reserve(layout::SERVER_STACK, sys::READ_WRITE);
     sys::reserve(layout::SIGNAL_STACK.start..layout::FAKE_STACK.end, sys::READ_WRITE);
     grow();
-    let kept = kept::get();
-    let start = kept.arguments.start - FIRST_FRAMES;
-    let alignment = if start.saturating_sub(kept.stack_bottom) > 8 * ALIGNMENT { ALIGNMENT } else { PAGE };
-    kept.stack_end = start & !(alignment - 1);
-    kept.stack_top = kept.stack_end;
-    if kept.stack_end < kept.stack_bottom + FIRST_FRAMES {
+    let start = PROCESS.arguments.get().start - FIRST_FRAMES;
+    let alignment =
+        if start.saturating_sub(PROCESS.stack_bottom.get()) > 8 * ALIGNMENT { ALIGNMENT } else { PAGE };
+    PROCESS.stack_end.set(start & !(alignment - 1));
+    PROCESS.stack_top.set(PROCESS.stack_end.get());
+    if PROCESS.stack_end.get() < PROCESS.stack_bottom.get() + FIRST_FRAMES {
         sys::die("the stack is too small; raise `ulimit -s`");
     }
 }
 
 /// Extends the stack's mapping as far as its limit allows, since a reset needs to know all of it.
 pub fn grow() {
-    let (kept, mut limit) = (kept::get(), [0usize; 2]);
+    let mut limit = [0usize; 2];
     sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, limit.as_mut_ptr() as usize]);
-    if core::mem::replace(&mut kept.stack_limit, limit[0]) == limit[0] {
+    if PROCESS.stack_limit.replace(limit[0]) == limit[0] {
         return;
     }
     let (mut mappings, mut below) = (maps::mappings(), 0);
     let mapping = loop {
         match mappings.next() {
-            Some(mapping) if mapping.range.contains(&kept.arguments.start) => break mapping,
+            Some(mapping) if mapping.range.contains(&PROCESS.arguments.get().start) => break mapping,
             Some(other) => below = other.range.end,
             None => sys::die("cannot find the stack in /proc/self/maps"),
         }
@@ -47,13 +48,14 @@ pub fn grow() {
     let lowest = end - (limit[0].min(room) & !(PAGE - 1));
     let bottom = (lowest..mapping.range.start).step_by(ALIGNMENT).find(extends);
     bottom.inspect(|&bottom| _ = sys::discard(bottom..bottom + PAGE));
-    kept.stack_bottom = bottom.unwrap_or(mapping.range.start);
+    PROCESS.stack_bottom.set(bottom.unwrap_or(mapping.range.start));
     if limit[0] > layout::MAX_STACK {
-        sys::map(&(kept.stack_bottom - PAGE..kept.stack_bottom), libc::PROT_NONE, libc::MAP_FIXED_NOREPLACE);
+        sys::map(
+            &(PROCESS.stack_bottom.get() - PAGE..PROCESS.stack_bottom.get()),
+            libc::PROT_NONE,
+            libc::MAP_FIXED_NOREPLACE,
+        );
     }
     // Advice for a part would split the mapping, and libc would take the last part for the whole stack.
-    sys::call(
-        libc::SYS_madvise,
-        [kept.stack_bottom, end - kept.stack_bottom, libc::MADV_NOHUGEPAGE as usize],
-    );
+    sys::advise(&(PROCESS.stack_bottom.get()..end), libc::MADV_NOHUGEPAGE);
 }

@@ -4,9 +4,9 @@ use core::ffi::{CStr, c_char};
 
 use asiago_abi::{MEMORY_FD, SERVER_VARIABLE, Shared};
 
-use crate::kept::{self, Mode};
+use crate::persistent::{Mode, PROCESS};
 use crate::target::{self, Arguments};
-use crate::{alone, deferred, identity, interpose, layout, run, serve, sys};
+use crate::{deferred, flavor, identity, interpose, layout, run, serve, standalone, sys};
 
 pub type Strings = *mut *mut c_char;
 
@@ -30,9 +30,8 @@ pub fn variable(mut environment: Strings, name: &CStr) -> Option<*const c_char> 
 }
 
 extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
-    sys::reserve(layout::KEPT.start..layout::TABLES_END, sys::READ_WRITE);
-    let kept = kept::get();
-    kept.arguments = Arguments { count, values, environment, start: values as usize };
+    sys::reserve(layout::PERSISTENT.start..layout::TABLES_END, sys::READ_WRITE);
+    PROCESS.arguments.set(Arguments { count, values, environment, start: values as usize });
     if variable(environment, SERVER_VARIABLE).is_some() {
         let (size, flags) = (size_of::<Shared>(), libc::MAP_SHARED | libc::MAP_FIXED_NOREPLACE);
         let arguments =
@@ -40,11 +39,12 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
         if sys::call(libc::SYS_mmap, arguments) as usize != layout::SHARED {
             sys::die("cannot map the engine's memory; ASIAGO_SERVER is for asiago's own use");
         }
-        (kept.is_server, kept.mode, kept.detect_leaks) = (true, Mode::Idle, kept::header().detect_leaks != 0);
+        PROCESS.is_server.set(true);
+        PROCESS.mode.set(Mode::Idle);
+        PROCESS.detect_leaks.set(header!(detect_leaks).get() != 0);
         serve::attach();
     }
-    #[cfg(own)]
-    own::init(environment);
+    flavor::init(environment);
     if variable(environment, asiago_abi::DEFAULTS_VARIABLE).is_some() {
         crate::defaults::print_and_exit();
     }
@@ -52,7 +52,7 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     identity::init(values, environment);
     extern "C" fn in_child() {
         identity::forked();
-        kept::get().mode = Mode::Stray;
+        PROCESS.mode.set(Mode::ProgramChild);
     }
     unsafe extern "C" {
         fn __cxa_atexit(function: extern "C" fn(), argument: usize, module: usize) -> i32;
@@ -64,87 +64,31 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     }
 }
 
-#[cfg(own)]
-mod own {
-    use core::ffi::{CStr, c_char};
-
-    use crate::{export, heap, kept, lock, metadata, options, reset, signals, stack, target};
-
-    type DefaultOptions = unsafe extern "C" fn() -> *const c_char;
-
-    pub fn init(environment: super::Strings) {
-        metadata::init();
-        heap::init();
-        export::resolve();
-        stack::init();
-        reset::foreign::init();
-        signals::faults::catch();
-        lock::guard_forks();
-
-        let (kept, options) = (kept::get(), options::OPTIONS.get());
-        let call = |function: Option<DefaultOptions>| {
-            // SAFETY: the sanitizers call these functions as early.
-            function.map(|function| unsafe { function() })
-        };
-        let sources = if cfg!(flavor = "memory") {
-            [
-                call(optional!(__msan_default_options: DefaultOptions)),
-                None,
-                super::variable(environment, c"MSAN_OPTIONS"),
-                None,
-            ]
-        } else {
-            [
-                call(optional!(__asan_default_options: DefaultOptions)),
-                call(optional!(__lsan_default_options: DefaultOptions)),
-                super::variable(environment, c"ASAN_OPTIONS"),
-                super::variable(environment, c"LSAN_OPTIONS"),
-            ]
-        };
-        for text in sources.into_iter().flatten().filter(|text| !text.is_null()) {
-            // SAFETY: each is a C string.
-            options.apply(unsafe { CStr::from_ptr(text) }.to_bytes());
-        }
-        let mut limit = usize::MAX;
-        if kept.is_server {
-            limit = kept::header().memory_limit as usize;
-        } else {
-            kept.detect_leaks = target::has_address_checks();
-        }
-        kept.detect_leaks &= options.detect_leaks && !cfg!(any(flavor = "memory", flavor = "taint"));
-        heap::configure(limit);
-        #[cfg(any(flavor = "shadow", flavor = "tree"))]
-        crate::asan::fake_stack::enable(options.detect_stack_use_after_return);
-    }
-}
-
 /// The linker sends libc's call of `main` here, after all constructors.
 #[unsafe(no_mangle)]
 extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
-    let kept = kept::get();
-    kept.arguments.environment = environment;
-    if kept.is_server {
+    PROCESS.arguments.update(|arguments| Arguments { environment, ..arguments });
+    if PROCESS.is_server.get() {
         // SAFETY: the name is a C string. A program that this one starts is not to be a server too.
         unsafe { libc::unsetenv(SERVER_VARIABLE.as_ptr()) };
     } else {
-        alone::open_sequence(environment);
-        #[cfg(not(own))]
-        crate::stock::limit_allocations(environment);
+        standalone::open_sequence(environment);
+        flavor::limit_allocations(environment);
     }
     if deferred::is_wanted() {
         deferred::set_up();
     }
     if target::harness().is_some() {
-        let mut arguments = kept.arguments;
+        let mut arguments = PROCESS.arguments.get();
         target::initialize_harness(&mut arguments);
-        kept::get().arguments = arguments;
+        PROCESS.arguments.set(arguments);
         crate::flags::read();
     } else if target::main().is_none() {
         sys::die("the program has neither main nor LLVMFuzzerTestOneInput");
     }
-    if kept.is_server {
+    if PROCESS.is_server.get() {
         serve::serve();
     }
-    alone::run_inputs();
+    standalone::run_inputs();
     0
 }

@@ -1,69 +1,12 @@
 //! The border to the kernel. These calls bypass libc: they leave `errno` alone, and they are the only ones
 //! that the kernel lets through while a snapshot watches the program's (see `reset::kernel`).
 
-use core::arch::{asm, global_asm};
 use core::ffi::{CStr, c_char};
 use core::fmt;
 use core::ops::Range;
 
-pub const PAGE: usize = 4096;
-
-global_asm!(
-    ".globl __asiago_syscall, __asiago_sigreturn, __asiago_syscall_end",
-    ".hidden __asiago_syscall, __asiago_sigreturn, __asiago_syscall_end",
-    "__asiago_syscall:",
-    "syscall",
-    "ret",
-    "__asiago_sigreturn:",
-    // Unwinders know a signal's frame by just these two instructions.
-    "mov rax, 15",
-    "syscall",
-    "ud2",
-    "__asiago_syscall_end:",
-);
-
-unsafe extern "C" {
-    pub fn __asiago_syscall();
-    pub fn __asiago_sigreturn();
-    #[cfg(own)]
-    pub fn __asiago_syscall_end();
-}
-
-/// Makes a system call, and gives its result or the negated error number. The crate only passes addresses
-/// that the call may use.
-#[inline(always)]
-pub fn call<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
-    let argument = |index: usize| if index < N { arguments[index] } else { 0 };
-    let result: isize;
-    // SAFETY: the stub is `syscall; ret`, which changes the registers named here and no others.
-    unsafe {
-        asm!(
-            "call {}", sym __asiago_syscall,
-            inlateout("rax") number as isize => result,
-            in("rdi") argument(0), in("rsi") argument(1), in("rdx") argument(2),
-            in("r10") argument(3), in("r8") argument(4), in("r9") argument(5),
-            lateout("rcx") _, lateout("r11") _,
-        );
-    }
-    result
-}
-
-/// As [`call`], past the sandbox's supervisor. For paths that cannot lead to a private temporary file.
-pub fn call_unsupervised<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
-    let argument = |index: usize| if index < N { arguments[index] } else { 0 };
-    let result: isize;
-    // SAFETY: as in `call`. The sixth argument is cleared, so that no call of the program inherits it.
-    unsafe {
-        asm!(
-            "call {}", "xor r9d, r9d", sym __asiago_syscall,
-            inlateout("rax") number as isize => result,
-            in("rdi") argument(0), in("rsi") argument(1), in("rdx") argument(2),
-            in("r10") argument(3), in("r8") argument(4), inout("r9") asiago_abi::UNSUPERVISED => _,
-            lateout("rcx") _, lateout("r11") _,
-        );
-    }
-    result
-}
+use crate::arch::PAGE;
+pub use crate::arch::syscall::{call, call_unsupervised};
 
 /// As [`call`], again if a signal interrupts it.
 pub fn retry<const N: usize>(number: i64, arguments: [usize; N]) -> isize {
@@ -194,6 +137,15 @@ pub fn map(range: &Range<usize>, protection: i32, placement: i32) -> bool {
     call(libc::SYS_mmap, arguments) as usize == range.start
 }
 
+pub fn advise(range: &Range<usize>, advice: i32) -> bool {
+    call(libc::SYS_madvise, [range.start, range.len(), advice as usize]) == 0
+}
+
+pub fn set_signal_stack(room: Range<usize>) {
+    let stack = libc::stack_t { ss_sp: room.start as _, ss_flags: 0, ss_size: room.len() };
+    call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]);
+}
+
 /// Claims addresses that must be free. Only pages that are touched cost anything.
 pub fn reserve(range: Range<usize>, protection: i32) {
     if !map(&range, protection, libc::MAP_FIXED_NOREPLACE) {
@@ -201,34 +153,30 @@ pub fn reserve(range: Range<usize>, protection: i32) {
              unlimited`, and check that vm.overcommit_memory is not 2");
     }
     // A huge page would make each touch, and each fork, cost 512 pages.
-    call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_NOHUGEPAGE as usize]);
-    call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DONTDUMP as usize]);
+    advise(&range, libc::MADV_NOHUGEPAGE);
+    advise(&range, libc::MADV_DONTDUMP);
 }
 
 /// Replaces part of a reservation with zero pages.
-#[cfg(own)]
 pub fn remap(range: Range<usize>, protection: i32) -> bool {
     range.is_empty() || map(&range, protection, libc::MAP_FIXED)
 }
 
-#[cfg(own)]
 pub fn protect(range: Range<usize>, protection: i32) -> bool {
     call(libc::SYS_mprotect, [range.start, range.len(), protection as usize]) == 0
 }
 
 /// Makes the pages writable now, which for more than two is cheaper than a fault each.
-#[cfg(own)]
 pub fn populate(range: Range<usize>) {
     let start = range.start & !(PAGE - 1);
     if range.end - start > 2 * PAGE {
-        call(libc::SYS_madvise, [start, range.end - start, libc::MADV_POPULATE_WRITE as usize]);
+        advise(&(start..range.end), libc::MADV_POPULATE_WRITE);
     }
 }
 
 /// Gives whole pages back; they read as zeros afterwards.
-#[cfg(own)]
 pub fn discard(range: Range<usize>) -> bool {
-    call(libc::SYS_madvise, [range.start, range.len(), libc::MADV_DONTNEED as usize]) == 0
+    advise(&range, libc::MADV_DONTNEED)
 }
 
 pub fn usage(who: i32) -> asiago_abi::Usage {
@@ -254,7 +202,6 @@ pub fn single_threaded() -> bool {
 }
 
 /// How many threads the process has now.
-#[cfg(own)]
 pub fn threads() -> Option<u64> {
     let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
     let found = call_unsupervised(
@@ -263,30 +210,4 @@ pub fn threads() -> Option<u64> {
     ) == 0;
     // SAFETY: the call has filled it in. A folder has two links, and one more per folder in it.
     found.then(|| unsafe { status.assume_init_ref() }.st_nlink.saturating_sub(2))
-}
-
-/// The thread's control block, which libc puts at the top of the stack of each thread but the first.
-#[inline(always)]
-pub fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: the first word of the control block points to the block.
-    unsafe { asm!("mov {}, fs:[0]", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
-    pointer
-}
-
-/// The frame of the function that this is inlined into. The runtime is built with frame pointers.
-#[inline(always)]
-pub fn frame() -> usize {
-    let frame;
-    // SAFETY: only reads a register. Without `nostack`, the frame is set up before it.
-    unsafe { asm!("mov {}, rbp", out(reg) frame, options(nomem, preserves_flags)) };
-    frame
-}
-
-/// The return address of the function that this is inlined into.
-#[cfg(own)]
-#[inline(always)]
-pub fn caller() -> usize {
-    // SAFETY: a frame holds the saved frame pointer and then the return address.
-    unsafe { *((frame() + 8) as *const usize) }
 }

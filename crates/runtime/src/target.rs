@@ -2,6 +2,8 @@
 
 use core::ffi::c_char;
 
+use crate::persistent::PROCESS;
+
 pub type Harness = unsafe extern "C" fn(*const u8, usize) -> i32;
 pub type Main = unsafe extern "C" fn(i32, *mut *mut c_char, *mut *mut c_char) -> i32;
 
@@ -19,7 +21,6 @@ unsafe extern "C" {
     static mut __asiago_counters: u32;
     safe static __asiago_edges: u32;
     safe static __asiago_hooks: u32;
-    #[cfg(own)]
     safe static __asiago_variant: u32;
 }
 
@@ -31,7 +32,6 @@ pub fn edges() -> usize {
     __asiago_edges as usize
 }
 
-#[cfg(own)]
 #[inline(always)]
 pub fn has_address_checks() -> bool {
     __asiago_variant & 1 != 0
@@ -53,7 +53,7 @@ pub fn harness() -> Option<Harness> {
     if main().is_none() {
         optional!(LLVMFuzzerTestOneInput: Harness)
     } else {
-        crate::kept::get().deferred.callback
+        PROCESS.deferred.callback.get()
     }
 }
 

@@ -5,9 +5,9 @@
 
 use core::fmt::Write;
 
-use crate::books::slab::Slab;
 use crate::reset::kernel;
-use crate::{layout, sys};
+use crate::tables::slab::Slab;
+use crate::{arch, layout, sys};
 
 const PTRACE_EVENT_SHIFT: i32 = 16;
 
@@ -37,22 +37,8 @@ pub fn while_stopped(work: &mut dyn FnMut(&[Thread])) -> bool {
     let (mask, all) = (kernel::mask(), u64::MAX);
     sys::call(libc::SYS_rt_sigprocmask, [libc::SIG_SETMASK as usize, &raw const all as usize, 0, 8]);
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_FILES | libc::CLONE_UNTRACED;
-    let tracer: isize;
-    // SAFETY: the new task has a stack of its own and never returns, and this thread waits until it has ended.
-    unsafe {
-        core::arch::asm!(
-            "syscall",
-            "test rax, rax",
-            "jnz 2f",
-            "mov rdi, rdx",
-            "call {}",
-            "2:",
-            sym trace,
-            inlateout("rax") libc::SYS_clone as isize => tracer,
-            in("rdi") flags as usize, in("rsi") layout::TRACER_STACK.end, in("rdx") &raw mut job,
-            out("rcx") _, out("r11") _,
-        );
-    }
+    // SAFETY: nothing else uses that stack, and this thread waits until the new task has ended.
+    let tracer = unsafe { arch::syscall::clone(flags, layout::TRACER_STACK.end, trace, &mut job) };
     if tracer > 0 {
         sys::retry(libc::SYS_wait4, [tracer as usize, 0, libc::__WALL as usize, 0]);
     }

@@ -9,21 +9,10 @@ use core::num::NonZeroUsize;
 
 use crate::layout;
 
-const CACHE_SLOTS: usize = 128;
+pub const CACHE_SLOTS: usize = 128;
 const WORD: usize = size_of::<usize>();
 /// Bounds the search in a damaged description.
 const DEEPEST_HIERARCHY: u32 = 256;
-
-// The hashes of a virtual table and a class that go together. The program looks here before it calls us.
-#[cfg(own)]
-core::arch::global_asm!(
-    ".pushsection .bss.vptr_cache, \"aw\", @nobits",
-    ".balign 8",
-    ".weak __ubsan_vptr_type_cache",
-    "__ubsan_vptr_type_cache: .zero {bytes}",
-    ".popsection",
-    bytes = const CACHE_SLOTS * WORD,
-);
 
 /// What the compiler says about a check.
 #[repr(C)]
@@ -33,35 +22,8 @@ pub struct Check {
     class: usize,
 }
 
-#[cfg(own)]
-export! {
-    fn __asiago_dynamic_type_cache_miss(check: *const Check, object: usize, hash: usize) {
-        if is_wrong(&*check, object, hash) {
-            crate::ubsan::failed(check.cast(), "dynamic-type-mismatch");
-        }
-    }
-}
-
-/// It jumps to clang's handler, which takes its caller for the place of the bug.
-#[cfg(not(own))]
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __asiago_dynamic_type_cache_miss(check: *const Check, object: usize, hash: usize) {
-    core::arch::naked_asm!(
-        ".weak __ubsan_handle_dynamic_type_cache_miss",
-        "push rdi", "push rsi", "push rdx",
-        "call {is_wrong}",
-        "pop rdx", "pop rsi", "pop rdi",
-        "test al, al",
-        "jz 2f",
-        "jmp [rip + __ubsan_handle_dynamic_type_cache_miss@GOTPCREL]",
-        "2: ret",
-        is_wrong = sym is_wrong,
-    )
-}
-
 /// `object` must be readable, as it is when the program has just hashed its first word.
-unsafe extern "C" fn is_wrong(check: &Check, object: usize, hash: usize) -> bool {
+pub unsafe extern "C" fn is_wrong(check: &Check, object: usize, hash: usize) -> bool {
     // SAFETY: the caller has read the same word.
     let table = unsafe { (object as *const usize).read_unaligned() };
     if check.class == 0 || fits(table, check.class) == Some(true) {

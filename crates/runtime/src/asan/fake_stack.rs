@@ -3,12 +3,14 @@
 //! Each size class has a ring of frames, which are cut from one dense area as they are needed. A frame is
 //! poisoned whenever it is not in use, so a stale pointer is missed only while its frame is taken again.
 
+use core::cell::Cell;
 use core::ops::Range;
 
+use crate::arch::PAGE;
 use crate::cell::Global;
 use crate::metadata::{self, tag};
-use crate::sys::{self, PAGE};
-use crate::{kept, layout, lock, raw, target};
+use crate::persistent::PROCESS;
+use crate::{arch, layout, lock, raw, target};
 
 const CLASSES: usize = 11;
 /// As in stock ASan, frames beyond this many bytes of one class go on the real stack.
@@ -26,7 +28,7 @@ const fn ring_len(class: usize) -> usize {
 /// Describes a frame. The frame's last word points to `in_use`, which compiled code clears on return.
 #[repr(C)]
 struct Slot {
-    in_use: bool,
+    in_use: Cell<bool>,
     /// Whether the function ran on the main stack, and where.
     depth: u32,
     next: *mut Slot,
@@ -70,8 +72,8 @@ pub fn enable(on: bool) {
 /// How far below the top of the main stack the caller is, or 0 on any other stack.
 #[inline(always)]
 fn depth() -> u32 {
-    let (kept, here) = (kept::get(), sys::frame());
-    if here >= kept.stack_bottom { (kept.arguments.start - here) as u32 } else { 0 }
+    let here = arch::frame();
+    if here >= PROCESS.stack_bottom.get() { (PROCESS.arguments.get().start - here) as u32 } else { 0 }
 }
 
 impl FakeStack {
@@ -104,18 +106,18 @@ impl FakeStack {
         unsafe {
             let next =
                 if ring.last.is_null() { slot } else { core::mem::replace(&mut (*ring.last).next, slot) };
-            slot.write(Slot { in_use: false, depth: 0, next, frame });
+            slot.write(Slot { in_use: Cell::new(false), depth: 0, next, frame });
             *((frame + size) as *mut *mut Slot).sub(1) = slot;
         }
         ring.len += 1;
         Some(slot)
     }
 
-    fn slots(&self, class: usize) -> impl Iterator<Item = &'static mut Slot> {
+    fn slots(&self, class: usize) -> impl Iterator<Item = &'static Slot> {
         let mut at = self.rings[class].last;
         (0..self.rings[class].len).map(move |_| {
             // SAFETY: a ring has `len` valid slots.
-            let slot = unsafe { &mut *at };
+            let slot = unsafe { &*at };
             at = slot.next;
             slot
         })
@@ -129,8 +131,8 @@ impl FakeStack {
         }
         self.jumped = false;
         for class in 0..CLASSES {
-            for slot in self.slots(class).filter(|slot| slot.in_use && slot.depth > depth) {
-                slot.in_use = false;
+            for slot in self.slots(class).filter(|slot| slot.in_use.get() && slot.depth > depth) {
+                slot.in_use.set(false);
                 metadata::set(slot.frame..slot.frame + frame_size(class), tag::RETURNED);
             }
         }
@@ -141,20 +143,22 @@ impl FakeStack {
 #[inline(always)]
 fn allocate(class: usize, size: usize) -> usize {
     let _guard = lock::FAKE_STACK.hold();
-    let (fake, depth) = (FAKE.get(), depth());
+    // SAFETY: the lock is held, and nothing that is called here reaches the fake stack.
+    let (fake, depth) = (unsafe { FAKE.get_mut() }, depth());
     if fake.jumped {
         fake.collect(depth);
     }
     let ring = fake.rings[class];
     // SAFETY: a ring's slots stay valid, and one that is not short has some.
     unsafe {
-        let slot = if ring.len >= ring_len(class) && !(*(*ring.last).next).in_use {
+        let slot = if ring.len >= ring_len(class) && !(*(*ring.last).next).in_use.get() {
             (*ring.last).next
         } else {
             let Some(slot) = fake.search(class) else { return 0 };
             slot
         };
-        ((*slot).in_use, (*slot).depth) = (true, depth);
+        (*slot).in_use.set(true);
+        (*slot).depth = depth;
         fake.rings[class].last = slot;
         let frame = (*slot).frame;
         metadata::set(frame..frame + if class <= 4 { frame_size(class) } else { size }, 0);
@@ -167,7 +171,7 @@ fn allocate(class: usize, size: usize) -> usize {
 fn free(class: usize, frame: usize, size: usize) {
     metadata::set(frame..frame + size, tag::RETURNED);
     // SAFETY: `search` put the slot's address there.
-    unsafe { (**((frame + frame_size(class)) as *const *mut Slot).sub(1)).in_use = false };
+    unsafe { (**((frame + frame_size(class)) as *const *mut Slot).sub(1)).in_use.set(false) };
 }
 
 macro_rules! classes {
@@ -195,13 +199,14 @@ classes! {
 }
 
 pub fn note_jump() {
-    FAKE.get().jumped = true;
+    // SAFETY: the reference ends with the statement.
+    unsafe { FAKE.get_mut() }.jumped = true;
 }
 
 /// Calls `visit` with each frame that is in use.
 pub fn each_live_frame(mut visit: impl FnMut(Range<usize>)) {
     for class in 0..CLASSES {
-        for slot in FAKE.get().slots(class).filter(|slot| slot.in_use) {
+        for slot in FAKE.slots(class).filter(|slot| slot.in_use.get()) {
             visit(slot.frame..slot.frame + frame_size(class));
         }
     }
@@ -209,7 +214,8 @@ pub fn each_live_frame(mut visit: impl FnMut(Range<usize>)) {
 
 /// Ends set-up. Its frames stay as they are, and runs start with empty rings above them.
 pub fn freeze() -> Range<usize> {
-    let fake = FAKE.get();
+    // SAFETY: there is one thread, and it is in no other function of this file.
+    let fake = unsafe { FAKE.get_mut() };
     fake.rings = [Ring { last: core::ptr::null_mut(), len: 0 }; CLASSES];
     fake.top = fake.top.next_multiple_of(PAGE);
     (fake.floor, fake.slots, fake.jumped) = (fake.top, 0..0, false);
@@ -218,13 +224,13 @@ pub fn freeze() -> Range<usize> {
 
 /// The frames of set-up.
 pub fn frozen() -> Range<usize> {
-    layout::FAKE_STACK.start..FAKE.get().floor
+    layout::FAKE_STACK.start..FAKE.floor
 }
 
 /// Wipes this run's frames. The snapshot then puts back the rings.
 #[inline(always)]
 pub fn rewind() {
-    let used = FAKE.get().floor..FAKE.get().top;
+    let used = FAKE.floor..FAKE.top;
     if !used.is_empty() && target::has_address_checks() {
         // SAFETY: the area is mapped, and no frame is in use after a run.
         unsafe { raw::fill(used.start, 0, used.len()) };

@@ -1,15 +1,7 @@
 //! The redzones of global variables.
 
 use crate::metadata::{self, granule_ceil, granule_floor, tag};
-
-/// As the compiler lays it out.
-#[repr(C)]
-pub struct Descriptor {
-    start: usize,
-    size: usize,
-    size_with_redzone: usize,
-    names_and_more: [usize; 5],
-}
+use crate::odr::Descriptor;
 
 export! {
     fn __asan_register_globals(descriptors: *const Descriptor, count: usize) {

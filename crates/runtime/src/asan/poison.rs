@@ -3,7 +3,8 @@
 use core::ops::Range;
 
 use crate::metadata::{self, GRANULE, granule_ceil, granule_floor, tag};
-use crate::{options, reset, target};
+use crate::persistent::PROCESS;
+use crate::{flavor, target};
 
 /// How many bytes of the granule at `granule` are addressable.
 fn addressable(granule: usize) -> usize {
@@ -23,7 +24,8 @@ fn poison(range: Range<usize>, tag: u8) {
     if range.is_empty() {
         return;
     }
-    reset::kernel::note_poisoning();
+    // This is the only way for the program's own mappings to get metadata.
+    PROCESS.flavor.kernel.poisoned.set(true);
     let last = granule_floor(range.end);
     let end = if addressable(last) <= range.end - last { granule_ceil(range.end) } else { last };
     let first = granule_floor(range.start);
@@ -46,7 +48,7 @@ fn unpoison(range: Range<usize>) {
 
 /// Of a container's `storage`, `new` is now in use where `old` was.
 fn annotate(storage: Range<usize>, old: Range<usize>, new: Range<usize>) {
-    if !target::has_address_checks() || !options::get().detect_container_overflow {
+    if !target::has_address_checks() || !flavor::options().detect_container_overflow {
         return;
     }
     // Whole granules are poisoned where they can be, but never beyond the storage.
@@ -67,7 +69,7 @@ fn annotate(storage: Range<usize>, old: Range<usize>, new: Range<usize>) {
 }
 
 fn by_hand() -> bool {
-    target::has_address_checks() && options::get().allow_user_poisoning
+    target::has_address_checks() && flavor::options().allow_user_poisoning
 }
 
 export! {
@@ -104,7 +106,7 @@ export! {
 
     /// A container has moved its elements to other storage as plain bytes.
     fn __sanitizer_copy_contiguous_container_annotations(from: usize, from_end: usize, to: usize, to_end: usize) {
-        if target::has_address_checks() && options::get().detect_container_overflow {
+        if target::has_address_checks() && flavor::options().detect_container_overflow {
             let used = metadata::first_bad(from..from_end).unwrap_or(from_end) - from;
             unpoison(to..to_end);
             // With its first bytes unused it is double-ended, and is left open.

@@ -2,7 +2,8 @@
 
 use super::fake_stack;
 use crate::metadata::{self, GRANULE, SHADOW_OFFSET, granule_ceil, granule_floor, tag};
-use crate::{kept, layout, sys, target};
+use crate::persistent::PROCESS;
+use crate::{arch, layout, target};
 
 const ALLOCA_REDZONE: usize = 32;
 /// The most stack that is cleared where its end is not known exactly.
@@ -32,10 +33,13 @@ fn abandon_frames() {
         return;
     }
     fake_stack::note_jump();
-    let here = granule_floor(sys::frame());
-    let kept = kept::get();
+    let here = granule_floor(arch::frame());
     // Set-up has frames above those of runs.
-    let first_stack = kept.stack_bottom..if kept.running { kept.stack_end } else { kept.arguments.start };
+    let first_stack = PROCESS.stack_bottom.get()..if PROCESS.running.get() {
+        PROCESS.stack_end.get()
+    } else {
+        PROCESS.arguments.get().start
+    };
     if first_stack.contains(&here) {
         return metadata::forget(here..first_stack.end);
     }
@@ -45,7 +49,7 @@ fn abandon_frames() {
         Some(layout::SIGNAL_STACK.end)
     } else if here >= layout::HEAP.start && layout::ARENA.contains(&here) {
         let _guard = crate::lock::HEAP.hold();
-        crate::heap::HEAP.get().holding(here).map(|chunk| chunk.range().end)
+        crate::heap::HEAP.holding(here).map(|chunk| chunk.range().end)
     } else if layout::ARENA.contains(&here) {
         (here < layout::SERVER_STACK.end).then_some(layout::SERVER_STACK.end)
     } else if layout::executable().contains(&here) {
@@ -75,49 +79,11 @@ unsafe fn clear_stack_of(context: *const libc::ucontext_t) {
     }
 }
 
-/// Goes on to libc's `makecontext` with all arguments as they came.
-#[unsafe(naked)]
-unsafe extern "C" fn make_context() {
-    extern "C" fn prepare(context: *const libc::ucontext_t) -> unsafe extern "C" fn() {
-        // SAFETY: it is the first argument of `makecontext`.
-        unsafe { clear_stack_of(context) };
-        real!(makecontext: fn())
-    }
-    core::arch::naked_asm!(
-        "push rdi", "push rsi", "push rdx", "push rcx", "push r8", "push r9", "push rax",
-        "call {}",
-        "mov r11, rax",
-        "pop rax", "pop r9", "pop r8", "pop rcx", "pop rdx", "pop rsi", "pop rdi",
-        "jmp r11",
-        sym prepare,
-    )
+before_call! {
+    makecontext(context): clear_stack_of(context as *const _);
+    // These leave frames behind even when code without instrumentation calls them.
+    longjmp | _longjmp | siglongjmp | __longjmp_chk | pthread_exit | _Unwind_RaiseException(): abandon_frames();
 }
-alias!(makecontext => make_context);
-
-/// Defines functions that leave frames behind even when code without instrumentation calls them. Each goes
-/// on to the real one with no frame of its own.
-macro_rules! jumps {
-    ($($name:ident)*) => {$(
-        #[unsafe(naked)]
-        #[allow(non_snake_case)]
-        unsafe extern "C" fn $name() {
-            extern "C" fn prepare() -> unsafe extern "C" fn() {
-                abandon_frames();
-                real!($name: fn())
-            }
-            core::arch::naked_asm!(
-                "push rdi", "push rsi", "push rdx",
-                "call {}",
-                "pop rdx", "pop rsi", "pop rdi",
-                "jmp rax",
-                sym prepare,
-            )
-        }
-        alias!($name => $name);
-    )*};
-}
-
-jumps!(longjmp _longjmp siglongjmp __longjmp_chk pthread_exit _Unwind_RaiseException);
 
 export! {
     fn __asan_handle_no_return() {

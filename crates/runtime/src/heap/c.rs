@@ -3,9 +3,9 @@
 use asiago_abi::Sanitizer;
 
 use super::{HEAP, Request, allocate, reallocate, refuse};
-use crate::books::chunks::Family;
+use crate::arch::{PAGE, caller};
 use crate::metadata::Contents;
-use crate::sys::{PAGE, caller};
+use crate::tables::chunks::Family;
 use crate::{check, lock, report};
 
 fn aligned(size: usize, alignment: usize, site: usize) -> usize {
@@ -14,7 +14,7 @@ fn aligned(size: usize, alignment: usize, site: usize) -> usize {
 
 fn live_size(block: usize) -> Option<usize> {
     let _guard = lock::HEAP.hold();
-    HEAP.get().holding(block).filter(|chunk| chunk.block == block && chunk.is_live()).map(|chunk| chunk.size)
+    HEAP.holding(block).filter(|chunk| chunk.block == block && chunk.is_live()).map(|chunk| chunk.size)
 }
 
 export! {
@@ -101,7 +101,7 @@ export! {
     }
 
     fn __sanitizer_get_current_allocated_bytes() -> usize {
-        HEAP.get().live_bytes
+        HEAP.live_bytes
     }
 }
 

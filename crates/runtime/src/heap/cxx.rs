@@ -3,9 +3,9 @@
 use asiago_abi::Sanitizer;
 
 use super::{Request, allocate, free};
-use crate::books::chunks::Family;
+use crate::arch::caller;
 use crate::report;
-use crate::sys::caller;
+use crate::tables::chunks::Family;
 
 #[inline(always)]
 fn try_new(size: usize, alignment: usize, family: Family, site: usize) -> usize {

@@ -3,11 +3,12 @@
 
 use core::ops::Range;
 
-use crate::books::chunks::{self, Chunk, Family, State};
-use crate::books::slab::Slab;
+use crate::arch::PAGE;
 use crate::metadata::{self, Contents};
-use crate::sys::{self, PAGE};
-use crate::{kept, layout};
+use crate::persistent::PROCESS;
+use crate::tables::chunks::{self, Chunk, Family, State};
+use crate::tables::slab::Slab;
+use crate::{layout, sys};
 
 /// The system calls and first page faults of one block, in units of work.
 const WORK: u64 = 2000;
@@ -51,7 +52,7 @@ impl Blocks {
         }
         (self.top, self.lazy_clearings) = (pages.end, self.lazy_clearings.saturating_add(LAZY_CLEARINGS));
         metadata::guard(pages, chunk.range(), contents);
-        kept::get().work += WORK;
+        PROCESS.work.update(|it| it + WORK);
         let index = self.table.push(chunk)?;
         Some(&mut self.table[index])
     }
@@ -92,7 +93,7 @@ impl Blocks {
         }
     }
 
-    pub fn is_worn(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         self.top - layout::LARGE_HEAP.start > layout::LARGE_HEAP.len() / 8
     }
 }

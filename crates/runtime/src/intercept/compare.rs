@@ -1,15 +1,12 @@
 //! Comparing memory and strings. The results are those of clang's runtime, down to their magnitude, so
 //! that a program takes the same path when a suspect is confirmed.
 
-use core::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_min_epu8, _mm_movemask_epi8, _mm_setzero_si128};
 use core::ffi::c_int;
 
 use super::text::{self, Unit};
 use super::{Address, load};
-use crate::{check, options};
-
-const VECTOR: usize = size_of::<__m128i>();
-const PAGE: usize = 4096;
+use crate::arch::{self, PAGE, VECTOR};
+use crate::{check, flavor};
 
 /// The index of the first byte at which two strings differ or end, or at least `limit` if there is none
 /// before it. libc's functions do not tell, and it is what has to be checked.
@@ -19,9 +16,7 @@ unsafe fn common_prefix(a: Address, b: Address, limit: usize) -> usize {
     while at < limit {
         // Reading past a string's end cannot fault within the page of a byte that must be read anyway.
         if (a + at) % PAGE <= PAGE - VECTOR && (b + at) % PAGE <= PAGE - VECTOR {
-            let left = load::<__m128i>(a + at);
-            let equal = _mm_cmpeq_epi8(left, load(b + at));
-            let stops = _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(equal, left), _mm_setzero_si128()));
+            let stops = arch::string_stops(a + at, b + at);
             if stops != 0 {
                 return at + stops.trailing_zeros() as usize;
             }
@@ -40,7 +35,7 @@ unsafe fn common_prefix(a: Address, b: Address, limit: usize) -> usize {
 /// Checks the first `used` bytes of both strings, or all up to `limit` under `strict_string_checks`.
 #[inline]
 unsafe fn read_both(a: Address, b: Address, used: usize, limit: usize) {
-    if options::get().strict_string_checks {
+    if flavor::options().strict_string_checks {
         text::read_up_to::<u8>(a, limit);
         text::read_up_to::<u8>(b, limit);
     } else {
@@ -66,7 +61,7 @@ unsafe fn compare_ignoring_case(a: Address, b: Address, limit: usize) -> c_int {
 
 #[inline]
 unsafe fn compare_memory(a: Address, b: Address, len: usize) -> c_int {
-    if !options::get().strict_memcmp {
+    if !flavor::options().strict_memcmp {
         return compare_up_to_difference(a, b, len);
     }
     check::read(a, len);

@@ -36,32 +36,45 @@ export! {
     fn __explicit_bzero_chk(to: Address, len: usize, size: usize) {
         memory::fill(to, 0, fitting(len, size));
     }
-
-    fn __strcpy_chk(to: Address, from: Address, size: usize) -> Address {
-        fitting(u8::length(from) + 1, size);
-        copy::copy::<u8>(STRCPY, to, from);
-        to
-    }
-    fn __stpcpy_chk(to: Address, from: Address, size: usize) -> Address {
-        fitting(u8::length(from) + 1, size);
-        copy::copy::<u8>(STRCPY, to, from)
-    }
-    fn __strncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
-        copy::copy_padded::<u8>(STRNCPY, to, from, fitting(room, size));
-        to
-    }
-    fn __stpncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
-        copy::copy_padded::<u8>(STRNCPY, to, from, fitting(room, size))
-    }
-    fn __strcat_chk(to: Address, from: Address, size: usize) -> Address {
-        fitting(u8::length(to) + u8::length(from) + 1, size);
-        copy::append::<u8>(STRCAT, to, from, NO_LIMIT)
-    }
-    fn __strncat_chk(to: Address, from: Address, limit: usize, size: usize) -> Address {
-        fitting(u8::length(to) + u8::length_up_to(from, limit) + 1, size);
-        copy::append::<u8>(STRNCAT, to, from, limit)
-    }
 }
+
+/// The functions that copy strings of one kind of character.
+macro_rules! strings {
+    ($unit:ty: $cpy:ident $pcpy:ident $CPY:ident, $ncpy:ident $pncpy:ident $NCPY:ident,
+     $cat:ident $CAT:ident, $ncat:ident $NCAT:ident) => {
+        export! {
+            fn $cpy(to: Address, from: Address, size: usize) -> Address {
+                fitting(<$unit>::length(from) + 1, size);
+                copy::copy::<$unit>($CPY, to, from);
+                to
+            }
+            fn $pcpy(to: Address, from: Address, size: usize) -> Address {
+                fitting(<$unit>::length(from) + 1, size);
+                copy::copy::<$unit>($CPY, to, from)
+            }
+            fn $ncpy(to: Address, from: Address, room: usize, size: usize) -> Address {
+                copy::copy_padded::<$unit>($NCPY, to, from, fitting(room, size));
+                to
+            }
+            fn $pncpy(to: Address, from: Address, room: usize, size: usize) -> Address {
+                copy::copy_padded::<$unit>($NCPY, to, from, fitting(room, size))
+            }
+            fn $cat(to: Address, from: Address, size: usize) -> Address {
+                fitting(<$unit>::length(to) + <$unit>::length(from) + 1, size);
+                copy::append::<$unit>($CAT, to, from, NO_LIMIT)
+            }
+            fn $ncat(to: Address, from: Address, limit: usize, size: usize) -> Address {
+                fitting(<$unit>::length(to) + <$unit>::length_up_to(from, limit) + 1, size);
+                copy::append::<$unit>($NCAT, to, from, limit)
+            }
+        }
+    };
+}
+
+strings!(u8: __strcpy_chk __stpcpy_chk STRCPY, __strncpy_chk __stpncpy_chk STRNCPY,
+    __strcat_chk STRCAT, __strncat_chk STRNCAT);
+strings!(Wide: __wcscpy_chk __wcpcpy_chk WCSCPY, __wcsncpy_chk __wcpncpy_chk WCSNCPY,
+    __wcscat_chk WCSCAT, __wcsncat_chk WCSNCAT);
 
 alias!(__memset_explicit_chk => __memset_chk);
 
@@ -78,30 +91,6 @@ export! {
     }
     fn __wmemset_chk(to: Address, unit: Wide, count: usize, size: usize) -> Address {
         wide::wmemset(to, unit, fitting(count, size))
-    }
-
-    fn __wcscpy_chk(to: Address, from: Address, size: usize) -> Address {
-        __wcpcpy_chk(to, from, size);
-        to
-    }
-    fn __wcpcpy_chk(to: Address, from: Address, size: usize) -> Address {
-        fitting(Wide::length(from) + 1, size);
-        copy::copy::<Wide>(WCSCPY, to, from)
-    }
-    fn __wcsncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
-        __wcpncpy_chk(to, from, room, size);
-        to
-    }
-    fn __wcpncpy_chk(to: Address, from: Address, room: usize, size: usize) -> Address {
-        copy::copy_padded::<Wide>(WCSNCPY, to, from, fitting(room, size))
-    }
-    fn __wcscat_chk(to: Address, from: Address, size: usize) -> Address {
-        fitting(Wide::length(to) + Wide::length(from) + 1, size);
-        copy::append::<Wide>(WCSCAT, to, from, NO_LIMIT)
-    }
-    fn __wcsncat_chk(to: Address, from: Address, limit: usize, size: usize) -> Address {
-        fitting(Wide::length(to) + Wide::length_up_to(from, limit) + 1, size);
-        copy::append::<Wide>(WCSNCAT, to, from, limit)
     }
 
     fn __mbstowcs_chk(to: Address, from: Address, room: usize, size: usize) -> usize {

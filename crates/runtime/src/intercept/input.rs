@@ -3,28 +3,14 @@
 use core::ffi::c_int;
 
 use super::{Address, text};
-use crate::check;
-
-/// The bytes are from `offset` of a file, or else from before its position.
-#[inline(always)]
-#[cfg_attr(not(flavor = "taint"), allow(unused_variables))]
-pub unsafe fn label(descriptor: c_int, to: Address, len: usize, offset: Option<i64>) {
-    #[cfg(flavor = "taint")]
-    crate::taint::sources::from_descriptor(descriptor, to, len, offset);
-}
+pub use crate::flavor::taint::sources::{from_descriptor as label, from_stream as label_streamed};
+use crate::{check, flavor};
 
 /// As [`label`], after the check of the write.
 #[inline(always)]
 pub unsafe fn read(descriptor: c_int, to: Address, len: usize, offset: Option<i64>) {
     check::write(to, len);
     label(descriptor, to, len, offset);
-}
-
-#[inline(always)]
-#[cfg_attr(not(flavor = "taint"), allow(unused_variables))]
-pub unsafe fn label_streamed(stream: Address, to: Address, len: usize) {
-    #[cfg(flavor = "taint")]
-    crate::taint::sources::from_stream(stream, to, len);
 }
 
 #[inline(always)]
@@ -37,7 +23,7 @@ pub unsafe fn streamed(stream: Address, to: Address, len: usize) {
 #[inline(always)]
 pub unsafe fn line(stream: Address, line: Address, room: c_int) {
     text::wrote::<u8>(line);
-    if cfg!(flavor = "taint") && line != 0 {
+    if flavor::IS_TAINT && line != 0 {
         // A line may hold NULs. Only for the last one is there no other way to tell its length.
         let most = room.max(1) as usize - 1;
         let len = match libc::feof(stream as *mut libc::FILE) {

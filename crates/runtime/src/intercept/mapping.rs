@@ -3,8 +3,8 @@
 use core::ffi::c_int;
 
 use super::{Address, input};
+use crate::arch::PAGE;
 use crate::metadata;
-use crate::sys::PAGE;
 
 fn replaced(start: Address, len: usize) {
     if start != libc::MAP_FAILED as Address {

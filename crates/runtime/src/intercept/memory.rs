@@ -63,16 +63,6 @@ alias!(__bzero => bzero);
 alias!(memset_explicit => memset);
 
 // What instrumented code calls in place of the three intrinsics.
-#[cfg(not(flavor = "memory"))]
-export! {
-    fn __asan_memcpy(to: Address, from: Address, len: usize) -> Address { copy_disjoint(to, from, len) }
-    fn __asan_memmove(to: Address, from: Address, len: usize) -> Address { copy(to, from, len) }
-    fn __asan_memset(to: Address, byte: c_int, len: usize) -> Address { fill(to, byte, len) }
-}
-
-#[cfg(flavor = "memory")]
-export! {
-    fn __msan_memcpy(to: Address, from: Address, len: usize) -> Address { copy(to, from, len) }
-    fn __msan_memmove(to: Address, from: Address, len: usize) -> Address { copy(to, from, len) }
-    fn __msan_memset(to: Address, byte: c_int, len: usize) -> Address { fill(to, byte, len) }
-}
+alias!(__asan_memcpy => memcpy);
+alias!(__asan_memmove __msan_memcpy __msan_memmove => memmove);
+alias!(__asan_memset __msan_memset => memset);

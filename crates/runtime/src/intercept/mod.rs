@@ -34,9 +34,6 @@ macro_rules! wrap {
     };
 }
 
-#[macro_use]
-mod variadic;
-
 mod bounded;
 mod compare;
 mod copy;
@@ -56,7 +53,7 @@ mod text;
 mod time;
 mod wide;
 
-use crate::check;
+use crate::{check, flavor};
 
 type Address = usize;
 
@@ -95,7 +92,7 @@ unsafe fn touch_value<T>(at: Address) {
 /// Checks bytes that libc reads, but whose values need not matter.
 #[inline]
 unsafe fn touch(at: Address, len: usize) {
-    if cfg!(not(flavor = "memory")) {
+    if !flavor::IS_MEMORY {
         check::read(at, len);
     }
 }

@@ -3,17 +3,17 @@
 use core::ffi::c_int;
 
 use super::text::{self, Unit, Wide};
-use super::variadic::Arguments;
 use super::{Address, load, wrote};
+use crate::arch::variadic::Arguments;
 use crate::format::printf::{Precision, Value, conversions};
-use crate::{check, options, target};
+use crate::{check, flavor, target};
 
 type List = *mut Arguments;
 
 unsafe fn check_arguments<U: Unit>(format: Address, list: List) {
     // Clang's MemorySanitizer leaves arguments alone too, but what `%n` stores must still be marked.
-    let check_strings = cfg!(not(flavor = "memory"));
-    if format == 0 || (check_strings && !(target::has_address_checks() && options::get().check_printf)) {
+    let check_strings = !flavor::IS_MEMORY;
+    if format == 0 || (check_strings && !(target::has_address_checks() && flavor::options().check_printf)) {
         return;
     }
     let mut arguments = *list;

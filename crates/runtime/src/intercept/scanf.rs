@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use super::Address;
 use super::text::{self, Unit, Wide};
-use super::variadic::Arguments;
+use crate::arch::variadic::Arguments;
 use crate::check;
 use crate::format::scanf::{Dialect, Store, stores};
 

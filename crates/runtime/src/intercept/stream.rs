@@ -3,7 +3,7 @@
 use core::ffi::c_int;
 
 use super::{Address, input, load, text, wrote, wrote_unless_failed};
-use crate::check;
+use crate::{check, flavor};
 
 unsafe fn got_line(line: Address, capacity: Address, stream: Address, length: isize) {
     if length > 0 {
@@ -46,10 +46,9 @@ wrap! {
         wrote::<Address>(contents);
         wrote::<usize>(size);
     };
-    fn fmemopen(buffer: Address, size: usize, mode: Address) -> Address, |_stream| {
-        #[cfg(flavor = "taint")]
-        crate::taint::sources::opened_memory(_stream, buffer, size);
-        if cfg!(flavor = "memory") && buffer != 0 {
+    fn fmemopen(buffer: Address, size: usize, mode: Address) -> Address, |stream| {
+        crate::flavor::taint::sources::opened_memory(stream, buffer, size);
+        if flavor::IS_MEMORY && buffer != 0 {
             check::write(buffer, size);
         }
     };

@@ -1,7 +1,7 @@
 //! Measuring and checking terminated strings, narrow or wide.
 
 use super::Address;
-use crate::{check, options};
+use crate::{check, flavor};
 
 /// A string's element: `u8` or [`Wide`]. Lengths count these, and leave out the terminator.
 pub trait Unit: Copy + Default + TryInto<u8> {
@@ -61,7 +61,7 @@ pub unsafe fn read_up_to<U: Unit>(string: Address, limit: usize) -> usize {
 /// Checks the first `used` bytes of a narrow string, or all of it under `strict_string_checks`.
 #[inline]
 pub unsafe fn read_start(string: Address, used: usize) {
-    let used = if options::get().strict_string_checks { u8::length(string) + 1 } else { used };
+    let used = if flavor::options().strict_string_checks { u8::length(string) + 1 } else { used };
     check::read(string, used);
 }
 

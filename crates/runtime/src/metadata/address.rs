@@ -5,9 +5,10 @@ use core::ops::Range;
 
 use asiago_abi::{Sanitizer, mix};
 
+pub use self::check_read as check_write;
 use super::{Contents, first_bad, get, set};
 use crate::report::{self, Stack};
-use crate::{heap, options, target};
+use crate::{flavor, heap, target};
 
 pub const GRANULE: usize = 8;
 /// Compiled code finds a granule's value at `address / 8 + SHADOW_OFFSET`.
@@ -64,7 +65,7 @@ pub fn bad_access(address: usize) {
         tag::USER => "use-after-poison",
         tag::OUT_OF_SCOPE => "stack-use-after-scope",
         tag::GLOBAL_REDZONE => "global-buffer-overflow",
-        tag::CONTAINER if !options::get().detect_container_overflow => return,
+        tag::CONTAINER if !flavor::options().detect_container_overflow => return,
         tag::CONTAINER => "container-overflow",
         tag::ALLOCA_LEFT | tag::ALLOCA_RIGHT => "dynamic-stack-buffer-overflow",
         _ => "unknown-crash",
@@ -106,11 +107,6 @@ fn check_slowly(address: usize, len: usize) {
 }
 
 #[inline(always)]
-pub fn check_write(address: usize, len: usize) {
-    check_read(address, len);
-}
-
-#[inline(always)]
 pub fn check_copy(to: usize, from: usize, len: usize) {
     check_read(from, len);
     check_read(to, len);
@@ -137,7 +133,6 @@ pub fn freed(block: usize, size: usize) {
     }
 }
 
-#[inline(always)]
 pub fn moved(_to: usize, _from: usize, _len: usize) {}
 
 /// Poisons the pages around a large block, whose own metadata is still untouched.

@@ -3,14 +3,17 @@
 //! The mapping is LLVM's default, kept cheap by the dense heap and stack. There are no origins: the stock
 //! sanitizer finds them when it confirms a suspect.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use asiago_abi::Sanitizer;
 
-use super::Contents;
+pub use self::check_copy as moved;
+pub use self::forget as rewind;
+use crate::arch::PAGE;
 use crate::cell::Global;
-use crate::sys::{self, PAGE};
-use crate::{raw, report};
+use crate::metadata::Contents;
+use crate::{raw, report, sys};
 
 /// Compiled code finds a byte's shadow by flipping these bits of its address.
 const SHADOW_MASK: usize = 0x5000_0000_0000;
@@ -24,7 +27,7 @@ const POISON: Range<usize> = SHADOWS[0].end..SHADOWS[0].end + (4 << 20);
 const INITIALIZED: u8 = 0;
 const UNINITIALIZED: u8 = 0xff;
 
-static CAN_MAP_POISON: Global<bool> = Global::new(false);
+static CAN_MAP_POISON: Global<Cell<bool>> = Global::new(Cell::new(false));
 
 #[inline(always)]
 const fn shadow(address: usize) -> usize {
@@ -109,7 +112,6 @@ pub fn check_copy(to: usize, from: usize, len: usize) {
 }
 
 /// Redzones mean nothing to this sanitizer.
-#[inline(always)]
 pub fn vacant(_: Range<usize>) {}
 
 #[inline(always)]
@@ -120,11 +122,6 @@ pub fn allocated(block: usize, size: usize, contents: Contents) {
 #[inline(always)]
 pub fn freed(block: usize, size: usize) {
     poison(block, size);
-}
-
-#[inline(always)]
-pub fn moved(to: usize, from: usize, len: usize) {
-    check_copy(to, from, len);
 }
 
 /// The shadow of fresh pages says "initialized" without being touched.
@@ -140,7 +137,7 @@ pub fn guard(_pages: Range<usize>, block: Range<usize>, contents: Contents) {
 fn map_poison(start: usize, len: usize) -> usize {
     let flags = (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | libc::MREMAP_DONTUNMAP) as usize;
     let mut done = 0;
-    while done < len && *CAN_MAP_POISON.get() {
+    while done < len && CAN_MAP_POISON.get() {
         let (part, to) = ((len - done).min(POISON.len()), shadow(start + done));
         if sys::call(libc::SYS_mremap, [POISON.start, part, part, flags, to]) as usize != to {
             // The kernel may have unmapped the destination before it failed.
@@ -156,7 +153,7 @@ fn map_poison(start: usize, len: usize) -> usize {
 fn clear_pages(pages: Range<usize>) {
     let start = shadow(pages.start);
     sys::remap(start..start + pages.len(), sys::READ_WRITE);
-    sys::call(libc::SYS_madvise, [start, pages.len(), libc::MADV_NOHUGEPAGE as usize]);
+    sys::advise(&(start..start + pages.len()), libc::MADV_NOHUGEPAGE);
 }
 
 pub fn forget(range: Range<usize>) {
@@ -173,7 +170,6 @@ pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
     Some(shadow(range.start)..shadow(range.start) + range.len())
 }
 
-#[inline(always)]
 pub fn restore() {}
 
 /// Without this, what a read out of bounds finds would depend on earlier inputs.
@@ -182,12 +178,6 @@ pub fn rewind_heap(range: Range<usize>) {
     unpoison(range.start, range.len());
 }
 
-#[inline(always)]
-pub fn rewind(range: Range<usize>) {
-    forget(range);
-}
-
-#[inline(always)]
 pub fn end_run() {}
 
 /// Blocks of set-up get no mapped poison, as a snapshot takes an untouched page of shadow for zeros.
@@ -197,7 +187,9 @@ pub fn begin_runs() {
     static PAGE_OF_POISON: [u8; PAGE] = [UNINITIALIZED; PAGE];
     let flags = (libc::MAP_PRIVATE | libc::MAP_FIXED_NOREPLACE | libc::MAP_NORESERVE) as usize;
     let mapping = [POISON.start, POISON.len(), sys::READ_WRITE as usize, flags, fd, 0];
-    *CAN_MAP_POISON.get() = POISON.step_by(PAGE).all(|_| sys::write_all(fd, &PAGE_OF_POISON))
-        && sys::call(libc::SYS_mmap, mapping) as usize == POISON.start;
+    CAN_MAP_POISON.set(
+        POISON.step_by(PAGE).all(|_| sys::write_all(fd, &PAGE_OF_POISON))
+            && sys::call(libc::SYS_mmap, mapping) as usize == POISON.start,
+    );
     sys::close(fd);
 }

@@ -13,27 +13,17 @@
 //!
 //! ASan's two structures share `address`, and differ in `set`, `get` and `first_bad`.
 
-#[cfg(any(flavor = "shadow", flavor = "tree"))]
+#[cfg(asan)]
 mod address;
-#[cfg(flavor = "memory")]
-mod memory;
-#[cfg(flavor = "shadow")]
-mod shadow;
-#[cfg(flavor = "taint")]
-mod taint;
-#[cfg(flavor = "tree")]
-mod tree;
+#[cfg_attr(flavor = "shadow", path = "shadow.rs")]
+#[cfg_attr(flavor = "tree", path = "tree.rs")]
+#[cfg_attr(flavor = "memory", path = "memory.rs")]
+#[cfg_attr(flavor = "taint", path = "taint.rs")]
+mod structure;
 
-#[cfg(any(flavor = "shadow", flavor = "tree"))]
+#[cfg(asan)]
 pub use address::*;
-#[cfg(flavor = "memory")]
-pub use memory::*;
-#[cfg(flavor = "shadow")]
-pub use shadow::*;
-#[cfg(flavor = "taint")]
-pub use taint::*;
-#[cfg(flavor = "tree")]
-pub use tree::*;
+pub use structure::*;
 
 /// What a new block holds.
 #[derive(Clone, Copy, PartialEq, Eq)]

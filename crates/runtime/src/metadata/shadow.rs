@@ -2,11 +2,13 @@
 
 use core::ops::Range;
 
+pub use self::forget as rewind;
+pub use super::vacant as rewind_heap;
 use super::{GRANULE, SHADOW_OFFSET, granule_ceil, granule_floor};
-use crate::sys::{self, PAGE};
-use crate::{raw, target};
+use crate::arch::MEMORY_END;
+use crate::arch::PAGE;
+use crate::{raw, sys, target};
 
-const MEMORY_END: usize = 1 << 47;
 const LOW_MEMORY: Range<usize> = 0..SHADOW_OFFSET;
 const HIGH_MEMORY: Range<usize> = shadow(MEMORY_END)..MEMORY_END;
 
@@ -106,22 +108,8 @@ pub fn storage(range: Range<usize>) -> Option<Range<usize>> {
     target::has_address_checks().then(|| shadow(range.start)..shadow(range.end))
 }
 
-#[inline(always)]
 pub fn restore() {}
 
-/// Puts the heap's addresses from a snapshot's top on back to how they were.
-#[inline(always)]
-pub fn rewind_heap(range: Range<usize>) {
-    super::vacant(range);
-}
-
-/// As `forget`, after a run, for memory that the snapshot does not hold.
-#[inline(always)]
-pub fn rewind(range: Range<usize>) {
-    forget(range);
-}
-
-#[inline(always)]
 pub fn end_run() {}
 
 pub fn begin_runs() {}

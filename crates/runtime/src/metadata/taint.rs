@@ -2,8 +2,9 @@
 
 use core::ops::Range;
 
-use super::Contents;
-use crate::books::labels::Label;
+pub use self::check_copy as moved;
+use crate::metadata::Contents;
+use crate::tables::labels::Label;
 use crate::taint::shadow;
 
 pub fn init() {}
@@ -31,10 +32,6 @@ pub fn allocated(block: usize, size: usize, _: Contents) {
 
 pub fn freed(_: usize, _: usize) {}
 
-pub fn moved(to: usize, from: usize, len: usize) {
-    check_copy(to, from, len);
-}
-
 /// A large block's addresses are new.
 pub fn guard(_: Range<usize>, _: Range<usize>, _: Contents) {}
 
@@ -49,11 +46,7 @@ pub fn storage(_: Range<usize>) -> Option<Range<usize>> {
 }
 
 pub fn restore() {}
-
 pub fn rewind_heap(_: Range<usize>) {}
-
 pub fn rewind(_: Range<usize>) {}
-
 pub fn end_run() {}
-
 pub fn begin_runs() {}

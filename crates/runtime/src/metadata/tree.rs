@@ -2,23 +2,25 @@
 //!
 //! It also counts what is asked of it, which makes it FuZZan's sampling mode.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use asiago_abi::Sample;
 
 use super::{GRANULE, granule_ceil, granule_floor};
-use crate::books::redzones::Redzones;
-use crate::books::slab::Slab;
+use crate::arch::PAGE;
 use crate::cell::Global;
-use crate::sys::PAGE;
-use crate::{kept, layout, lock, raw};
+use crate::tables::redzones::Redzones;
+use crate::tables::slab::Slab;
+use crate::{layout, lock, raw};
 
 const SAVED: usize = layout::TREE_NODES.start.midpoint(layout::TREE_NODES.end);
 
 // SAFETY: the area is reserved at start-up for these nodes alone.
 static TREE: Global<Redzones> =
     Global::new(Redzones::new(unsafe { Slab::new(layout::TREE_NODES.start..SAVED - PAGE) }));
-static SAMPLE: Global<Sample> = Global::new(Sample { inserts: 0, deletes: 0, searches: 0, heap_bytes: 0 });
+static SAMPLE: Global<Cell<Sample>> =
+    Global::new(Cell::new(Sample { inserts: 0, deletes: 0, searches: 0, heap_bytes: 0 }));
 
 /// The tag of the bad end of a granule that is partly addressable.
 const PARTIAL: u8 = 1;
@@ -31,21 +33,23 @@ pub fn owns(_: usize) -> bool {
 
 pub fn set(range: Range<usize>, value: u8) {
     let _guard = lock::METADATA.hold();
+    // SAFETY: the lock is held, and the tree calls nothing that reaches it.
+    let tree = unsafe { TREE.get_mut() };
     match value {
         0 => {
-            SAMPLE.get().deletes += 1;
-            TREE.get().remove(range);
+            SAMPLE.update(|it| Sample { deletes: it.deletes + 1, ..it });
+            tree.remove(range);
         }
         1..8 => {
             for granule in range.step_by(GRANULE) {
-                SAMPLE.get().inserts += 1;
-                TREE.get().remove(granule..granule + usize::from(value));
-                TREE.get().insert(granule + usize::from(value)..granule + GRANULE, PARTIAL);
+                SAMPLE.update(|it| Sample { inserts: it.inserts + 1, ..it });
+                tree.remove(granule..granule + usize::from(value));
+                tree.insert(granule + usize::from(value)..granule + GRANULE, PARTIAL);
             }
         }
         _ => {
-            SAMPLE.get().inserts += 1;
-            TREE.get().insert(range, value);
+            SAMPLE.update(|it| Sample { inserts: it.inserts + 1, ..it });
+            tree.insert(range, value);
         }
     }
 }
@@ -53,8 +57,9 @@ pub fn set(range: Range<usize>, value: u8) {
 #[inline(always)]
 fn search(range: Range<usize>) -> Option<(usize, u8)> {
     let _guard = lock::METADATA.hold();
-    SAMPLE.get().searches += 1;
-    TREE.get().search(range)
+    SAMPLE.update(|it| Sample { searches: it.searches + 1, ..it });
+    // SAFETY: as in `set`.
+    unsafe { TREE.get_mut() }.search(range)
 }
 
 pub fn get(address: usize) -> u8 {
@@ -85,7 +90,7 @@ pub fn storage(_: Range<usize>) -> Option<Range<usize>> {
 
 /// The tree as set-up left it: its head, and then its nodes.
 fn saved() -> [(usize, Range<usize>); 2] {
-    let head = TREE.get() as *const Redzones as usize;
+    let head = &*TREE as *const Redzones as usize;
     // SAFETY: `begin_runs` copies the head there before it asks for the nodes.
     let nodes = unsafe { &*(SAVED as *const Redzones) }.nodes.span();
     [(SAVED, head..head + size_of::<Redzones>()), (SAVED + PAGE, nodes)]
@@ -106,19 +111,20 @@ pub fn rewind_heap(_: Range<usize>) {}
 pub fn rewind(_: Range<usize>) {}
 
 pub fn begin_runs() {
-    *SAMPLE.get() = Sample::default();
+    SAMPLE.take();
     // SAFETY: the area from `SAVED` on is for these copies, and as large as that of the nodes.
     unsafe {
-        raw::copy(SAVED, TREE.get() as *const Redzones as usize, size_of::<Redzones>());
+        raw::copy(SAVED, &*TREE as *const Redzones as usize, size_of::<Redzones>());
         let [_, (copy, nodes)] = saved();
         raw::copy(copy, nodes.start, nodes.len());
     }
 }
 
 pub fn end_run() {
-    let (run, sum) = (core::mem::take(SAMPLE.get()), &mut kept::header().sample);
+    let (run, mut sum) = (SAMPLE.take(), header!(sample).get());
     sum.inserts += run.inserts;
     sum.deletes += run.deletes;
     sum.searches += run.searches;
     sum.heap_bytes += crate::heap::grown() as u64;
+    header!(sample).set(sum);
 }

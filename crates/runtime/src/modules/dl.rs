@@ -3,10 +3,11 @@
 //! Strings are read byte by byte, since the sanitizers would check libc's functions against memory that they
 //! have not seen written.
 
+use core::cell::Cell;
 use core::ffi::{c_char, c_void};
 
 use super::{Handle, all, list};
-use crate::kept;
+use crate::persistent::PROCESS;
 use crate::sys::{self, PATH_MAX, mark_initialized};
 
 /// Constructors may load other modules, so it is recursive.
@@ -40,7 +41,7 @@ fn with_origin(name: usize, buffer: &mut [u8; PATH_MAX]) -> Option<usize> {
     let starts = |word: &&str| bytes(name).take(word.len()).eq(word.bytes());
     let word = ["$ORIGIN", "${ORIGIN}"].into_iter().find(starts)?;
     // SAFETY: the kernel put `argv` there.
-    let program = unsafe { *(kept::get().arguments.start as *const usize) };
+    let program = unsafe { *(PROCESS.arguments.get().start as *const usize) };
     let folder = bytes(program).enumerate().filter(|&(_, byte)| byte == b'/').last()?.0;
     collect(bytes(program).take(folder).chain(bytes(name + word.len())), buffer)
 }
@@ -66,7 +67,7 @@ fn find(name: usize) -> Option<Handle> {
 
 /// Tells the engine of a file that is no module.
 fn note(path: usize) {
-    if !kept::get().is_server {
+    if !PROCESS.is_server.get() {
         return;
     }
     let mut folder = [0u8; PATH_MAX];
@@ -75,12 +76,18 @@ fn note(path: usize) {
         let Some(end) = usize::try_from(len - 1).ok().and_then(|end| folder.get_mut(end)) else { return };
         *end = b'/';
     }
-    let (whole, header) = (bytes(folder.as_ptr() as usize).chain(bytes(path)), kept::header());
-    let Some((known, free)) = header.loaded.split_at_mut_checked(header.loaded_len as usize) else { return };
+    let whole = bytes(folder.as_ptr() as usize).chain(bytes(path));
+    let Some((known, free)) =
+        header!(loaded).as_array_of_cells().split_at_checked(header!(loaded_len).get() as usize)
+    else {
+        return;
+    };
     let len = whole.clone().count() + 1;
-    if len <= free.len() && !known.split(|&byte| byte == 0).any(|old| old.iter().copied().eq(whole.clone())) {
-        free.iter_mut().zip(whole.chain([0])).for_each(|(slot, byte)| *slot = byte);
-        header.loaded_len += len as u32;
+    if len <= free.len()
+        && !known.split(|byte| byte.get() == 0).any(|old| old.iter().map(Cell::get).eq(whole.clone()))
+    {
+        free.iter().zip(whole.chain([0])).for_each(|(slot, byte)| slot.set(byte));
+        header!(loaded_len).update(|it| it + len as u32);
     }
 }
 
@@ -122,8 +129,8 @@ export! {
                 if flags & libc::RTLD_NOLOAD != 0 && module.get().users == 0 {
                     return 0;
                 }
-                module.get().is_global |= usize::from(flags & libc::RTLD_GLOBAL != 0);
-                module.get().stays |= usize::from(flags & libc::RTLD_NODELETE != 0);
+                module.update(|it| it.is_global |= usize::from(flags & libc::RTLD_GLOBAL != 0));
+                module.update(|it| it.stays |= usize::from(flags & libc::RTLD_NODELETE != 0));
                 module.load();
                 module.0
             }));

@@ -8,7 +8,8 @@ use core::num::NonZeroUsize;
 
 use asiago_abi::Module;
 
-use crate::kept;
+use crate::arch;
+use crate::persistent::PROCESS;
 use crate::sys::mark_initialized;
 
 /// The module that finished loading last.
@@ -44,16 +45,21 @@ fn functions(
 /// Variables lie between redzones, which `memcpy` would report.
 fn copy(to: usize, from: usize, len: usize) {
     // SAFETY: the callers pass a module's variables and the room that the link made for their copy.
-    unsafe {
-        core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") len => _)
-    };
+    unsafe { arch::copy_bytes(to, from, len) };
     mark_initialized(to, len);
 }
 
 impl Handle {
-    fn get(self) -> &'static mut Module {
+    fn get(self) -> Module {
         // SAFETY: a handle is an entry of the table, and the callers hold the lock or are the only thread.
-        unsafe { &mut *(self.0 as *mut Module) }
+        unsafe { (self.0 as *const Module).read() }
+    }
+
+    fn update(self, change: impl FnOnce(&mut Module)) {
+        let mut module = self.get();
+        change(&mut module);
+        // SAFETY: as for `get`.
+        unsafe { (self.0 as *mut Module).write(module) };
     }
 
     fn needs(self) -> impl DoubleEndedIterator<Item = Self> {
@@ -61,7 +67,7 @@ impl Handle {
     }
 
     fn load(self) {
-        self.get().users += 1;
+        self.update(|it| it.users += 1);
         if self.get().users > 1 {
             return;
         }
@@ -69,19 +75,19 @@ impl Handle {
         crate::odr::check();
         list(self.get().variables).for_each(|[start, end, room]| copy(room, start, end - start));
         // SAFETY: as for `get`.
-        unsafe { (self.get().previous, LAST) = (LAST, self.0) };
-        let arguments = kept::get().arguments;
+        self.update(|module| unsafe { (module.previous, LAST) = (LAST, self.0) });
+        let arguments = PROCESS.arguments.get();
         functions(self.get().constructors)
             .for_each(|run| run(arguments.count, arguments.values, arguments.environment));
     }
 
     fn unload(self) {
         if self.get().users > 1 || (self.get().users == 1 && self.get().stays == 0) {
-            self.get().users -= 1;
+            self.update(|it| it.users -= 1);
             if self.get().users == 0 {
                 self.destroy();
                 list(self.get().variables).for_each(|[start, end, room]| copy(start, room, end - start));
-                self.get().is_global = 0;
+                self.update(|it| it.is_global = 0);
                 self.needs().for_each(Self::unload);
             }
         }
@@ -95,7 +101,7 @@ impl Handle {
         // SAFETY: the links are `LAST` and fields of the table, and a loaded module is on their chain.
         unsafe {
             while *link != self.0 {
-                link = &raw mut Self(*link).get().previous;
+                link = &raw mut (*(*link as *mut Module)).previous;
             }
             *link = self.get().previous;
         }
@@ -108,7 +114,7 @@ impl Handle {
 }
 
 extern "C" fn destroy_all() {
-    all().for_each(|module| module.get().stays = 1);
+    all().for_each(|module| module.update(|it| it.stays = 1));
     all().take(1).for_each(Handle::destroy);
     // SAFETY: as for `Handle::get`.
     while let last @ 1.. = unsafe { LAST } {

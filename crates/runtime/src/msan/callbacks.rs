@@ -6,8 +6,8 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 
 use libc::{sigaction as Action, siginfo_t, ucontext_t};
 
+use crate::arch;
 use crate::metadata::unpoison;
-use crate::sys;
 
 /// A function of the program, and the argument that it wants.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ static HANDLERS: [AtomicUsize; 65] = [const { AtomicUsize::new(0) }; 65];
 
 unsafe extern "C" fn start_thread(closure: usize) -> usize {
     // libc uses stacks again, and keeps the thread-locals between the first frame and the control block.
-    unpoison(sys::frame(), sys::thread_pointer() - sys::frame());
+    unpoison(arch::frame(), arch::thread_pointer() - arch::frame());
     // SAFETY: `pthread_create` allocated the closure for this call.
     unsafe {
         let Closure(start, argument) = *(closure as *const Closure<Start>);

@@ -4,13 +4,15 @@
 //! dispatch), libc's own calls included. `syscalls` makes the call and notes here what there is to undo. A run
 //! with no system call costs nothing.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use asiago_abi::{CHANNEL_FD, INTERRUPT_SIGNAL, OBSTACLE_DESCRIPTORS, OBSTACLE_NO_DISPATCH};
 
-use crate::kept::{self, Mode};
+use crate::arch::syscall::{__asiago_syscall, __asiago_syscall_end};
+use crate::persistent::{Mode, PROCESS};
 use crate::signals::{self, Action};
-use crate::{metadata, sys};
+use crate::{flavor, metadata, sys};
 
 /// The program's descriptors lie below this, and the runtime's from here on.
 pub const OWN_FDS: usize = CHANNEL_FD as usize;
@@ -37,24 +39,24 @@ struct Inherited {
 
 pub struct State {
     /// Whether this run has made a system call.
-    pub called: bool,
+    pub called: Cell<bool>,
     /// The kernel reads this before each system call, and traps it if it is set.
-    watching: bool,
-    pub has_own_streams: bool,
+    watching: Cell<bool>,
+    pub has_own_streams: Cell<bool>,
     /// Whether the program has ever poisoned memory itself.
-    pub poisoned: bool,
-    pub moved_directory: bool,
-    pub set_timer: bool,
-    pub changed_mask: bool,
-    pub umask: Option<usize>,
-    mask: u64,
-    pub changed_actions: u64,
-    inherited_len: usize,
-    mappings_len: usize,
-    changed_fds: [u64; OWN_FDS.div_ceil(64)],
-    inherited: [Inherited; MAX_INHERITED],
-    actions: [Action; 64],
-    mappings: [Range<usize>; MAX_MAPPINGS],
+    pub poisoned: Cell<bool>,
+    pub moved_directory: Cell<bool>,
+    pub set_timer: Cell<bool>,
+    pub changed_mask: Cell<bool>,
+    pub umask: Cell<Option<usize>>,
+    mask: Cell<u64>,
+    pub changed_actions: Cell<u64>,
+    inherited_len: Cell<usize>,
+    mappings_len: Cell<usize>,
+    changed_fds: [Cell<u64>; OWN_FDS.div_ceil(64)],
+    inherited: [Cell<Inherited>; MAX_INHERITED],
+    actions: [Cell<Action>; 64],
+    mappings: [Cell<(usize, usize)>; MAX_MAPPINGS],
 }
 
 fn bits(mut word: u64) -> impl Iterator<Item = usize> {
@@ -66,98 +68,108 @@ fn bits(mut word: u64) -> impl Iterator<Item = usize> {
 }
 
 impl State {
+    fn inherited(&self) -> impl Iterator<Item = Inherited> {
+        self.inherited[..self.inherited_len.get()].iter().map(Cell::get)
+    }
+
+    fn mappings(&self) -> impl Iterator<Item = Range<usize>> {
+        self.mappings[..self.mappings_len.get()].iter().map(|mapping| mapping.get().0..mapping.get().1)
+    }
+
+    /// A file's offset is shared even with a child of `fork`.
+    pub fn restore_offsets(&self) {
+        for inherited in self.inherited().filter(|inherited| inherited.offset >= 0) {
+            sys::call(libc::SYS_lseek, [inherited.fd, inherited.offset as usize, libc::SEEK_SET as usize]);
+        }
+    }
+
     #[inline(always)]
-    pub fn watch(&mut self, on: bool) {
-        self.called = true;
+    pub fn watch(&self, on: bool) {
+        self.called.set(true);
         // SAFETY: it is a field. The write is volatile since only the kernel reads it.
-        unsafe { (&raw mut self.watching).write_volatile(on) };
+        unsafe { self.watching.as_ptr().write_volatile(on) };
     }
 
     /// Notes that the program opened, closed or replaced a descriptor. False if it is one of ours.
-    pub fn note_fd(&mut self, fd: usize) -> bool {
+    pub fn note_fd(&self, fd: usize) -> bool {
         if fd < OWN_FDS {
-            self.changed_fds[fd / 64] |= 1 << (fd % 64);
+            self.changed_fds[fd / 64].update(|it| it | 1 << (fd % 64));
         }
         fd < OWN_FDS
     }
 
     /// Notes that the program closed a descriptor, which leaves nothing to undo if it opened it too.
-    pub fn note_closed(&mut self, fd: usize) {
+    pub fn note_closed(&self, fd: usize) {
         self.note_fd(fd);
-        if !self.inherited[..self.inherited_len].iter().any(|inherited| inherited.fd == fd) {
-            self.changed_fds[fd / 64] &= !(1 << (fd % 64));
+        if !self.inherited().any(|inherited| inherited.fd == fd) {
+            self.changed_fds[fd / 64].update(|it| it & !(1 << (fd % 64)));
         }
     }
 
     /// False if there is no room to note it.
-    pub fn note_mapping(&mut self, range: Range<usize>) -> bool {
-        let slot = self.mappings.get_mut(self.mappings_len).map(|slot| *slot = range);
-        self.mappings_len += usize::from(slot.is_some());
+    pub fn note_mapping(&self, range: Range<usize>) -> bool {
+        let slot = self.mappings.get(self.mappings_len.get()).map(|slot| slot.set((range.start, range.end)));
+        self.mappings_len.update(|it| it + usize::from(slot.is_some()));
         slot.is_some()
     }
 
-    pub fn note_unmapped(&mut self, range: Range<usize>) {
-        if let Some(index) = self.mappings[..self.mappings_len].iter().position(|mapping| *mapping == range) {
-            self.mappings_len -= 1;
-            self.mappings.swap(index, self.mappings_len);
+    pub fn note_unmapped(&self, range: Range<usize>) {
+        if let Some(index) = self.mappings().position(|mapping| mapping == range) {
+            self.mappings_len.update(|it| it - 1);
+            self.mappings[index].swap(&self.mappings[self.mappings_len.get()]);
             self.forget(range);
         }
     }
 
     /// Whether this run mapped all of `range`, so that it may do with it what it likes.
     pub fn owns(&self, range: Range<usize>) -> bool {
-        self.mappings[..self.mappings_len]
-            .iter()
-            .any(|mapping| mapping.start <= range.start && range.end <= mapping.end)
+        self.mappings().any(|mapping| mapping.start <= range.start && range.end <= mapping.end)
     }
 
     fn forget(&self, range: Range<usize>) {
-        if self.poisoned || cfg!(flavor = "memory") {
+        if self.poisoned.get() || flavor::IS_MEMORY {
             metadata::forget(range);
         }
     }
 
     #[cold]
-    fn undo(&mut self) {
+    fn undo(&self) {
         // The run may have ended inside an unwatched call.
         self.watch(true);
-        self.called = false;
+        self.called.set(false);
         for word in 0..self.changed_fds.len() {
-            for fd in bits(core::mem::take(&mut self.changed_fds[word])).map(|bit| word * 64 + bit) {
-                match self.inherited[..self.inherited_len].iter().position(|inherited| inherited.fd == fd) {
-                    Some(index) => {
-                        _ = sys::call(
-                            libc::SYS_dup3,
-                            [FIRST_BACKUP_FD + index, fd, self.inherited[index].flags],
-                        )
+            for fd in bits(self.changed_fds[word].take()).map(|bit| word * 64 + bit) {
+                match self.inherited().enumerate().find(|(_, inherited)| inherited.fd == fd) {
+                    Some((index, old)) => {
+                        _ = sys::call(libc::SYS_dup3, [FIRST_BACKUP_FD + index, fd, old.flags])
                     }
                     None => sys::close(fd),
                 }
             }
         }
-        restore_offsets();
-        for index in 0..core::mem::take(&mut self.mappings_len) {
-            let mapping = self.mappings[index].clone();
+        self.restore_offsets();
+        for mapping in self.mappings() {
             sys::call(libc::SYS_munmap, [mapping.start, mapping.len()]);
             self.forget(mapping);
         }
-        if core::mem::take(&mut self.set_timer) {
+        self.mappings_len.set(0);
+        if self.set_timer.take() {
             for timer in [libc::ITIMER_REAL, libc::ITIMER_VIRTUAL, libc::ITIMER_PROF] {
                 sys::call(libc::SYS_setitimer, [timer as usize, [0usize; 4].as_ptr() as usize, 0]);
             }
         }
-        if core::mem::take(&mut self.changed_mask) {
+        if self.changed_mask.take() {
             // A signal that the program left pending is not for the next input.
             let (all, now) = (!RESERVED_SIGNALS, [0usize; 2]);
             while sys::call(libc::SYS_rt_sigtimedwait, [&raw const all as usize, 0, now.as_ptr() as usize, 8])
                 > 0
             {}
-            set_mask(self.mask);
+            set_mask(self.mask.get());
         }
-        for bit in bits(core::mem::take(&mut self.changed_actions)) {
-            signals::set_action(bit as i32 + 1, &self.actions[bit]);
+        for bit in bits(self.changed_actions.take()) {
+            signals::set_action(bit as i32 + 1, &self.actions[bit].get());
         }
-        if core::mem::take(&mut self.moved_directory) {
+        if self.moved_directory.take() {
             sys::call(libc::SYS_fchdir, [DIRECTORY_FD]);
         }
         if let Some(umask) = self.umask.take() {
@@ -180,81 +192,68 @@ pub fn set_mask(mask: u64) {
 /// The runtime is about to install a handler on the program's behalf.
 pub fn note_action(signal: i32, action: &mut Action) {
     action.mask &= !RESERVED_SIGNALS;
-    if kept::get().mode == Mode::Snapshot {
-        kept::get().kernel.changed_actions |= 1 << (signal - 1);
+    if PROCESS.mode.get() == Mode::Snapshot {
+        PROCESS.flavor.kernel.changed_actions.update(|it| it | 1 << (signal - 1));
         note_mask();
     }
 }
 
 /// A signal is blocked while its handler runs, and that may never return.
 pub fn note_mask() {
-    if kept::get().mode == Mode::Snapshot {
-        (kept::get().kernel.called, kept::get().kernel.changed_mask) = (true, true);
+    if PROCESS.mode.get() == Mode::Snapshot {
+        PROCESS.flavor.kernel.called.set(true);
+        PROCESS.flavor.kernel.changed_mask.set(true);
     }
-}
-
-/// Manual poisoning is the only way for the program's own mappings to get metadata.
-#[cfg(any(flavor = "shadow", flavor = "tree"))]
-pub fn note_poisoning() {
-    kept::get().kernel.poisoned = true;
 }
 
 /// Takes stock of the descriptors, in the server.
 pub fn freeze() {
-    let state = &mut kept::get().kernel;
-    state.umask = None;
+    let state = &PROCESS.flavor.kernel;
+    state.umask.set(None);
     for fd in 0..OWN_FDS {
         let Ok(flags) = usize::try_from(sys::call(libc::SYS_fcntl, [fd, libc::F_GETFD as usize])) else {
             continue;
         };
-        let index = state.inherited_len;
+        let index = state.inherited_len.get();
         if index == MAX_INHERITED {
-            kept::header().obstacle = OBSTACLE_DESCRIPTORS;
+            header!(obstacle).set(OBSTACLE_DESCRIPTORS);
             return;
         }
         let offset = if fd > 2 { sys::call(libc::SYS_lseek, [fd, 0, libc::SEEK_CUR as usize]) } else { -1 };
-        state.inherited[index] =
-            Inherited { fd, flags: if flags != 0 { libc::O_CLOEXEC as usize } else { 0 }, offset };
-        state.inherited_len += 1;
+        let flags = if flags != 0 { libc::O_CLOEXEC as usize } else { 0 };
+        state.inherited[index].set(Inherited { fd, flags, offset });
+        state.inherited_len.update(|it| it + 1);
     }
 }
 
 /// Copies those descriptors, so that a reset can put back one that a run has closed.
 pub fn back_up() {
-    let state = &kept::get().kernel;
-    for (index, inherited) in state.inherited[..state.inherited_len].iter().enumerate() {
+    let state = &PROCESS.flavor.kernel;
+    for (index, inherited) in state.inherited().enumerate() {
         if sys::call(libc::SYS_dup3, [inherited.fd, FIRST_BACKUP_FD + index, libc::O_CLOEXEC as usize]) < 0 {
-            kept::header().obstacle = OBSTACLE_DESCRIPTORS;
+            header!(obstacle).set(OBSTACLE_DESCRIPTORS);
         }
-    }
-}
-
-/// A file's offset is shared even with a child of `fork`.
-pub fn restore_offsets() {
-    let state = &kept::get().kernel;
-    for inherited in state.inherited[..state.inherited_len].iter().filter(|inherited| inherited.offset >= 0) {
-        sys::call(libc::SYS_lseek, [inherited.fd, inherited.offset as usize, libc::SEEK_SET as usize]);
     }
 }
 
 /// Has the kernel hand us the program's system calls, in the server's child.
 pub fn arm() {
-    let state = &mut kept::get().kernel;
+    let state = &PROCESS.flavor.kernel;
     sys::open(c".", libc::O_PATH).inspect(|&fd| sys::move_fd(fd, DIRECTORY_FD, libc::O_CLOEXEC));
     signals::install(libc::SIGSYS, super::syscalls::dispatch);
-    state.mask = mask();
-    set_mask(state.mask);
-    for (bit, action) in state.actions.iter_mut().enumerate() {
-        sys::call(libc::SYS_rt_sigaction, [bit + 1, 0, action as *mut _ as usize, 8]);
+    state.mask.set(mask());
+    set_mask(state.mask.get());
+    for (bit, saved) in state.actions.iter().enumerate() {
+        let mut action = signals::action(bit as i32 + 1);
         if action.mask & RESERVED_SIGNALS != 0 {
             action.mask &= !RESERVED_SIGNALS;
-            signals::set_action(bit as i32 + 1, action);
+            signals::set_action(bit as i32 + 1, &action);
         }
+        saved.set(action);
     }
-    let (start, end) =
-        (sys::__asiago_syscall as *const () as usize, sys::__asiago_syscall_end as *const () as usize);
+    let [start, end] = [__asiago_syscall, __asiago_syscall_end].map(|label| label as usize);
     state.watch(true);
-    let switch = &raw const state.watching as usize;
+    let switch = state.watching.as_ptr() as usize;
     if sys::call(
         libc::SYS_prctl,
         [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, start, end - start, switch],
@@ -266,14 +265,14 @@ pub fn arm() {
 
 /// Ends the child because the run needs what cannot be undone.
 pub fn give_up(obstacle: u32) -> ! {
-    kept::header().obstacle = obstacle;
+    header!(obstacle).set(obstacle);
     sys::exit(0)
 }
 
 #[inline(always)]
 pub fn rewind() {
-    let state = &mut kept::get().kernel;
-    if state.called {
+    let state = &PROCESS.flavor.kernel;
+    if state.called.get() {
         state.undo();
     }
 }

@@ -3,7 +3,8 @@
 use core::ffi::CStr;
 use core::ops::Range;
 
-use crate::{kept, layout, metadata, sys};
+use crate::persistent::PROCESS;
+use crate::{layout, metadata, sys};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backing {
@@ -65,7 +66,7 @@ pub fn each_flag(visit: &mut dyn FnMut(Range<usize>, &[u8])) {
 /// Visits the private, writable mappings of the program: its data and that of its libraries, thread-local
 /// storage, its arguments and environment, its large blocks, and what it has mapped itself.
 pub fn each_data_mapping(visit: &mut dyn FnMut(Mapping)) {
-    let arguments = kept::get().arguments.start;
+    let arguments = PROCESS.arguments.get().start;
     for mut mapping in mappings().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
         let start = mapping.range.start;
         if mapping.range.contains(&arguments) {

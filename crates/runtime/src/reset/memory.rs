@@ -4,15 +4,16 @@
 //! shows the page as the child's own. Such a page is *open*. A line of an open page that has been found to
 //! differ from the snapshot is *hot*, and is copied back after every input.
 
-use core::arch::x86_64::__m128i;
+use core::cell::Cell;
 use core::ops::Range;
 
 use super::foreign;
 use super::kernel::PAGEMAP_FD;
 use super::maps::Backing;
-use crate::books::slab::Slab;
-use crate::sys::{self, PAGE};
-use crate::{kept, layout, raw};
+use crate::arch::PAGE;
+use crate::cell::List;
+use crate::persistent::PROCESS;
+use crate::{arch, layout, raw, sys};
 
 pub const LINE: usize = 64;
 /// A line stays hot even if one rare input made it so. All are therefore forgotten once copying them has cost
@@ -48,11 +49,13 @@ struct Span {
     role: Role,
 }
 
+#[derive(Clone, Copy)]
 struct Region {
     span: Span,
     backing: Backing,
 }
 
+#[derive(Clone, Copy)]
 struct Line {
     start: usize,
     /// The low bit is set for a root.
@@ -60,15 +63,15 @@ struct Line {
 }
 
 pub struct State {
-    regions: Slab<Region>,
-    copied_until: usize,
-    open: Slab<Span>,
-    hot: Slab<Line>,
-    page_faults: u64,
-    comparing: u64,
+    regions: List<Region, { layout::REGIONS.start }, { layout::REGIONS.end }>,
+    copied_until: Cell<usize>,
+    open: List<Span, { layout::OPEN_PAGES.start }, { layout::OPEN_PAGES.end }>,
+    hot: List<Line, { layout::HOT_LINES.start }, { layout::HOT_LINES.end }>,
+    page_faults: Cell<u64>,
+    comparing: Cell<u64>,
     /// The work spent since the hot lines were last forgotten.
-    copying: u64,
-    finding: u64,
+    copying: Cell<u64>,
+    finding: Cell<u64>,
 }
 
 impl Span {
@@ -98,15 +101,6 @@ impl Span {
     }
 }
 
-pub fn init() {
-    // SAFETY: the areas are reserved for these lists.
-    let (regions, open, hot) =
-        unsafe { (Slab::new(layout::REGIONS), Slab::new(layout::OPEN_PAGES), Slab::new(layout::HOT_LINES)) };
-    let copied_until = layout::SNAPSHOT.start;
-    kept::get().memory =
-        State { regions, copied_until, open, hot, page_faults: 0, comparing: 0, copying: 0, finding: 0 };
-}
-
 pub fn add(range: Range<usize>, role: Role, backing: Backing) {
     let left_out = foreign::lines();
     add_whole(range.start..range.end.min(left_out.start), role, backing);
@@ -117,11 +111,11 @@ fn add_whole(range: Range<usize>, role: Role, backing: Backing) {
     if range.is_empty() {
         return;
     }
-    let state = &mut kept::get().memory;
+    let state = &PROCESS.flavor.memory;
     let (start, end) = (range.start & !(LINE - 1), range.end.next_multiple_of(LINE));
     // The copy has the same offset in its page, so each page of a region has one page of the snapshot.
-    let copy = state.copied_until + start % PAGE;
-    state.copied_until = (copy + (end - start)).next_multiple_of(PAGE);
+    let copy = state.copied_until.get().max(layout::SNAPSHOT.start) + start % PAGE;
+    state.copied_until.set((copy + (end - start)).next_multiple_of(PAGE));
     state.regions.push(Region { span: Span { start, copy, len: end - start, role }, backing });
 }
 
@@ -133,18 +127,15 @@ fn open_pagemap() {
 
 /// Copies the regions, unless they are too large. From here on the server must change none of them.
 pub fn take_snapshot() -> bool {
-    let state = &kept::get().memory;
-    if state.copied_until > layout::SNAPSHOT.end {
+    let state = &PROCESS.flavor.memory;
+    if state.copied_until.get() > layout::SNAPSHOT.end {
         return false;
     }
     open_pagemap();
     for region in state.regions.iter() {
         // A huge page could be made writable without a fault.
         let first_page = region.span.start & !(PAGE - 1);
-        sys::call(
-            libc::SYS_madvise,
-            [first_page, region.span.range().end - first_page, libc::MADV_NOHUGEPAGE as usize],
-        );
+        sys::advise(&(first_page..region.span.range().end), libc::MADV_NOHUGEPAGE);
         region.span.each_page(|page, flags| {
             if region.backing == Backing::File || flags.is_none_or(|flags| flags & (PRESENT | SWAPPED) != 0) {
                 // SAFETY: the page is mapped, and the snapshot has room for it.
@@ -157,7 +148,7 @@ pub fn take_snapshot() -> bool {
 
 /// Has the snapshot hold zeros for these pages.
 pub fn empty(range: Range<usize>) {
-    for Region { span, .. } in kept::get().memory.regions.iter() {
+    for Region { span, .. } in PROCESS.flavor.memory.regions.iter() {
         let (start, end) = (range.start.max(span.start), range.end.min(span.range().end));
         if start < end {
             let copy = span.copy + (start - span.start);
@@ -169,30 +160,22 @@ pub fn empty(range: Range<usize>) {
 
 pub fn arm() {
     open_pagemap();
-    kept::get().memory.page_faults = u64::MAX;
-}
-
-#[inline(always)]
-unsafe fn restore_line(start: usize, copy: usize) {
-    for part in 0..LINE / 16 {
-        // SAFETY: the caller passes two aligned lines. The stores are volatile so as not to become a call.
-        unsafe { (start as *mut __m128i).add(part).write_volatile(*(copy as *const __m128i).add(part)) };
-    }
+    PROCESS.flavor.memory.page_faults.set(u64::MAX);
 }
 
 #[inline(always)]
 pub fn rewind() {
-    for line in kept::get().memory.hot.iter() {
+    for line in PROCESS.flavor.memory.hot.iter() {
         // SAFETY: the line is part of a region, and the program cannot unmap those.
-        unsafe { restore_line(line.start, line.copy & !1) };
+        unsafe { arch::copy_vectors(line.start, line.copy & !1, LINE) };
     }
 }
 
 /// Opens the pages that were written since the last call.
 fn find_open_pages() {
-    let state = &mut kept::get().memory;
+    let state = &PROCESS.flavor.memory;
     let page_faults = sys::usage(libc::RUSAGE_THREAD).page_faults;
-    if core::mem::replace(&mut state.page_faults, page_faults) == page_faults {
+    if state.page_faults.replace(page_faults) == page_faults {
         return;
     }
     for region in state.regions.iter() {
@@ -224,8 +207,7 @@ fn differs<const WORDS: usize>(start: usize, copy: usize) -> bool {
 /// `runs` and `work` are those since the last verification.
 pub fn verify(runs: u32, work: u64) -> bool {
     find_open_pages();
-    let kept = kept::get();
-    let state = &mut kept.memory;
+    let state = &PROCESS.flavor.memory;
     let before = state.hot.len();
     for page in state.open.iter() {
         if page.len == PAGE && !differs::<{ PAGE / 8 }>(page.start, page.copy) {
@@ -235,7 +217,7 @@ pub fn verify(runs: u32, work: u64) -> bool {
             (0..page.len).step_by(LINE).filter(|at| differs::<{ LINE / 8 }>(page.start + at, page.copy + at))
         {
             // SAFETY: the line is part of an open page.
-            unsafe { restore_line(page.start + at, page.copy + at) };
+            unsafe { arch::copy_vectors(page.start + at, page.copy + at, LINE) };
             state.hot.push(Line {
                 start: page.start + at,
                 copy: (page.copy + at) | usize::from(page.role == Role::Root),
@@ -244,30 +226,36 @@ pub fn verify(runs: u32, work: u64) -> bool {
     }
     let grew = state.hot.len() > before;
 
-    state.copying += u64::from(runs) * before as u64;
+    state.copying.update(|it| it + u64::from(runs) * before as u64);
     if grew {
         // The runs will be made again.
-        state.finding += work + verification_work() + FINDING_WORK * (state.hot.len() - before) as u64;
-    } else if state.copying > COPYING_PER_FINDING * state.finding {
-        (state.copying, state.finding) = (0, 0);
+        state
+            .finding
+            .update(|it| it + work + verification_work() + FINDING_WORK * (state.hot.len() - before) as u64);
+    } else if state.copying.get() > COPYING_PER_FINDING * state.finding.get() {
+        state.copying.set(0);
+        state.finding.set(0);
         state.hot.clear();
     }
     let open = state.open.len() as u64;
-    state.comparing += PAGE_COMPARISON_WORK * open;
-    kept.spoilt |=
-        state.comparing > COMPARING_PER_RENEWAL * (FORK_WORK + PAGE_FAULT_WORK * open + state.finding);
+    state.comparing.update(|it| it + PAGE_COMPARISON_WORK * open);
+    PROCESS.must_restart.update(|it| {
+        it | (state.comparing.get()
+            > COMPARING_PER_RENEWAL * (FORK_WORK + PAGE_FAULT_WORK * open + state.finding.get()))
+    });
     grew
 }
 
 /// Roughly what [`verify`] costs, in units of work.
 #[inline(always)]
 pub fn verification_work() -> u64 {
-    200 + PAGE_COMPARISON_WORK * kept::get().memory.open.len() as u64
+    200 + PAGE_COMPARISON_WORK * PROCESS.flavor.memory.open.len() as u64
 }
 
 pub fn each_hot_root(visit: &mut dyn FnMut(Range<usize>)) {
     visit(foreign::lines());
-    kept::get()
+    PROCESS
+        .flavor
         .memory
         .hot
         .iter()
@@ -277,7 +265,8 @@ pub fn each_hot_root(visit: &mut dyn FnMut(Range<usize>)) {
 
 pub fn each_written_root(visit: &mut dyn FnMut(Range<usize>)) {
     find_open_pages();
-    kept::get()
+    PROCESS
+        .flavor
         .memory
         .open
         .iter()
@@ -287,7 +276,8 @@ pub fn each_written_root(visit: &mut dyn FnMut(Range<usize>)) {
 
 pub fn each_root(visit: &mut dyn FnMut(Range<usize>)) {
     visit(foreign::lines());
-    kept::get()
+    PROCESS
+        .flavor
         .memory
         .regions
         .iter()

@@ -1,5 +1,6 @@
 //! Puts the process back to how it was when set-up ended.
 
+pub mod batch;
 pub mod code;
 pub mod foreign;
 pub mod kernel;
@@ -8,12 +9,11 @@ pub mod memory;
 mod syscalls;
 pub mod unwatched;
 
-use core::arch::x86_64::{__m128i, _mm_setzero_si128};
-
 use asiago_abi::OBSTACLE_TOO_LARGE;
 
 use self::memory::Role;
-use crate::{heap, kept, metadata};
+use crate::persistent::PROCESS;
+use crate::{arch, flavor, heap, metadata};
 
 /// The stack is wiped downwards until this many bytes in a row are zero. The snapshot covers the rest.
 const STACK_GAP: usize = 1024;
@@ -22,21 +22,22 @@ const STACK_GAP: usize = 1024;
 pub fn freeze() {
     // Set-up or a warm-up may have raised its limit.
     crate::stack::grow();
-    let stack = kept::get().stack_bottom..kept::get().arguments.start & !(memory::LINE - 1);
+    let stack = PROCESS.stack_bottom.get()..PROCESS.arguments.get().start & !(memory::LINE - 1);
     // A warm-up has run on it.
     crate::sys::discard(unused_stack());
     heap::freeze();
     code::freeze();
     kernel::freeze();
-    memory::init();
     let add = |range: core::ops::Range<usize>, role, backing| {
         memory::add(range.clone(), role, backing);
         metadata::storage(range)
             .into_iter()
             .for_each(|shadow| memory::add(shadow, Role::Plain, maps::Backing::Anonymous));
     };
-    #[cfg(any(flavor = "shadow", flavor = "tree"))]
-    add(crate::asan::fake_stack::freeze(), Role::Plain, maps::Backing::Anonymous);
+    let frames = flavor::fake_stack::freeze();
+    if flavor::IS_ADDRESS {
+        add(frames, Role::Plain, maps::Backing::Anonymous);
+    }
     metadata::begin_runs();
     maps::each_data_mapping(&mut |mapping| add(mapping.range, Role::Root, mapping.backing));
     let (blocks, tables) = heap::frozen();
@@ -52,13 +53,13 @@ pub fn take_snapshot() {
     if memory::take_snapshot() {
         foreign::adjust_snapshot();
     } else {
-        kept::header().obstacle = OBSTACLE_TOO_LARGE;
+        header!(obstacle).set(OBSTACLE_TOO_LARGE);
     }
 }
 
 /// The whole pages of the stack that runs use.
 fn unused_stack() -> core::ops::Range<usize> {
-    kept::get().stack_bottom..kept::get().stack_top & !(crate::sys::PAGE - 1)
+    PROCESS.stack_bottom.get()..PROCESS.stack_top.get() & !(arch::PAGE - 1)
 }
 
 /// Starts watching, in the server's child.
@@ -71,8 +72,7 @@ pub fn arm() {
 pub fn rewind() {
     kernel::rewind();
     heap::rewind();
-    #[cfg(any(flavor = "shadow", flavor = "tree"))]
-    crate::asan::fake_stack::rewind();
+    flavor::fake_stack::rewind();
     wipe_stack();
     memory::rewind();
     foreign::rewind();
@@ -82,16 +82,15 @@ pub fn rewind() {
 /// Leaves no byte of this input on the stack, where a later one could read it by mistake.
 #[inline(always)]
 fn wipe_stack() {
-    let kept = kept::get();
-    let top = kept.stack_top;
+    let top = PROCESS.stack_top.get();
     let mut floor = top - STACK_GAP;
-    if kept.abandoned_at != 0 {
+    if PROCESS.abandoned_at.get() != 0 {
         // The frames that did not return have left their redzones too.
-        let from = core::mem::take(&mut kept.abandoned_at);
-        let from = if from < kept.stack_end && from > kept.stack_bottom {
+        let from = PROCESS.abandoned_at.take();
+        let from = if from < PROCESS.stack_end.get() && from > PROCESS.stack_bottom.get() {
             from.min(top) & !63
         } else {
-            kept.stack_bottom
+            PROCESS.stack_bottom.get()
         };
         metadata::rewind(from..top);
         floor = from - STACK_GAP;
@@ -101,13 +100,12 @@ fn wipe_stack() {
         }
     }
     let mut at = top;
-    while at > floor.max(kept.stack_bottom) {
+    while at > floor.max(PROCESS.stack_bottom.get()) {
         at -= 128;
-        // SAFETY: the stack is mapped down to its bottom, and is not in use. The stores are volatile so as
-        // not to become a `memset`.
+        // SAFETY: the stack is mapped down to its bottom, and is not in use.
         unsafe {
             if (*(at as *const [u64; 16])).iter().fold(0, |any, word| any | word) != 0 {
-                (0..8).for_each(|part| (at as *mut __m128i).add(part).write_volatile(_mm_setzero_si128()));
+                arch::zero_vectors(at, 128);
                 floor = floor.min(at - STACK_GAP);
             }
         }

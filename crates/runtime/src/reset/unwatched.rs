@@ -3,35 +3,13 @@
 //! A trap costs ten times what an `lseek` does, and programs make dozens of those for each input. The
 //! functions named here read, write, seek or ask, and so leave nothing to undo but a file's offset.
 
-use crate::kept;
+use crate::persistent::PROCESS;
 
-const FUNCTIONS: [&str; 26] = [
-    "read",
-    "write",
-    "pread",
-    "pread64",
-    "pwrite",
-    "pwrite64",
-    "lseek",
-    "lseek64",
-    "stat",
-    "stat64",
-    "fstat",
-    "fstat64",
-    "fread",
-    "fread_unlocked",
-    "fwrite",
-    "fwrite_unlocked",
-    "fgets",
-    "fputs",
-    "fflush",
-    "fseek",
-    "fseeko",
-    "fseeko64",
-    "ftell",
-    "ftello",
-    "ftello64",
-    "getline",
+#[rustfmt::skip]
+const FUNCTIONS: &[&str] = &[
+    "read", "write", "pread", "pread64", "pwrite", "pwrite64", "lseek", "lseek64", "stat", "stat64",
+    "fstat", "fstat64", "fread", "fread_unlocked", "fwrite", "fwrite_unlocked", "fgets", "fputs", "fflush",
+    "fseek", "fseeko", "fseeko64", "ftell", "ftello", "ftello64", "getline",
 ];
 
 pub const fn includes(name: &str) -> bool {
@@ -45,12 +23,12 @@ pub const fn includes(name: &str) -> bool {
 /// Calls a function of libc, unwatched if `UNWATCHED` says that [`includes`] holds for it.
 #[inline(always)]
 pub fn call<const UNWATCHED: bool, T>(function: impl FnOnce() -> T) -> T {
-    if !UNWATCHED || kept::get().kernel.has_own_streams {
+    if !UNWATCHED || PROCESS.flavor.kernel.has_own_streams.get() {
         return function();
     }
-    kept::get().kernel.watch(false);
+    PROCESS.flavor.kernel.watch(false);
     let result = function();
-    kept::get().kernel.watch(true);
+    PROCESS.flavor.kernel.watch(true);
     result
 }
 
@@ -72,7 +50,7 @@ forward!(lseek lseek64 fflush fseek fseeko fseeko64 ftell ftello ftello64);
 export! {
     /// Such a stream calls back into the program, which may then do anything.
     fn fopencookie(cookie: usize, mode: usize, functions: Functions) -> usize {
-        kept::get().kernel.has_own_streams = true;
+        PROCESS.flavor.kernel.has_own_streams.set(true);
         real!(fopencookie: fn(usize, usize, Functions) -> usize)(cookie, mode, functions)
     }
 }

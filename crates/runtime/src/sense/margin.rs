@@ -1,26 +1,30 @@
 //! Measures how close the checks of the armed blocks come to failing.
 
+use core::cell::Cell;
+
 use asiago_abi::{Check, MAX_ARMED, Operation, RECORD_MARGIN, Sense};
 
 use super::{armed_place, block_of, may_be_armed, objects, serial, state};
-use crate::books::distance::Margin;
 use crate::serve::records;
-use crate::{kept, lock};
+use crate::tables::distance::Margin;
+use crate::{lock, shared};
 
 /// For each check of each armed block: the serial of the last run that reached it, and its record there.
-pub type State = [[(u64, usize); 1 << u8::BITS]; MAX_ARMED];
+pub type State = [[(Cell<u64>, Cell<usize>); 1 << u8::BITS]; MAX_ARMED];
 
 fn measure(site: usize, nth: u32, check: Check, margin: impl FnOnce() -> Option<Margin>) {
-    let wanted = kept::shared().sensors.sense == Sense::Margins as u32;
+    let wanted = shared::sensors().sense == Sense::Margins as u32;
     let Some(place) = armed_place(site).filter(|_| wanted) else { return };
     let Some(Margin { low, high }) = margin() else { return };
     let _guard = lock::METADATA.hold();
-    let (run, body) = &mut state().margins[place][usize::from(nth as u8)];
-    if *run != serial() {
+    let (run, body) = &state().margins[place][usize::from(nth as u8)];
+    if run.get() != serial() {
         let head = u64::from(block_of(site)) | (check as u64) << 32;
-        (*run, *body) = (serial(), records::append_at(RECORD_MARGIN, nth, [head, low as u64, high as u64]));
-    } else if let [_, least_low, least_high] = records::body(*body, 3) {
-        (*least_low, *least_high) = (low.min(*least_low as i64) as u64, high.min(*least_high as i64) as u64);
+        run.set(serial());
+        body.set(records::append_at(RECORD_MARGIN, nth, [head, low as u64, high as u64]));
+    } else if let [_, least_low, least_high] = records::body(body.get(), 3) {
+        least_low.set(low.min(least_low.get() as i64) as u64);
+        least_high.set(high.min(least_high.get() as i64) as u64);
     }
 }
 
@@ -54,8 +58,8 @@ export! {
     ) {
         if may_be_armed(site) {
             let length = real!(strnlen: fn(usize, usize) -> usize);
-            let kept = if appends != 0 { length(address, usize::MAX) } else { 0 };
-            access(site, nth, base, address, kept + length(from, limit) + 1);
+            let present = if appends != 0 { length(address, usize::MAX) } else { 0 };
+            access(site, nth, base, address, present + length(from, limit) + 1);
         }
     }
 

@@ -13,7 +13,8 @@ use core::sync::atomic::Ordering;
 
 use asiago_abi::Want;
 
-use crate::{kept, layout};
+use crate::persistent::PROCESS;
+use crate::{layout, shared};
 
 #[repr(C)]
 struct State {
@@ -24,9 +25,9 @@ struct State {
 
 const _: () = assert!(size_of::<State>() <= layout::SENSORS.end - layout::SENSORS.start);
 
-fn state() -> &'static mut State {
-    // SAFETY: the area is reserved for it, and all zeros is a valid value. References are short-lived.
-    unsafe { &mut *(layout::SENSORS.start as *mut State) }
+fn state() -> &'static State {
+    // SAFETY: the area is reserved for it, and all zeros is a valid value.
+    unsafe { &*(layout::SENSORS.start as *const State) }
 }
 
 /// Compiled code names a block by an address, which the link works out.
@@ -40,20 +41,20 @@ pub fn block_of(site: usize) -> u32 {
 
 /// Tells this run from all others. It is never 0.
 pub fn serial() -> u64 {
-    kept::header().serial.load(Ordering::Relaxed)
+    shared::serial().load(Ordering::Relaxed)
 }
 
 #[inline(always)]
 pub fn is_logging() -> bool {
-    kept::get().is_server && kept::header().want == Want::Comparisons as u32 && kept::get().running
+    PROCESS.is_server.get() && header!(want).get() == Want::Comparisons as u32 && PROCESS.running.get()
 }
 
 #[inline(always)]
 fn may_be_armed(site: usize) -> bool {
-    kept::get().is_server && kept::shared().sensors.may_be_armed(block_of(site))
+    PROCESS.is_server.get() && shared::sensors().may_be_armed(block_of(site))
 }
 
 /// The block's place among the armed ones.
 fn armed_place(site: usize) -> Option<usize> {
-    kept::shared().sensors.place_of(block_of(site)).filter(|_| kept::get().running)
+    shared::sensors().place_of(block_of(site)).filter(|_| PROCESS.running.get())
 }

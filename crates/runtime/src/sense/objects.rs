@@ -1,14 +1,16 @@
 //! Finds the object that a pointer means: a heap block, an array on the stack, or a global.
 
+use core::cell::Cell;
 use core::num::NonZeroUsize;
 use core::ops::Range;
 
 use asiago_abi::{STACK_PADDING, Sense};
 
 use super::{serial, state};
-use crate::books::chunks;
 use crate::heap::HEAP;
-use crate::{kept, layout, lock};
+use crate::persistent::PROCESS;
+use crate::tables::chunks;
+use crate::{layout, lock, shared};
 
 /// Arrays beyond these have no margin.
 const MAX_LOCALS: usize = 1 << 10;
@@ -24,18 +26,19 @@ struct Local {
 #[repr(C)]
 pub struct State {
     /// The last look-up among the globals: the addresses that it holds for, and whether they are an object.
-    global: (usize, usize, bool),
-    serial: u64,
-    count: usize,
-    locals: [Local; MAX_LOCALS],
+    global: Cell<(usize, usize, bool)>,
+    serial: Cell<u64>,
+    count: Cell<usize>,
+    locals: [Cell<Local>; MAX_LOCALS],
 }
 
 pub fn around(pointer: usize) -> Option<Range<usize>> {
     if is_on_stack(pointer) {
         let locals = locals();
-        let holds = |local: &&Local| pointer.wrapping_sub(local.start) < local.size + STACK_PADDING;
-        locals.locals[..locals.count]
+        let holds = |local: &Local| pointer.wrapping_sub(local.start) < local.size + STACK_PADDING;
+        locals.locals[..locals.count.get()]
             .iter()
+            .map(Cell::get)
             .rev()
             .find(holds)
             .map(|local| local.start..local.start + local.size)
@@ -49,63 +52,61 @@ pub fn around(pointer: usize) -> Option<Range<usize>> {
 /// A pointer in a redzone means the nearer block.
 pub fn heap_block(pointer: usize) -> Option<Range<usize>> {
     let _guard = lock::HEAP.hold();
-    let table = match pointer {
-        _ if layout::HEAP.contains(&pointer) => &HEAP.get().small.table,
-        _ if layout::LARGE_HEAP.contains(&pointer) => &HEAP.get().large.table,
-        _ => return None,
-    };
-    let next = table.partition_point(|chunk| chunk.block <= pointer);
-    let gap = |chunk: &&chunks::Chunk| {
-        chunk.block.saturating_sub(pointer) + pointer.saturating_sub(chunk.range().end)
-    };
-    table[next.saturating_sub(1)..].iter().take(2).min_by_key(gap).map(chunks::Chunk::range)
+    let is_in_heap = layout::HEAP.contains(&pointer) || layout::LARGE_HEAP.contains(&pointer);
+    is_in_heap.then(|| HEAP.nearest(pointer))?.map(chunks::Chunk::range)
 }
 
 fn global(pointer: usize) -> Option<Range<usize>> {
     let _guard = lock::METADATA.hold();
-    let known = &mut state().objects.global;
+    let mut known = state().objects.global.get();
     if !(known.0..known.1).contains(&pointer) {
         let first = optional!(__start_asiago_globals: NonZeroUsize)?.get();
         let end = optional!(__stop_asiago_globals: NonZeroUsize)?.get();
         // SAFETY: the linker makes one array of the units' pairs of address and size.
         let globals = unsafe { core::slice::from_raw_parts(first as *const [usize; 2], (end - first) / 16) };
-        *known = (0, usize::MAX, false);
+        known = (0, usize::MAX, false);
         for &[start, size] in globals {
             if start > pointer {
                 known.1 = known.1.min(start);
             } else if start + size <= pointer {
                 known.0 = known.0.max(start + size);
             } else {
-                *known = (start, start + size, true);
+                known = (start, start + size, true);
                 break;
             }
         }
+        state().objects.global.set(known);
     }
     known.2.then_some(known.0..known.1)
 }
 
 /// Only the thread that runs the input has its arrays listed.
 fn is_on_stack(address: usize) -> bool {
-    kept::get().stack().contains(&address)
+    PROCESS.stack().contains(&address)
 }
 
-fn locals() -> &'static mut State {
-    let state = &mut state().objects;
-    if state.serial != serial() {
-        (state.serial, state.count) = (serial(), 0);
+fn locals() -> &'static State {
+    let state = &state().objects;
+    if state.serial.get() != serial() {
+        state.serial.set(serial());
+        state.count.set(0);
     }
     state
 }
 
 #[inline(always)]
 fn lists_locals(frame: usize) -> bool {
-    kept::get().is_server && kept::shared().sensors.sense == Sense::Margins as u32 && is_on_stack(frame)
+    PROCESS.is_server.get() && shared::sensors().sense == Sense::Margins as u32 && is_on_stack(frame)
 }
 
 impl State {
-    fn pop_while(&mut self, is_dead: impl Fn(&Local) -> bool) {
-        self.count =
-            self.locals[..self.count].iter().rposition(|local| !is_dead(local)).map_or(0, |last| last + 1);
+    fn pop_while(&self, is_dead: impl Fn(&Local) -> bool) {
+        self.count.set(
+            self.locals[..self.count.get()]
+                .iter()
+                .rposition(|local| !is_dead(&local.get()))
+                .map_or(0, |last| last + 1),
+        );
     }
 }
 
@@ -115,9 +116,9 @@ export! {
             let state = locals();
             // An exception leaves frames without a word, and an array in a loop ends with each round.
             state.pop_while(|local| local.frame < frame || (local.start < start + size && start < local.start + local.size));
-            if let Some(slot) = state.locals.get_mut(state.count) {
-                *slot = Local { frame, start, size };
-                state.count += 1;
+            if let Some(slot) = state.locals.get(state.count.get()) {
+                slot.set(Local { frame, start, size });
+                state.count.update(|it| it + 1);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use asiago_abi::MAX_OPERAND_BYTES;
 
-use crate::{layout, sys};
+use crate::{arch, layout};
 
 const MAX_CASES: usize = 512;
 
@@ -39,10 +39,10 @@ impl Bytes {
     /// Unless the flags distrust it, the program must be about to read from `address`.
     pub unsafe fn read(address: usize, limit: usize, flags: u32) -> Self {
         // Even a true `memcmp` or `strncmp` need not read all that its limit allows.
-        let unknown_end = if flags & UNTRUSTED != 0 || address < sys::PAGE {
+        let unknown_end = if flags & UNTRUSTED != 0 || address < arch::PAGE {
             address
         } else {
-            (address | (sys::PAGE - 1)) + 1
+            (address | (arch::PAGE - 1)) + 1
         };
         let room = layout::readable_end(address).unwrap_or(unknown_end) - address;
         let (mut words, mut len) = ([0; MAX_OPERAND_BYTES / 8], 0);

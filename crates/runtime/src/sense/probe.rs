@@ -1,31 +1,34 @@
 //! Watches one comparison, and keeps the operands of one of its executions.
 
+use core::cell::Cell;
+
 use asiago_abi::{Predicate, RECORD_BYTES, RECORD_INTEGERS, RECORD_READING, RECORD_SWITCH, Sense};
 
 use super::operands::{self, Bytes};
 use super::{armed_place, block_of, serial, state};
 use crate::serve::records;
-use crate::{kept, lock};
+use crate::{lock, shared};
 
 #[repr(C)]
 pub struct State {
-    serial: u64,
-    executions: u64,
+    serial: Cell<u64>,
+    executions: Cell<u64>,
 }
 
 /// Counts an execution of the watched comparison, and says whether it is the one to record.
 fn is_wanted(site: usize, nth: u32) -> bool {
-    let sensors = &kept::shared().sensors;
+    let sensors = shared::sensors();
     if sensors.sense != Sense::Probe as u32 || sensors.nth != nth || armed_place(site).is_none() {
         return false;
     }
     let _guard = lock::METADATA.hold();
-    let probe = &mut state().probe;
-    if probe.serial != serial() {
-        *probe = State { serial: serial(), executions: 0 };
+    let probe = &state().probe;
+    if probe.serial.get() != serial() {
+        probe.serial.set(serial());
+        probe.executions.set(0);
     }
-    probe.executions += 1;
-    probe.executions - 1 == sensors.occurrence
+    probe.executions.update(|it| it + 1);
+    probe.executions.get() - 1 == sensors.occurrence
 }
 
 fn record(tag: u8, body: impl IntoIterator<Item = u64>) {

@@ -1,11 +1,13 @@
 //! Logs the operands of comparisons, and where indirect calls lead.
 
+use core::cell::Cell;
+
 use asiago_abi::{FUNCTION_MARK, RECORD_BYTES, RECORD_CALL, RECORD_INTEGERS, RECORD_SWITCH, mix};
 
 use super::operands::{self, Bytes};
 use super::{block_of, is_logging, may_be_armed, probe, serial};
 use crate::serve::records;
-use crate::{kept, layout, lock};
+use crate::{layout, lock};
 
 /// One string comparison often walks a table of keywords, so it may log more than an integer one.
 const INTEGERS_PER_BLOCK: u32 = 32;
@@ -17,41 +19,43 @@ const MAX_WORDS: u32 = 1 << 19;
 /// only lets something be logged again.
 #[repr(C)]
 struct Tables {
-    logged: [u64; 1 << 16],
-    per_block: [(u32, u32); 1 << 16],
-    serial: u64,
-    first_word: u32,
+    logged: [Cell<u64>; 1 << 16],
+    per_block: [(Cell<u32>, Cell<u32>); 1 << 16],
+    serial: Cell<u64>,
+    first_word: Cell<u32>,
     /// The site that last called a function without blocks of its own.
-    caller: usize,
+    caller: Cell<usize>,
 }
 
-fn tables() -> &'static mut Tables {
-    // SAFETY: the area is reserved for these tables. References are short-lived.
-    unsafe { &mut *(layout::TRACE_TABLES.start as *mut Tables) }
+fn tables() -> &'static Tables {
+    // SAFETY: the area is reserved for these tables.
+    unsafe { &*(layout::TRACE_TABLES.start as *const Tables) }
 }
 
 /// Whether this run has room for another record, and has not logged one with this key. Now it has.
 #[inline(always)]
 pub fn is_news(block: u32, key: u64) -> bool {
-    let (tables, words, serial) = (tables(), kept::header().words, serial());
-    if tables.serial != serial {
-        (tables.serial, tables.first_word) = (serial, words);
+    let (tables, words, serial) = (tables(), header!(words).get(), serial());
+    if tables.serial.get() != serial {
+        tables.serial.set(serial);
+        tables.first_word.set(words);
     }
     let key = mix(mix(block.into(), 0), key);
-    words - tables.first_word < MAX_WORDS
-        && core::mem::replace(&mut tables.logged[key as u16 as usize], key ^ serial) != key ^ serial
+    words - tables.first_word.get() < MAX_WORDS
+        && tables.logged[key as u16 as usize].replace(key ^ serial) != key ^ serial
 }
 
 /// Logs a comparison unless this run has logged the same, or enough.
 #[inline(always)]
 fn log(block: u32, nth: u32, operands: u64, limit: u32, body: impl FnOnce()) {
     let _guard = lock::METADATA.hold();
-    let (run, count) = &mut tables().per_block[block as u16 as usize];
-    if *run != serial() as u32 {
-        (*run, *count) = (serial() as u32, 0);
+    let (run, count) = &tables().per_block[block as u16 as usize];
+    if run.get() != serial() as u32 {
+        run.set(serial() as u32);
+        count.set(0);
     }
-    if *count < limit && is_news(block, operands ^ u64::from(nth) << 56) {
-        *count += 1;
+    if count.get() < limit && is_news(block, operands ^ u64::from(nth) << 56) {
+        count.update(|it| it + 1);
         body();
     }
 }
@@ -66,9 +70,9 @@ pub fn owes_cases(block: u32, cases: *const u64) -> bool {
 /// A function with no blocks of its own passes no site. Its caller has passed one before, with no callee.
 pub fn call_edge(site: usize, callee: usize) -> Option<u64> {
     if callee == 0 {
-        tables().caller = site;
+        tables().caller.set(site);
     }
-    let site = if site == 0 { tables().caller } else { site };
+    let site = if site == 0 { tables().caller.get() } else { site };
     let prefix = callee.wrapping_sub(16);
     if site == 0 || !layout::executable().contains(&prefix) {
         return None;

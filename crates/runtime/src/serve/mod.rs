@@ -1,7 +1,5 @@
 //! The server: answers the engine's commands by running batches.
 
-#[cfg(own)]
-mod in_place;
 pub mod records;
 
 use core::ffi::CStr;
@@ -10,8 +8,8 @@ use core::sync::atomic::Ordering;
 use asiago_abi::{CHANNEL_FD, Command, MAX_EDGES, MEMORY_FD, Reply, Shared, Usage};
 
 use self::records::Verdict;
-use crate::kept::{self, Mode};
-use crate::{coverage, run, signals, sys, target};
+use crate::persistent::{Mode, PROCESS};
+use crate::{arch, coverage, flavor, run, shared, signals, sys, target};
 
 /// Puts the counters where the engine sees them, before any code of the program runs.
 pub fn attach() {
@@ -19,7 +17,7 @@ pub fn attach() {
         sys::die("the program has more than 16 million edges");
     }
     let (len, flags) =
-        ((target::edges() * 4).next_multiple_of(sys::PAGE), libc::MAP_SHARED | libc::MAP_FIXED);
+        ((target::edges() * 4).next_multiple_of(arch::PAGE), libc::MAP_SHARED | libc::MAP_FIXED);
     let offset = core::mem::offset_of!(Shared, counters);
     sys::call(
         libc::SYS_mmap,
@@ -29,27 +27,13 @@ pub fn attach() {
     sys::call(libc::SYS_fcntl, [CHANNEL_FD as usize, libc::F_SETFD as usize, libc::FD_CLOEXEC as usize]);
 }
 
-/// Has libc cache the locale's files, which `setlocale` would otherwise open and map for every input. The
-/// program's locale stays as it is.
-#[cfg(own)]
-fn load_locale() {
-    if target::harness().is_none() {
-        // SAFETY: the name is a C string. The result is never freed, so that the files stay.
-        unsafe {
-            libc::newlocale(libc::LC_CTYPE_MASK | libc::LC_MESSAGES_MASK, c"".as_ptr(), core::ptr::null_mut())
-        };
-        // SAFETY: every thread has an `errno`.
-        unsafe { *libc::__errno_location() = 0 };
-    }
-}
-
-fn receive() -> Command {
+pub fn receive() -> Command {
     let mut byte = [0];
     sys::read_all(CHANNEL_FD as usize, &mut byte);
     Command::from_wire(byte[0].into()).unwrap_or_else(|| sys::exit(0))
 }
 
-fn send(reply: Reply) {
+pub fn send(reply: Reply) {
     if !sys::write_all(CHANNEL_FD as usize, &[reply as u8]) {
         sys::exit(0);
     }
@@ -62,29 +46,26 @@ fn answer(reply: Reply) {
         cpu_micros: own.cpu_micros + children.cpu_micros,
         page_faults: own.page_faults + children.page_faults,
     };
-    kept::header().usage = [total, Usage::default()];
-    kept::header().has_threads = (!sys::single_threaded()).into();
+    header!(usage).set([total, Usage::default()]);
+    header!(has_threads).set((!sys::single_threaded()).into());
     send(reply);
 }
 
 pub fn serve() -> ! {
-    let (top, mut unused) = (if cfg!(own) { crate::layout::SERVER_STACK.end } else { 0 }, 0);
+    let (top, mut unused) = (if flavor::IS_OWN { crate::layout::SERVER_STACK.end } else { 0 }, 0);
     // SAFETY: the stack is mapped at start-up, and no frame that is on it now will be returned to.
-    unsafe { run::enter(0, 0, serve_here, top, &raw mut unused) };
+    unsafe { arch::enter(0, 0, serve_here, top, &raw mut unused) };
     sys::exit(0)
 }
 
 extern "C" fn serve_here(_: usize, _: usize) {
-    let header = kept::header();
-    (header.edges, header.is_harness) = (target::edges() as u32, target::harness().is_some().into());
-    header.custom = if target::harness().is_some() { crate::custom::defined() } else { 0 };
+    header!(edges).set(target::edges() as u32);
+    header!(is_harness).set(target::harness().is_some().into());
+    header!(custom).set(if target::harness().is_some() { crate::custom::defined() } else { 0 });
     signals::listen_to_engine();
     coverage::init();
-    #[cfg(not(own))]
-    crate::stock::watch_allocations(header.memory_limit as usize);
-    #[cfg(own)]
-    load_locale();
-    if header.keep_output == 0 {
+    flavor::begin_serving();
+    if header!(keep_output).get() == 0 {
         // Until now, what the program printed went to the engine, in case it did not get this far.
         for fd in [1, 2] {
             sys::open(c"/dev/null", libc::O_WRONLY).inspect(|&null| sys::move_fd(null, fd, 0));
@@ -98,18 +79,15 @@ extern "C" fn serve_here(_: usize, _: usize) {
         }
         let command = receive();
         if command != Command::Loop && !core::mem::replace(&mut frozen, true) {
-            #[cfg(own)]
-            crate::reset::freeze();
+            flavor::freeze();
         }
         // A server that is started during an audit is asked for a fork first.
         if command == Command::Snapshot && !core::mem::replace(&mut has_snapshot, true) {
-            #[cfg(own)]
-            crate::reset::take_snapshot();
+            flavor::take_snapshot();
         }
         reply = match command {
             Command::Loop => each_input(in_this_process),
-            #[cfg(own)]
-            Command::Snapshot => in_place::supervise(),
+            Command::Snapshot if flavor::IS_OWN => flavor::supervise(),
             _ => each_input(in_a_child),
         };
     }
@@ -117,12 +95,13 @@ extern "C" fn serve_here(_: usize, _: usize) {
 
 /// Makes `index` the current input, and gives its bytes.
 #[inline(always)]
-fn begin(index: u32) -> &'static [u8] {
-    let shared = kept::shared();
-    let header = &mut shared.header;
-    (header.current, header.ending, header.interrupted, header.pending_count) = (index, 0, 0, 0);
-    let start = index.checked_sub(1).map_or(0, |before| shared.ends[before as usize]);
-    let input = &shared.inputs[start as usize..shared.ends[index as usize] as usize];
+pub fn begin(index: u32) -> &'static [u8] {
+    header!(current).set(index);
+    header!(ending).set(0);
+    header!(interrupted).set(0);
+    header!(pending_count).set(0);
+    let start = index.checked_sub(1).map_or(0, |before| shared::ends()[before as usize]);
+    let input = &shared::inputs()[start as usize..shared::ends()[index as usize] as usize];
     if target::harness().is_none() && !crate::deferred::copies_input() {
         write_input_file(input);
     }
@@ -132,15 +111,14 @@ fn begin(index: u32) -> &'static [u8] {
 
 /// Tells the engine's watch that a run has started or ended.
 #[inline(always)]
-fn tick() {
-    let serial = &kept::header().serial;
+pub fn tick() {
+    let serial = shared::serial();
     serial.store(serial.load(Ordering::Relaxed) + 1, Ordering::Release);
 }
 
 /// The file is opened anew each time, as the program may have changed, moved or removed it.
 pub fn write_input_file(input: &[u8]) {
-    let header = kept::header();
-    let path = CStr::from_bytes_until_nul(&header.input_path).unwrap_or_default();
+    let path = CStr::from_bytes_until_nul(shared::input_path()).unwrap_or_default();
     let open = || sys::open(path, libc::O_RDWR | libc::O_CREAT);
     let file = open().or_else(|| {
         sys::call(libc::SYS_unlink, [path.as_ptr() as usize]);
@@ -152,7 +130,7 @@ pub fn write_input_file(input: &[u8]) {
     else {
         sys::die("cannot write the input file");
     };
-    if header.input_is_stdin != 0 {
+    if header!(input_is_stdin).get() != 0 {
         sys::call(libc::SYS_lseek, [fd, 0, libc::SEEK_SET as usize]);
         sys::move_fd(fd, 0, 0);
     } else {
@@ -162,15 +140,15 @@ pub fn write_input_file(input: &[u8]) {
 
 /// Runs the rest of the batch, committing each result at once. `run` gives a reply to end the batch with.
 fn each_input(run: fn(&[u8]) -> Option<Reply>) -> Reply {
-    while kept::header().committed < kept::header().count && !records::must_pause() {
-        let failure = run(begin(kept::header().committed));
+    while header!(committed).get() < header!(count).get() && !records::must_pause() {
+        let failure = run(begin(header!(committed).get()));
         tick();
         if let Some(reply) = failure {
             coverage::clear_all();
             return reply;
         }
         conclude();
-        if kept::get().spoilt {
+        if PROCESS.must_restart.get() {
             return Reply::Spent;
         }
     }
@@ -192,62 +170,54 @@ pub fn conclude_and_exit() -> ! {
 }
 
 fn in_this_process(input: &[u8]) -> Option<Reply> {
-    #[cfg(own)]
-    crate::heap::next_epoch();
-    kept::get().mode = Mode::Loop;
+    flavor::next_epoch();
+    PROCESS.mode.set(Mode::Loop);
     run::input(input);
-    kept::get().mode = Mode::Idle;
-    #[cfg(own)]
-    if crate::heap::is_worn() {
-        kept::get().spoilt = true;
+    PROCESS.mode.set(Mode::Idle);
+    if flavor::is_exhausted() {
+        PROCESS.must_restart.set(true);
     }
     None
 }
 
 fn in_a_child(input: &[u8]) -> Option<Reply> {
-    kept::get().identity.forks_runner = true;
+    PROCESS.identity.forks_runner.set(true);
     // SAFETY: the server has one thread.
     let pid = unsafe { libc::fork() };
-    kept::get().identity.forks_runner = false;
+    PROCESS.identity.forks_runner.set(false);
     if pid == 0 {
         die_with_parent();
-        kept::get().mode = Mode::Fork;
+        PROCESS.mode.set(Mode::Fork);
         coverage::prefault();
-        #[cfg(own)]
-        crate::heap::prefault();
+        flavor::prefault();
         run::input(input);
         run::end_child();
     }
     let status = wait_for(pid as isize);
-    #[cfg(own)]
-    {
-        crate::reset::kernel::restore_offsets();
-        crate::reset::code::learn();
-        crate::heap::expect(kept::header().heap_grown as usize);
-    }
-    let header = kept::header();
-    if header.ending == 0
+    flavor::after_child();
+    if header!(ending).get() == 0
         && libc::WIFEXITED(status)
         && target::harness().is_none()
-        && header.pending_count == 0
+        && header!(pending_count).get() == 0
     {
         // It left through `_exit`.
-        (header.ending, header.extra_work) = (asiago_abi::Status::Clean as u32, 0);
+        header!(ending).set(asiago_abi::Status::Clean as u32);
+        header!(extra_work).set(0);
     }
-    (header.ending == 0).then_some(Reply::Died)
+    (header!(ending).get() == 0).then_some(Reply::Died)
 }
 
-fn die_with_parent() {
+pub fn die_with_parent() {
     sys::call(libc::SYS_prctl, [libc::PR_SET_PDEATHSIG as usize, libc::SIGKILL as usize]);
 }
 
-fn wait_for(child: isize) -> i32 {
+pub fn wait_for(child: isize) -> i32 {
     if child < 0 {
         sys::die("cannot fork");
     }
-    kept::header().runner.store(child as u32, Ordering::Relaxed);
+    shared::runner().store(child as u32, Ordering::Relaxed);
     let mut status = 0i32;
     sys::retry(libc::SYS_wait4, [child as usize, &raw mut status as usize, 0, 0]);
-    kept::header().wait_status = status;
+    header!(wait_status).set(status);
     status
 }

@@ -1,5 +1,6 @@
 //! Writes a run's results where the engine reads them.
 
+use core::cell::Cell;
 use core::sync::atomic::{Ordering, compiler_fence};
 
 use asiago_abi::{
@@ -7,7 +8,7 @@ use asiago_abi::{
 };
 
 use crate::coverage::{self, Digest};
-use crate::kept;
+use crate::shared;
 
 /// Adds a record about the current input.
 pub fn append(tag: u8, body: impl IntoIterator<Item = u64>) {
@@ -16,23 +17,22 @@ pub fn append(tag: u8, body: impl IntoIterator<Item = u64>) {
 
 /// The same about the `nth` site of a block. Gives the place of the body, or 0 if there is no room.
 pub fn append_at(tag: u8, nth: u32, body: impl IntoIterator<Item = u64>) -> usize {
-    let shared = kept::shared();
-    let start = shared.header.words as usize;
-    let Some((head, room)) = shared.records.get_mut(start..).and_then(<[u64]>::split_first_mut) else {
+    let start = header!(words).get() as usize;
+    let Some((head, room)) = shared!(records).as_array_of_cells().get(start..).and_then(<[_]>::split_first)
+    else {
         return 0;
     };
-    let body_words = room.iter_mut().zip(body).map(|(slot, word)| *slot = word).count() as u32;
-    *head = RecordHead { tag, nth: nth as u8, index: shared.header.current as u16, body_words }.to_word();
+    let body_words = room.iter().zip(body).map(|(slot, word)| slot.set(word)).count() as u32;
+    head.set(RecordHead { tag, nth: nth as u8, index: header!(current).get() as u16, body_words }.to_word());
     // A signal may end the run between any two instructions.
     compiler_fence(Ordering::Release);
-    shared.header.words += 1 + body_words;
+    header!(words).update(|it| it + 1 + body_words);
     start + 1
 }
 
 /// The body of one of this run's records.
-#[cfg(own)]
-pub fn body(place: usize, words: usize) -> &'static mut [u64] {
-    kept::shared().records.get_mut(place..place + words).filter(|_| place != 0).unwrap_or_default()
+pub fn body(place: usize, words: usize) -> &'static [Cell<u64>] {
+    shared!(records).as_array_of_cells().get(place..place + words).filter(|_| place != 0).unwrap_or_default()
 }
 
 /// The verdict on a run that has ended in good order.
@@ -46,24 +46,26 @@ impl Verdict {
     /// Scans the counters.
     #[inline(always)]
     pub fn of_run() -> Self {
-        let header = kept::header();
         let mut digest = coverage::scan();
-        digest.work = digest.work.saturating_add(header.extra_work);
+        digest.work = digest.work.saturating_add(header!(extra_work).get());
         // The limit decides, not whether the engine happened to interrupt in time.
-        let slow = digest.work > header.work_limit || header.interrupted == Interrupt::Slow as u32;
-        let status =
-            if slow { Status::Slow } else { Status::from_wire(header.ending).unwrap_or(Status::Fault) };
+        let slow =
+            digest.work > header!(work_limit).get() || header!(interrupted).get() == Interrupt::Slow as u32;
+        let status = if slow {
+            Status::Slow
+        } else {
+            Status::from_wire(header!(ending).get()).unwrap_or(Status::Fault)
+        };
         Self { status, digest }
     }
 
-    #[cfg(own)]
     pub fn work(&self) -> u64 {
         self.digest.work
     }
 
     #[inline(always)]
     fn reports_coverage(&self) -> bool {
-        let want = kept::header().want;
+        let want = header!(want).get();
         self.status == Status::Clean
             && (want == Want::Coverage as u32 || (want == Want::Novel as u32 && self.digest.novel))
     }
@@ -71,7 +73,7 @@ impl Verdict {
     /// What the runtime itself suspects, beyond what the run reported.
     #[inline(always)]
     fn overrun(&self) -> Option<&'static [u8]> {
-        match Interrupt::from_wire(kept::header().interrupted) {
+        match Interrupt::from_wire(header!(interrupted).get()) {
             Some(Interrupt::Timeout) => Some(b"timeout"),
             Some(Interrupt::OutOfMemory) => Some(b"out-of-memory"),
             _ => (self.status == Status::Slow).then_some(b"slow"),
@@ -79,32 +81,31 @@ impl Verdict {
     }
 
     /// Whether the engine will act on this run, so that it has to be beyond doubt.
-    #[cfg(own)]
     #[inline(always)]
     pub fn matters(&self) -> bool {
-        kept::header().pending_count != 0 || self.overrun().is_some() || self.reports_coverage()
+        header!(pending_count).get() != 0 || self.overrun().is_some() || self.reports_coverage()
     }
 
     /// Writes the results of the current input, and clears the counters.
     #[inline(always)]
     pub fn write(&self) {
-        let shared = kept::shared();
         let Digest { work, path, .. } = self.digest;
         let (work, path) =
             if matches!(self.status, Status::Clean | Status::Rejected) { (work, path) } else { (0, 0) };
-        shared.runs[shared.header.current as usize] = RunSlot { work, path, status: self.status as u32 };
-        for suspect in shared.header.pending.iter().take(shared.header.pending_count as usize) {
-            append(RECORD_SUSPECT, suspect.to_words());
+        let slot = RunSlot { work, path, status: self.status as u32 };
+        shared!(runs).as_array_of_cells()[header!(current).get() as usize].set(slot);
+        for suspect in shared::pending() {
+            append(RECORD_SUSPECT, suspect.get().to_words());
         }
         if let Some(kind) = self.overrun() {
             let site = Suspect::site_of(kind, coverage::busiest_edge());
-            if !shared.muted.contains(site) {
+            if !shared::muted().contains(site) {
                 append(RECORD_SUSPECT, Suspect::new(Sanitizer::Address, kind, site, true).to_words());
             }
         }
         if self.reports_coverage() {
             coverage::record();
-            if shared.header.want == Want::Novel as u32 {
+            if header!(want).get() == Want::Novel as u32 {
                 coverage::mark_seen();
             }
         }
@@ -114,14 +115,12 @@ impl Verdict {
 
 /// Lets the results up to and with the current input stand.
 pub fn commit() {
-    let header = kept::header();
-    header.committed_words = header.words;
-    header.committed = header.current + 1;
+    header!(committed_words).set(header!(words).get());
+    header!(committed).set(header!(current).get() + 1);
 }
 
 /// Whether the batch has to end here although inputs are left.
 #[inline(always)]
 pub fn must_pause() -> bool {
-    let header = kept::header();
-    header.stop.load(Ordering::Relaxed) != 0 || header.words as usize > RECORD_WORDS / 4
+    shared::stop().load(Ordering::Relaxed) != 0 || header!(words).get() as usize > RECORD_WORDS / 4
 }

@@ -2,18 +2,20 @@
 //!
 //! Each hook is the trace variant's of that name, with the labels of its operands.
 
+use core::cell::Cell;
+
 use asiago_abi::{
     Check, Operation, RECORD_BYTES, RECORD_INTEGERS, RECORD_SWITCH, RECORD_TAINTED_CALL,
     RECORD_TAINTED_CHECK, RECORD_TAINTED_COMPARISON, Span, mix,
 };
 
 use super::{models, of_range, shadow, state, union};
-use crate::books::labels::Label;
 use crate::lock;
 use crate::sense::operands::{self, Bytes};
 use crate::sense::trace::{call_edge, is_news, owes_cases};
 use crate::sense::{block_of, is_logging, objects, serial};
 use crate::serve::records;
+use crate::tables::labels::Label;
 
 /// How many different executions of one site a run logs.
 const PER_COMPARISON: u16 = 32;
@@ -29,12 +31,12 @@ const PROBES: usize = 64;
 /// What this run has seen of one site.
 #[repr(C)]
 pub struct Tally {
-    run: u32,
-    block: u32,
+    run: Cell<u32>,
+    block: Cell<u32>,
     /// Which of the block's sites.
-    which: u16,
-    logged: u16,
-    executions: u32,
+    which: Cell<u16>,
+    logged: Cell<u16>,
+    executions: Cell<u32>,
 }
 
 pub type State = [Tally; SLOTS];
@@ -48,23 +50,27 @@ enum Kind {
 
 /// Counts an execution, and gives the site's tally if it may log more.
 #[inline(always)]
-fn count(kind: Kind, block: u32, nth: u32, limit: u16) -> Option<&'static mut Tally> {
+fn count(kind: Kind, block: u32, nth: u32, limit: u16) -> Option<&'static Tally> {
     if !is_logging() {
         return None;
     }
-    let (tallies, run, which) = (&mut state().log, serial() as u32, (kind as u16) << 8 | nth as u16);
+    let (tallies, run, which) = (&state().log, serial() as u32, (kind as u16) << 8 | nth as u16);
     // Neighbouring blocks share pages, which a forked run pays for.
     let first = block as usize * 4 + kind as usize + 3 * nth as usize;
     let slot = (0..PROBES).map(|step| (first + step * step) % SLOTS).find(|&slot| {
         let tally = &tallies[slot];
-        tally.run != run || (tally.block, tally.which) == (block, which)
+        tally.run.get() != run || (tally.block.get(), tally.which.get()) == (block, which)
     })?;
-    let tally = &mut tallies[slot];
-    if tally.run != run {
-        *tally = Tally { run, block, which, logged: 0, executions: 0 };
+    let tally = &tallies[slot];
+    if tally.run.get() != run {
+        tally.run.set(run);
+        tally.block.set(block);
+        tally.which.set(which);
+        tally.logged.set(0);
+        tally.executions.set(0);
     }
-    tally.executions = tally.executions.wrapping_add(1);
-    (tally.logged < limit).then_some(tally)
+    tally.executions.set(tally.executions.get().wrapping_add(1));
+    (tally.logged.get() < limit).then_some(tally)
 }
 
 fn sources(label: Label) -> impl Iterator<Item = u64> {
@@ -78,7 +84,7 @@ impl Tally {
     /// Writes a record unless there is no label, or this run has one with the same labels and `key`.
     #[inline(always)]
     fn log<B: IntoIterator<Item = u64>>(
-        &mut self,
+        &self,
         tag: u8,
         labels: [Label; 2],
         key: u64,
@@ -89,30 +95,30 @@ impl Tally {
         }
         let _guard = lock::METADATA.hold();
         if is_news(
-            self.block,
-            mix(mix(key, self.which.into()), u64::from(labels[0].0) << 32 | u64::from(labels[1].0)),
+            self.block.get(),
+            mix(mix(key, self.which.get().into()), u64::from(labels[0].0) << 32 | u64::from(labels[1].0)),
         ) {
-            self.logged += 1;
-            records::append_at(tag, self.which.into(), body());
+            self.logged.update(|it| it + 1);
+            records::append_at(tag, self.which.get().into(), body());
         }
     }
 
     /// Executions with the same labels and `key` count as one.
     fn comparison<B: IntoIterator<Item = u64>>(
-        &mut self,
+        &self,
         tag: u8,
         labels: [Label; 2],
         key: u64,
         body: impl FnOnce() -> B,
     ) {
-        let head = u64::from(tag) | u64::from(self.executions.wrapping_sub(1)) << 32;
+        let head = u64::from(tag) | u64::from(self.executions.get().wrapping_sub(1)) << 32;
         self.log(RECORD_TAINTED_COMPARISON, labels, key, || {
             [head].into_iter().chain(sources(labels[0])).chain(sources(labels[1])).chain(body())
         });
     }
 
-    fn check(&mut self, check: Check, label: Label) {
-        let head = u64::from(self.block) | (check as u64) << 32;
+    fn check(&self, check: Check, label: Label) {
+        let head = u64::from(self.block.get()) | (check as u64) << 32;
         self.log(RECORD_TAINTED_CHECK, [label, Label::NONE], 0, || [head].into_iter().chain(sources(label)));
     }
 }
@@ -121,7 +127,10 @@ impl Tally {
 fn access(site: usize, nth: u32, base: usize, label: impl FnOnce() -> Label) {
     let Some(tally) = count(Kind::Check, block_of(site), nth, PER_CHECK) else { return };
     let label = label();
-    if label != Label::NONE || tally.executions <= BLOCK_LOOK_UPS || tally.executions.is_power_of_two() {
+    if label != Label::NONE
+        || tally.executions.get() <= BLOCK_LOOK_UPS
+        || tally.executions.get().is_power_of_two()
+    {
         let size = objects::heap_block(base).map_or(Label::NONE, |block| shadow::get(block.start - 1));
         tally.check(Check::Access, union(label, size));
     }

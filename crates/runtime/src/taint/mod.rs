@@ -1,5 +1,7 @@
 //! Byte-level taint: what the taint variant's code calls to move labels along with its values.
 
+use core::cell::Cell;
+
 mod log;
 mod models;
 pub mod shadow;
@@ -7,15 +9,15 @@ pub mod sources;
 
 use asiago_abi::{CallLabels, LABELLED_ARGUMENTS, Status};
 
-use crate::books::labels::{Label, Labels};
-use crate::books::slab::Slab;
-use crate::{kept, layout, lock, run};
+use crate::arch::variadic::{Arguments, FLOAT_REGISTERS_END};
+use crate::persistent::PROCESS;
+use crate::tables::labels::{Label, Labels};
+use crate::tables::slab::Slab;
+use crate::{layout, lock, run};
 
 /// A run ends as slow after this many loads, with what it has logged so far. It is a count, not a time, so
 /// that the log is the same on every machine.
 const MAX_LOADS: usize = 1 << 24;
-/// What `va_start` saves of the registers.
-const SAVED_REGISTERS: usize = 176;
 
 #[unsafe(no_mangle)]
 static mut __asiago_call_labels: CallLabels = CallLabels {
@@ -29,26 +31,26 @@ static mut __asiago_call_labels: CallLabels = CallLabels {
 
 #[repr(C)]
 struct State {
-    loads: usize,
+    loads: Cell<usize>,
     sources: sources::State,
-    labels: Labels,
+    labels: crate::cell::Global<Labels>,
     log: log::State,
 }
 
 const _: () = assert!(size_of::<State>() <= layout::TAINT_STATE.end - layout::TAINT_STATE.start);
 
 #[inline(always)]
-fn state() -> &'static mut State {
-    // SAFETY: the area is reserved for it, and all zeros is a valid value. References are short-lived.
-    unsafe { &mut *(layout::TAINT_STATE.start as *mut State) }
+fn state() -> &'static State {
+    // SAFETY: the area is reserved for it, and all zeros is a valid value.
+    unsafe { &*(layout::TAINT_STATE.start as *const State) }
 }
 
 /// Drops what an earlier run has left.
 pub fn begin_run(input_len: usize) {
     shadow::clear_all();
-    // SAFETY: the area is reserved for the sets.
-    state().labels.reset(unsafe { Slab::new(layout::TAINT_SETS) });
-    state().loads = 0;
+    // SAFETY: the area is reserved for the sets, and no run is using them.
+    unsafe { state().labels.get_mut().reset(Slab::new(layout::TAINT_SETS)) };
+    state().loads.set(0);
     sources::begin_run(input_len);
 }
 
@@ -69,7 +71,8 @@ fn union(a: Label, b: Label) -> Label {
     #[inline(never)]
     fn of_sets(a: Label, b: Label) -> Label {
         let _guard = lock::METADATA.hold();
-        state().labels.union(a, b)
+        // SAFETY: the lock is held, and the reference ends with the call.
+        unsafe { state().labels.get_mut() }.union(a, b)
     }
     a.plain_union(b).unwrap_or_else(|| of_sets(a, b))
 }
@@ -87,7 +90,8 @@ fn of_load(address: usize, len: usize) -> Label {
     match shadow::get(address).byte().filter(|start| matches!(len, 2 | 4 | 8) && in_order(start)) {
         Some(start) => {
             let _guard = lock::METADATA.hold();
-            state().labels.field(start, len as u32)
+            // SAFETY: the lock is held, and the reference ends with the call.
+            unsafe { state().labels.get_mut() }.field(start, len as u32)
         }
         None => of_range(address, len),
     }
@@ -95,8 +99,8 @@ fn of_load(address: usize, len: usize) -> Label {
 
 #[cold]
 fn out_of_loads() {
-    state().loads = 0;
-    if kept::get().is_server && kept::get().running {
+    state().loads.set(0);
+    if PROCESS.is_server.get() && PROCESS.running.get() {
         run::abandon(Status::Slow);
     }
 }
@@ -109,13 +113,13 @@ export! {
     /// What is looked up in a table depends on the index. The input's own bytes do not take on their
     /// pointer's label, or each would depend on all the lengths before it.
     fn __asiago_taint_load(address: usize, len: usize, pointer: Label) -> Label {
-        state().loads += 1;
-        if state().loads > MAX_LOADS {
+        state().loads.update(|it| it + 1);
+        if state().loads.get() > MAX_LOADS {
             out_of_loads();
         }
         let label = match shadow::labels(address).map(|labels| labels.get(..len)) {
             None => Label::NONE,
-            Some(Some([first, rest @ ..])) if rest.iter().all(|label| label == first) => *first,
+            Some(Some([first, rest @ ..])) if rest.iter().all(|label| label == first) => first.get(),
             Some(_) => of_load(address, len),
         };
         if label == Label::NONE { pointer } else { label }
@@ -129,10 +133,9 @@ export! {
         shadow::copy(to, from, len);
     }
 
-    /// `list` is a `va_list`: two offsets, the arguments on the stack, and those from registers.
-    fn __asiago_taint_va_start(list: *const [usize; 3], label: Label, stack_bytes: u32) {
-        let [_, stack, registers] = *list;
+    fn __asiago_taint_va_start(list: *const Arguments, label: Label, stack_bytes: u32) {
+        let Arguments { stack, registers, .. } = *list;
         shadow::fill(stack, stack_bytes as usize, label);
-        shadow::fill(registers, SAVED_REGISTERS, label);
+        shadow::fill(registers, FLOAT_REGISTERS_END as usize, label);
     }
 }

@@ -4,8 +4,8 @@
 use asiago_abi::MAX_OPERAND_BYTES;
 
 use super::{of_range, shadow, sources, union};
-use crate::books::labels::Label;
-use crate::layout;
+use crate::tables::labels::Label;
+use crate::{arch, layout};
 
 /// What a string's length depends on: its terminator, and the input's length if that is where it ends.
 pub fn of_length(string: usize, length: usize) -> Label {
@@ -18,7 +18,7 @@ pub fn of_length(string: usize, length: usize) -> Label {
 unsafe fn of_string(string: usize, limit: usize) -> Label {
     let limit = limit.min(MAX_OPERAND_BYTES);
     // A comparison may have stopped early, so only this page is sure to be there.
-    let limit = limit.min(layout::readable_end(string).unwrap_or((string | 0xfff) + 1) - string);
+    let limit = limit.min(layout::readable_end(string).unwrap_or((string | (arch::PAGE - 1)) + 1) - string);
     // SAFETY: the caller's care.
     let length = unsafe { real!(strnlen: fn(usize, usize) -> usize)(string, limit) };
     of_range(string, limit.min(length + 1))
@@ -44,7 +44,7 @@ export! {
     /// All that looks like part of a number in some base, or the byte that stands in place of one.
     fn __asiago_taint_number(_result: usize, string: usize) -> Label {
         let byte = |at: usize| ((string + at) as *const u8).read_volatile();
-        let room = layout::readable_end(string).unwrap_or((string | 0xfff) + 1) - string;
+        let room = layout::readable_end(string).unwrap_or((string | (arch::PAGE - 1)) + 1) - string;
         let mut offsets = (0..room.min(MAX_OPERAND_BYTES)).skip_while(|&at| byte(at).is_ascii_whitespace()).peekable();
         let start = offsets.peek().copied().unwrap_or(0);
         let len = offsets.take_while(|&at| byte(at).is_ascii_hexdigit() || b"+-.xX".contains(&byte(at))).count();

@@ -1,26 +1,28 @@
 //! Where labels come from in a program that reads its input as a file: the input file under any descriptor,
 //! or a stream over labelled memory.
 
+use core::cell::Cell;
 use core::ffi::c_int;
 use core::mem::{MaybeUninit, offset_of};
 
 use super::{shadow, state};
-use crate::books::labels::Label;
-use crate::{kept, sys, target};
+use crate::persistent::PROCESS;
+use crate::tables::labels::Label;
+use crate::{shared, sys, target};
 
 #[repr(C)]
 pub struct State {
-    input_len: usize,
+    input_len: Cell<usize>,
     /// The input file's device and inode, or zeros.
-    file: (u64, u64),
+    file: Cell<(u64, u64)>,
     /// Whether the last read was from the input, and came to its end.
-    came_to_end: bool,
+    came_to_end: Cell<bool>,
     /// The last stream that was asked about, and whether it reads the input file.
-    stream: (usize, bool),
+    stream: Cell<(usize, bool)>,
     /// The last stream from `fmemopen`, its buffer and its size.
-    in_memory: (usize, usize, usize),
+    in_memory: Cell<(usize, usize, usize)>,
     /// The last stream buffer that was labelled: its end, and the offset of that.
-    buffered: (usize, usize),
+    buffered: Cell<(usize, usize)>,
 }
 
 /// How glibc's `FILE` starts. Its headers inline `getc_unlocked`, so this cannot change.
@@ -31,8 +33,8 @@ struct Stream {
     read_end: usize,
 }
 
-fn sources() -> &'static mut State {
-    &mut state().sources
+fn sources() -> &'static State {
+    &state().sources
 }
 
 fn identity(call: i64, file: usize) -> Option<(u64, u64)> {
@@ -44,46 +46,48 @@ fn identity(call: i64, file: usize) -> Option<(u64, u64)> {
 }
 
 pub fn begin_run(input_len: usize) {
-    let has_file = kept::get().is_server && target::harness().is_none();
-    let file = has_file.then(|| identity(libc::SYS_stat, kept::header().input_path.as_ptr() as usize));
+    let has_file = PROCESS.is_server.get() && target::harness().is_none();
+    let file = has_file.then(|| identity(libc::SYS_stat, shared::input_path().as_ptr() as usize));
     let file = file.flatten().unwrap_or_default();
-    *sources() = State {
-        input_len,
-        file,
-        came_to_end: false,
-        stream: (0, false),
-        in_memory: (0, 0, 0),
-        buffered: (0, 0),
-    };
+    let state = sources();
+    state.input_len.set(input_len);
+    state.file.set(file);
+    state.came_to_end.set(false);
+    state.stream.set((0, false));
+    state.in_memory.set((0, 0, 0));
+    state.buffered.set((0, 0));
 }
 
 pub fn is_last_byte(label: Label) -> bool {
-    label.byte().is_some_and(|offset| offset as usize + 1 == sources().input_len)
+    label.byte().is_some_and(|offset| offset as usize + 1 == sources().input_len.get())
 }
 
 fn is_input(descriptor: c_int) -> bool {
-    sources().file != (0, 0) && identity(libc::SYS_fstat, descriptor as usize) == Some(sources().file)
+    sources().file.get() != (0, 0)
+        && identity(libc::SYS_fstat, descriptor as usize) == Some(sources().file.get())
 }
 
 fn label(to: usize, offset: usize, len: usize) {
-    shadow::set(to, len.min(sources().input_len.saturating_sub(offset)), |at| Label::of_byte(offset + at));
+    shadow::set(to, len.min(sources().input_len.get().saturating_sub(offset)), |at| {
+        Label::of_byte(offset + at)
+    });
 }
 
 /// `len` bytes have come from `offset` of a file, or else from before its position.
 pub fn from_descriptor(descriptor: c_int, to: usize, len: usize, offset: Option<i64>) {
-    sources().came_to_end = false;
+    sources().came_to_end.set(false);
     if is_input(descriptor) {
         let position =
             || sys::call(libc::SYS_lseek, [descriptor as usize, 0, libc::SEEK_CUR as usize]) as usize;
         let offset = offset.map_or_else(|| position().saturating_sub(len), |offset| offset as usize);
         label(to, offset, len);
-        sources().came_to_end = offset + len >= sources().input_len;
+        sources().came_to_end.set(offset + len >= sources().input_len.get());
     }
 }
 
 pub fn opened_memory(stream: usize, buffer: usize, size: usize) {
     if buffer != 0 {
-        sources().in_memory = (stream, buffer, size);
+        sources().in_memory.set((stream, buffer, size));
     }
 }
 
@@ -93,17 +97,17 @@ pub fn opened_memory(stream: usize, buffer: usize, size: usize) {
 /// It must be open.
 pub unsafe fn from_stream(stream: usize, to: usize, len: usize) {
     let (sources, file) = (sources(), stream as *mut libc::FILE);
-    sources.came_to_end = false;
-    let (memory_stream, buffer, size) = sources.in_memory;
-    if stream != memory_stream && sources.stream.0 != stream {
+    sources.came_to_end.set(false);
+    let (memory_stream, buffer, size) = sources.in_memory.get();
+    if stream != memory_stream && sources.stream.get().0 != stream {
         // SAFETY: the caller's care. `fileno` sets `errno` for a stream that has no descriptor.
         unsafe {
             let errno = *libc::__errno_location();
-            sources.stream = (stream, is_input(libc::fileno(file)));
+            sources.stream.set((stream, is_input(libc::fileno(file))));
             *libc::__errno_location() = errno;
         }
     }
-    if stream != memory_stream && !sources.stream.1 {
+    if stream != memory_stream && !sources.stream.get().1 {
         return;
     }
     // SAFETY: the caller's care.
@@ -116,11 +120,13 @@ pub unsafe fn from_stream(stream: usize, to: usize, len: usize) {
         if stream == memory_stream { shadow::copy(to, buffer + offset, len) } else { label(to, offset, len) }
     };
     label(to, offset, len);
-    sources.came_to_end = offset + len >= if stream == memory_stream { size } else { sources.input_len };
+    sources
+        .came_to_end
+        .set(offset + len >= if stream == memory_stream { size } else { sources.input_len.get() });
     // Inlined code takes bytes straight from the stream's buffer.
     let ahead = read_end.saturating_sub(read_next);
     let buffered = (read_end, offset + len + ahead);
-    if core::mem::replace(&mut sources.buffered, buffered) != buffered {
+    if sources.buffered.replace(buffered) != buffered {
         label(read_next, offset + len, ahead);
     }
 }
@@ -136,7 +142,7 @@ export! {
         let (place, got_one) = (core::hint::black_box(place.as_ptr()) as usize, character as c_int != libc::EOF);
         shadow::fill(place, 1, Label::NONE);
         from_stream(stream, place, got_one.into());
-        if got_one { shadow::get(place) } else { length_if(sources().came_to_end) }
+        if got_one { shadow::get(place) } else { length_if(sources().came_to_end.get()) }
     }
 
     fn __asiago_taint_getchar(character: usize) -> Label {
@@ -148,16 +154,16 @@ export! {
 
     /// The result of a read.
     fn __asiago_taint_count(_count: usize) -> Label {
-        length_if(sources().came_to_end)
+        length_if(sources().came_to_end.get())
     }
 
     /// A position at the input's length was most likely sought to learn it.
     fn __asiago_taint_position(position: usize) -> Label {
-        length_if(position == sources().input_len)
+        length_if(position == sources().input_len.get())
     }
 
     fn __asiago_taint_stat(result: usize, _file: usize, status: *const libc::stat) -> Label {
-        if result as c_int == 0 && ((*status).st_dev, (*status).st_ino) == sources().file {
+        if result as c_int == 0 && ((*status).st_dev, (*status).st_ino) == sources().file.get() {
             shadow::fill(status as usize + offset_of!(libc::stat, st_size), size_of::<libc::off_t>(), Label::LENGTH);
         }
         Label::NONE

@@ -64,7 +64,7 @@ use core::ffi::c_int;
 
 use super::text::{self, Unit};
 use super::{Address, load, touch_value};
-use crate::check;
+use crate::{check, flavor};
 
 type Function = unsafe extern "C" fn();
 type Arguments = [usize; 8];
@@ -175,7 +175,7 @@ unsafe fn wrote_strings(list: Address) {
 /// The working buffer of a reentrant function. Only the part that the result points to has to be addressable,
 /// but a name service module may pass any of it to the string functions, which must find it initialized.
 unsafe fn scratch(at: Address, room: usize) {
-    if cfg!(any(flavor = "memory", flavor = "taint")) {
+    if !flavor::IS_ADDRESS {
         wrote_bytes(at, room);
     }
 }

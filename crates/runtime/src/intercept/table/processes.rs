@@ -3,7 +3,7 @@
 use libc::{iovec, itimerspec, itimerval, rusage, siginfo_t, timespec};
 
 use super::*;
-use crate::sys::PAGE;
+use crate::arch::PAGE;
 
 /// The size of the structure that a `ptrace` request takes from its last argument.
 fn trace_input_size(request: usize) -> usize {

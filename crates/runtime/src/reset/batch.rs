@@ -7,9 +7,9 @@
 
 use asiago_abi::{Command, Reply, Status, Want};
 
-use super::records::{self, Verdict};
-use super::{begin, receive, send, tick};
-use crate::kept::{self, Mode};
+use crate::persistent::{Mode, PROCESS};
+use crate::serve::records::{self, Verdict};
+use crate::serve::{self, begin, receive, send, tick};
 use crate::{coverage, reset, run, sys};
 
 /// Runs may take this many times the work of a verification between two of them.
@@ -23,7 +23,7 @@ const RETIRED: usize = 0xa5;
 /// Has a child serve batches until one dies or meets an obstacle. The server itself stays pristine.
 pub fn supervise() -> Reply {
     loop {
-        if kept::header().obstacle != 0 {
+        if header!(obstacle).get() != 0 {
             return Reply::Obstacle;
         }
         // libc's `fork` would change its own data, which the snapshot was taken of.
@@ -31,9 +31,9 @@ pub fn supervise() -> Reply {
         if pid == 0 {
             work();
         }
-        let status = super::wait_for(pid);
+        let status = serve::wait_for(pid);
         coverage::clear_all();
-        if kept::header().obstacle == 0 {
+        if header!(obstacle).get() == 0 {
             return if libc::WIFEXITED(status) && libc::WEXITSTATUS(status) as usize == RETIRED {
                 Reply::Done
             } else {
@@ -44,18 +44,18 @@ pub fn supervise() -> Reply {
 }
 
 fn work() -> ! {
-    super::die_with_parent();
-    kept::get().identity.forks_runner = true;
+    serve::die_with_parent();
+    PROCESS.identity.forks_runner.set(true);
     crate::identity::forked();
     reset::arm();
-    kept::get().mode = Mode::Snapshot;
+    PROCESS.mode.set(Mode::Snapshot);
     let mut window = 1;
     loop {
         run_batch(&mut window);
-        if kept::get().spoilt {
+        if PROCESS.must_restart.get() {
             sys::exit(RETIRED);
         }
-        kept::header().usage[1] = sys::usage(libc::RUSAGE_SELF);
+        header!(usage).as_array_of_cells()[1].set(sys::usage(libc::RUSAGE_SELF));
         send(Reply::Done);
         if receive() != Command::Snapshot {
             sys::exit(RETIRED);
@@ -65,23 +65,22 @@ fn work() -> ! {
 
 /// `window` is how many inputs may go unverified. It doubles while nothing new is written.
 fn run_batch(window: &mut u32) {
-    let mut index = kept::header().committed;
+    let mut index = header!(committed).get();
     let mut unverified_work = 0;
-    while index < kept::header().count {
+    while index < header!(count).get() {
         run::input(begin(index));
         tick();
         reset::rewind();
-        let header = kept::header();
         let mut verdict = Verdict::of_run();
         unverified_work += verdict.work() + WORK_PER_RUN;
         index += 1;
-        let unverified = index - header.committed;
-        let last = index == header.count || records::must_pause() || kept::get().spoilt;
+        let unverified = index - header!(committed).get();
+        let last = index == header!(count).get() || records::must_pause() || PROCESS.must_restart.get();
         if !(last
             || verdict.matters()
             || unverified >= *window
-            || index <= header.careful_until
-            || header.want == Want::Comparisons as u32
+            || index <= header!(careful_until).get()
+            || header!(want).get() == Want::Comparisons as u32
             || unverified_work
                 > WORK_PER_VERIFICATION * (reset::memory::verification_work() + coverage::groups() as u64))
         {
@@ -91,21 +90,23 @@ fn run_batch(window: &mut u32) {
         let new_lines = reset::memory::verify(unverified, core::mem::take(&mut unverified_work));
         let new_groups = coverage::adopt_cold();
         // The wipe after a fault goes deep, and so can remove what an earlier input left to cause it.
-        let is_in_doubt =
-            unverified > 1 && header.ending == Status::Fault as u32 && header.pending_count != 0;
+        let is_in_doubt = unverified > 1
+            && header!(ending).get() == Status::Fault as u32
+            && header!(pending_count).get() != 0;
         if !new_lines && !new_groups && !is_in_doubt {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
         } else if unverified > 1 {
             coverage::clear_all();
-            (index, header.words, *window) =
-                (header.committed, header.committed_words, (unverified / 4).max(1));
+            index = header!(committed).get();
+            header!(words).set(header!(committed_words).get());
+            *window = (unverified / 4).max(1);
             continue;
         } else if new_groups {
             verdict = Verdict::of_run();
         }
         verdict.write();
         records::commit();
-        if last || kept::get().spoilt {
+        if last || PROCESS.must_restart.get() {
             return;
         }
     }

@@ -4,6 +4,7 @@
 //! touches few pages and is undone by lowering the top. A freed chunk waits in the quarantine, and only
 //! after that is it used again, for a block of the same size class.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use super::slab::Slab;
@@ -45,7 +46,7 @@ pub enum State {
     Freed,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Chunk {
     pub block: usize,
@@ -55,7 +56,7 @@ pub struct Chunk {
     /// The run that asked for it.
     pub epoch: u32,
     /// While freed, the next in its list. While live, the leak check's mark.
-    pub link: u32,
+    pub link: Cell<u32>,
     class: u8,
     /// The chunk starts `1 << left_shift` bytes before the block.
     left_shift: u8,
@@ -65,7 +66,17 @@ pub struct Chunk {
 
 impl Chunk {
     pub const fn new(block: usize, size: usize, family: Family) -> Self {
-        Self { block, size, site: 0, epoch: 0, link: 0, class: 0, left_shift: 0, family, state: State::Live }
+        Self {
+            block,
+            size,
+            site: 0,
+            epoch: 0,
+            link: Cell::new(0),
+            class: 0,
+            left_shift: 0,
+            family,
+            state: State::Live,
+        }
     }
 
     pub fn range(&self) -> Range<usize> {
@@ -118,8 +129,8 @@ pub struct Chunks {
     quarantine_bytes: usize,
     oldest: u32,
     newest: u32,
-    any_spare: bool,
-    spare: [u32; CLASSES],
+    any_free: bool,
+    free_lists: [u32; CLASSES],
 }
 
 impl Chunks {
@@ -131,8 +142,8 @@ impl Chunks {
             quarantine_bytes: 0,
             oldest: NONE,
             newest: NONE,
-            any_spare: false,
-            spare: [NONE; CLASSES],
+            any_free: false,
+            free_lists: [NONE; CLASSES],
         }
     }
 
@@ -151,12 +162,12 @@ impl Chunks {
             left_shift: left.ilog2() as u8,
             ..Chunk::new(block, size, family)
         };
-        if self.any_spare && self.spare[class % CLASSES] != NONE {
-            let index = self.spare[class] as usize;
-            let old = self.table[index];
+        if self.any_free && self.free_lists[class % CLASSES] != NONE {
+            let index = self.free_lists[class] as usize;
+            let old = &self.table[index];
             let block = old.block - (1 << old.left_shift) + left;
             if block.is_multiple_of(alignment) {
-                self.spare[class] = old.link;
+                self.free_lists[class] = old.link.get();
                 self.table[index] = chunk(block);
                 return Some(index);
             }
@@ -172,10 +183,10 @@ impl Chunks {
     pub fn free(&mut self, index: usize, expired: impl FnMut(&Chunk)) {
         let chunk = &mut self.table[index];
         chunk.state = State::Freed;
-        chunk.link = NONE;
+        chunk.link.set(NONE);
         self.quarantine_bytes += chunk.size.max(ALIGNMENT);
         match self.table.get_mut(self.newest as usize) {
-            Some(newest) => newest.link = index as u32,
+            Some(newest) => newest.link.set(index as u32),
             None => self.oldest = index as u32,
         }
         self.newest = index as u32;
@@ -191,20 +202,20 @@ impl Chunks {
             let chunk = &mut self.table[index as usize];
             expired(chunk);
             self.quarantine_bytes -= chunk.size.max(ALIGNMENT);
-            self.oldest = core::mem::replace(&mut chunk.link, self.spare[usize::from(chunk.class)]);
-            self.spare[usize::from(chunk.class)] = index;
+            self.oldest = chunk.link.replace(self.free_lists[usize::from(chunk.class)]);
+            self.free_lists[usize::from(chunk.class)] = index;
             if self.oldest == NONE {
                 self.newest = NONE;
             }
         }
-        self.any_spare = true;
+        self.any_free = true;
     }
 
     /// Leaves the freed chunks poisoned for good, so that later runs write only above the top.
     pub fn retire_freed(&mut self) {
         (self.quarantine_bytes, self.oldest, self.newest) = (0, NONE, NONE);
-        self.spare = [NONE; CLASSES];
-        self.any_spare = false;
+        self.free_lists = [NONE; CLASSES];
+        self.any_free = false;
     }
 }
 
@@ -216,7 +227,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::books::slab::room;
+    use crate::tables::slab::room;
 
     const QUARANTINE: usize = 20_000;
 
@@ -261,7 +272,7 @@ mod tests {
             let (mut live, mut waiting) = (Vec::new(), VecDeque::<Range<usize>>::new());
             for (size, alignment_shift, victim) in steps {
                 let index = heap.allocate(size, 1 << alignment_shift, Family::NEW).unwrap();
-                let new = heap.table[index];
+                let new = heap.table[index].clone();
                 prop_assert!(new.block.is_multiple_of(1 << alignment_shift) && new.range().end <= heap.top);
                 for other in live.iter().map(|&other: &usize| heap.table[other].range()).chain(waiting.clone()) {
                     let gap = redzone(size).max(redzone(other.len()));

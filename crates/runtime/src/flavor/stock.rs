@@ -6,11 +6,12 @@ use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use asiago_abi::{MEMORY_LIMIT_VARIABLE, Sanitizer, Status, Suspect, mix};
 
-use crate::kept::{self, Mode};
+use crate::arch::stubs::Decision;
+use crate::persistent::{Mode, PROCESS};
 use crate::report::{self, Stack};
-use crate::run;
 use crate::start::{self, Strings};
 use crate::sys::{self, bytes_of};
+use crate::{arch, run, vptr};
 
 /// The hashes of the blocks that this run allocated, less those that it freed. LSan's check takes
 /// milliseconds, so it is skipped when they are the same blocks.
@@ -39,7 +40,7 @@ pub fn limit_allocations(environment: Strings) {
     }
 }
 
-pub fn watch_allocations(limit: usize) {
+fn watch_allocations(limit: usize) {
     extern "C" fn allocated(block: usize, size: usize) {
         if size > LARGEST.load(Ordering::Relaxed) {
             out_of_memory(size);
@@ -60,7 +61,7 @@ pub fn watch_allocations(limit: usize) {
 #[cold]
 fn out_of_memory(size: usize) -> ! {
     let print_stack = optional!(__sanitizer_print_stack_trace: extern "C" fn());
-    if let (Mode::Alone, Some(printf), Some(print_stack)) = (kept::get().mode, printf(), print_stack) {
+    if let (Mode::Standalone, Some(printf), Some(print_stack)) = (PROCESS.mode.get(), printf(), print_stack) {
         let headline =
             c"==%d==ERROR: AddressSanitizer: requested allocation size 0x%zx exceeds the memory limit\n";
         // SAFETY: the arguments are those that each format names.
@@ -75,8 +76,8 @@ fn out_of_memory(size: usize) -> ! {
 }
 
 /// With no engine, reports an error in a function as the sanitizer would, and ends the process.
-pub fn report_alone(kind: &CStr, message: &CStr, function: usize) {
-    if let (Mode::Alone, Some(printf)) = (kept::get().mode, printf()) {
+pub fn report_standalone(kind: &CStr, message: &CStr, function: usize) {
+    if let (Mode::Standalone, Some(printf)) = (PROCESS.mode.get(), printf()) {
         let format =
             c"==%d==ERROR: AddressSanitizer: %s: %s\n    #0 0x%zx\n\nSUMMARY: AddressSanitizer: %s\n";
         let (id, kind) = (sys::call(libc::SYS_getpid, []) as i32, kind.as_ptr());
@@ -103,52 +104,66 @@ fn new_stack() -> Option<Range<usize>> {
 /// For a handler that was written to run on the thread's own stack. The sanitizer's signal stack is small.
 pub fn enlarge_signal_stack() {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
-    if !IS_DONE.swap(true, Ordering::Relaxed)
-        && let Some(room) = new_stack()
-    {
-        let stack = libc::stack_t { ss_sp: room.start as _, ss_flags: 0, ss_size: room.len() };
-        sys::call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]);
+    if !IS_DONE.swap(true, Ordering::Relaxed) {
+        new_stack().into_iter().for_each(sys::set_signal_stack);
     }
 }
 
-/// The program's signal stack may be too small for a report. An unwinder finds its way back to that stack.
+/// The program's signal stack may be too small for a report.
 pub fn on_large_stack(mut work: &mut dyn FnMut()) {
     extern "C" fn call(work: &mut &mut dyn FnMut()) {
         work();
     }
-    #[unsafe(naked)]
-    unsafe extern "C" fn switch(work: &mut &mut dyn FnMut(), top: usize) {
-        core::arch::naked_asm!(
-            ".cfi_startproc",
-            "push rbp",
-            ".cfi_def_cfa_offset 16",
-            ".cfi_offset rbp, -16",
-            "mov rbp, rsp",
-            ".cfi_def_cfa_register rbp",
-            "mov rsp, rsi",
-            "call {}",
-            "leave",
-            "ret",
-            ".cfi_endproc",
-            sym call,
-        )
-    }
     match new_stack() {
         // SAFETY: nothing else uses the stack.
-        Some(stack) => unsafe { switch(&mut work, stack.end) },
+        Some(stack) => unsafe { arch::call_on_stack(&mut work, stack.end, call) },
         None => work(),
     }
 }
 
-pub fn begin_run() {
-    UNFREED.store(0, Ordering::Relaxed);
+/// MSan alone waits for the first constructor.
+pub fn start_sanitizer() {
+    optional!(__msan_init: extern "C" fn()).inspect(|start| start());
 }
 
-pub fn check_leaks(exiting: bool) {
+pub fn begin_serving() {
+    watch_allocations(header!(memory_limit).get() as usize);
+}
+
+/// The sanitizer applies its own options when it is asked to confirm.
+pub fn odr_level() -> usize {
+    2
+}
+
+pub fn copy_input(input: &[u8]) -> usize {
+    UNFREED.store(0, Ordering::Relaxed);
+    // SAFETY: the sanitizer's `malloc` ends the process when it fails.
+    unsafe {
+        let block = core::hint::black_box(libc::malloc(input.len()));
+        libc::memcpy(block, input.as_ptr().cast(), input.len());
+        sys::mark_initialized(block as usize, input.len());
+        block as usize
+    }
+}
+
+pub fn release_input(copy: usize) {
+    // SAFETY: `copy_input` allocated it.
+    unsafe { libc::free(copy as *mut libc::c_void) }
+}
+
+// It goes on to clang's handler, which takes its caller for the place of the bug.
+stub!(cache_miss, |arguments| {
+    let [check, object, hash, ..] = *arguments;
+    let is_wrong = vptr::is_wrong(&*(check as *const vptr::Check), object, hash);
+    Decision(if is_wrong { weak_address!("__ubsan_handle_dynamic_type_cache_miss") } else { 0 }, 0)
+});
+strong_alias!("__asiago_dynamic_type_cache_miss" => cache_miss);
+
+pub fn check_leaks(frame: Option<usize>) {
     let check = optional!(__lsan_do_recoverable_leak_check: unsafe extern "C" fn() -> i32);
-    if let Some(check) = check.filter(|_| exiting || UNFREED.load(Ordering::Relaxed) != 0) {
+    if let Some(check) = check.filter(|_| frame.is_some() || UNFREED.load(Ordering::Relaxed) != 0) {
         // SAFETY: it may be called at any time. It would report the same leak after every later input.
-        kept::get().spoilt |= unsafe { check() } != 0;
+        PROCESS.must_restart.update(|it| it | (unsafe { check() } != 0));
     }
 }
 
@@ -169,7 +184,7 @@ extern "C" fn __sanitizer_on_print(text: *const c_char) {
     let mut words = unsafe { bytes_of(text) }.split(|&byte| byte == b' ').skip(1);
     // A sanitizer may print other lines before our state is mapped.
     if !matches!(words.next(), Some([b'T', b'y', b'p', b'e', b'S', ..]))
-        || matches!(kept::get().mode, Mode::Alone | Mode::Idle)
+        || matches!(PROCESS.mode.get(), Mode::Standalone | Mode::Idle)
     {
         return;
     }
@@ -193,7 +208,7 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
         // SAFETY: the format takes one C string.
         unsafe { printf(c"%s\n".as_ptr(), summary) };
     }
-    if matches!(kept::get().mode, Mode::Alone | Mode::Idle) {
+    if matches!(PROCESS.mode.get(), Mode::Standalone | Mode::Idle) {
         return;
     }
     let mut words = line.split(|&byte| byte == b' ').skip(1);
@@ -214,4 +229,31 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
     if fatal {
         run::abandon(Status::Fault);
     }
+}
+
+// The heap, the interceptors and the faults are the sanitizer's, and there is no reset.
+pub struct State;
+pub fn init(_: Strings) {}
+pub fn each_real_slot(_: impl FnMut(&crate::export::Real)) {}
+pub fn next_epoch() {}
+pub fn end_run() {}
+pub fn freeze() {}
+pub fn take_snapshot() {}
+pub fn prefault() {}
+pub fn before_child_exits() {}
+pub fn after_child() {}
+pub fn note_action(_: i32, _: &mut crate::signals::Action) {}
+pub fn note_mask() {}
+pub fn note_rseq(_: usize, _: usize) {}
+
+pub fn heap_end(_: usize) -> Option<usize> {
+    None
+}
+
+pub fn is_exhausted() -> bool {
+    false
+}
+
+pub fn supervise() -> asiago_abi::Reply {
+    unreachable!()
 }

@@ -159,7 +159,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::books::slab::room;
+    use crate::tables::slab::room;
 
     fn labels(memory: &mut [u64]) -> Labels {
         // SAFETY: all zeros is valid, and each test keeps the memory and leaves it alone.

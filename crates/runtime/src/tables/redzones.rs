@@ -29,7 +29,7 @@ pub struct Redzones {
     tree: RBTree<ByStart>,
     pub nodes: Slab<Node>,
     /// The first node that is in no tree; its `start` is the address of the next, or 0.
-    spare: usize,
+    free_list: usize,
     /// The valid ranges that searches found last. Accesses come in streaks, often between a few objects.
     gaps: [Range<usize>; 4],
     next_gap: usize,
@@ -37,7 +37,7 @@ pub struct Redzones {
 
 impl Redzones {
     pub const fn new(nodes: Slab<Node>) -> Self {
-        Self { tree: RBTree::new(ByStart::NEW), nodes, spare: 0, gaps: [const { 0..0 }; 4], next_gap: 0 }
+        Self { tree: RBTree::new(ByStart::NEW), nodes, free_list: 0, gaps: [const { 0..0 }; 4], next_gap: 0 }
     }
 
     /// The first address of `range` that lies in a redzone, and that redzone's tag.
@@ -98,8 +98,8 @@ impl Redzones {
                 return node.start.set(range.end);
             }
             if let Some(node) = cursor.remove() {
-                node.start.set(self.spare);
-                self.spare = UnsafeRef::into_raw(node) as usize;
+                node.start.set(self.free_list);
+                self.free_list = UnsafeRef::into_raw(node) as usize;
             }
         }
     }
@@ -111,13 +111,13 @@ impl Redzones {
             end: range.end.into(),
             tag: tag.into(),
         };
-        let mut node = self.spare as *mut Node;
+        let mut node = self.free_list as *mut Node;
         if node.is_null() {
             let index = self.nodes.push(new).expect("the nodes' room outlasts any memory limit");
             node = (self.nodes.span().start as *mut Node).wrapping_add(index);
         } else {
-            // SAFETY: a spare node is part of the slab and of no tree.
-            self.spare = unsafe { node.replace(new) }.start.get();
+            // SAFETY: a free node is part of the slab and of no tree.
+            self.free_list = unsafe { node.replace(new) }.start.get();
         }
         // SAFETY: the slab never moves a node, and outlives the tree.
         self.tree.insert(unsafe { UnsafeRef::from_raw(node) });
@@ -130,7 +130,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::books::slab::room;
+    use crate::tables::slab::room;
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), ..Default::default() })]

@@ -4,8 +4,9 @@ use core::ffi::CStr;
 
 use asiago_abi::INPUTS_VARIABLE;
 
+use crate::persistent::PROCESS;
 use crate::start::{self, Strings};
-use crate::{kept, layout, run, sys, target};
+use crate::{flavor, layout, run, sys, target};
 
 /// The size of the count, and of each length.
 const NUMBER: usize = size_of::<u64>();
@@ -36,18 +37,17 @@ pub fn open_sequence(environment: Strings) {
     if start < 0 || len < NUMBER {
         sys::die("cannot map the file that ASIAGO_INPUTS names, or it lacks its count");
     }
-    kept::get().sequence = Sequence { start: start as usize, len, is_writable: writable.is_some() };
+    PROCESS.sequence.set(Sequence { start: start as usize, len, is_writable: writable.is_some() });
     // SAFETY: the name is a C string.
     unsafe { libc::unsetenv(INPUTS_VARIABLE.as_ptr()) };
 }
 
 pub fn run_inputs() {
-    #[cfg(own)]
-    crate::heap::next_epoch();
+    flavor::next_epoch();
     if target::harness().is_none() {
         run::input(&[]);
     }
-    match kept::get().sequence {
+    match PROCESS.sequence.get() {
         Sequence { start: 0, .. } => run_files(),
         sequence => run_sequence(sequence),
     }
@@ -75,9 +75,9 @@ fn run_sequence(Sequence { start, len, is_writable }: Sequence) {
 
 /// A harness runs the files among its arguments.
 fn run_files() {
-    for index in 1..kept::get().arguments.count as usize {
+    for index in 1..PROCESS.arguments.get().count as usize {
         // SAFETY: `main` gets this many C strings.
-        let path = unsafe { CStr::from_ptr(*kept::get().arguments.values.add(index)) };
+        let path = unsafe { CStr::from_ptr(*PROCESS.arguments.get().values.add(index)) };
         if !path.to_bytes().starts_with(b"-") {
             let Some(fd) = sys::open(path, libc::O_RDONLY) else { sys::die("cannot open an input file") };
             // SAFETY: the area is mapped, and the leak check, which uses it too, comes after all runs.

@@ -1,9 +1,8 @@
-//! C's variable arguments on x86-64, which stable Rust cannot receive by itself.
-
-use super::{Address, load};
+//! C's variable arguments, which stable Rust cannot receive by itself.
 
 const INTEGER_REGISTERS_END: u32 = 6 * 8;
-const FLOAT_REGISTERS_END: u32 = INTEGER_REGISTERS_END + 8 * 16;
+/// The size of what `va_start` saves of the registers.
+pub const FLOAT_REGISTERS_END: u32 = INTEGER_REGISTERS_END + 8 * 16;
 
 /// What a `va_list` points to. A copy reads the same arguments again, as after `va_copy`.
 #[derive(Clone, Copy)]
@@ -11,20 +10,22 @@ const FLOAT_REGISTERS_END: u32 = INTEGER_REGISTERS_END + 8 * 16;
 pub struct Arguments {
     next_integer: u32,
     next_float: u32,
-    stack: Address,
-    registers: Address,
+    pub stack: usize,
+    pub registers: usize,
 }
 
 impl Arguments {
     /// Takes an integer or a pointer.
     pub unsafe fn word(&mut self) -> usize {
-        if self.next_integer < INTEGER_REGISTERS_END {
+        let at = if self.next_integer < INTEGER_REGISTERS_END {
             self.next_integer += 8;
-            load(self.registers + self.next_integer as usize - 8)
+            self.registers + self.next_integer as usize - 8
         } else {
             self.stack += 8;
-            load(self.stack - 8)
-        }
+            self.stack - 8
+        };
+        // SAFETY: the caller passed another argument.
+        unsafe { (at as *const usize).read_unaligned() }
     }
 
     pub fn skip_double(&mut self) {
@@ -49,12 +50,7 @@ macro_rules! variadic {
             concat!(".weak ", stringify!($name)),
             concat!(".type ", stringify!($name), ",@function"),
             concat!(stringify!($name), ":"),
-            ".cfi_startproc",
-            "push rbp",
-            ".cfi_def_cfa_offset 16",
-            ".cfi_offset rbp, -16",
-            "mov rbp, rsp",
-            ".cfi_def_cfa_register rbp",
+            open_frame!(),
             // The saved registers, and at 176 the `Arguments`.
             "sub rsp, 208",
             "mov [rsp + 8], rsi",

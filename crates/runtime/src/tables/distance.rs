@@ -26,8 +26,8 @@ impl Margin {
         let limit = 1 << (bits - 1);
         let within_type = |result: i128| Self::new(result + limit, limit - 1 - result);
         let shifted_within = |room: i128| {
-            let spare = if left > 0 { room - used_bits } else { bits - 1 };
-            Self::new(left.min(right), spare - right)
+            let longest = if left > 0 { room - used_bits } else { bits - 1 };
+            Self::new(left.min(right), longest - right)
         };
         match operation {
             Operation::Add => within_type(left + right),

@@ -1,0 +1,96 @@
+//! The heap from one run to the next: where set-up ends, and how a reset undoes the rest.
+
+use core::ops::Range;
+
+use super::{HEADROOM, HEAP, grow};
+use crate::arch::PAGE;
+use crate::persistent::PROCESS;
+use crate::{flavor, layout, lock, metadata, sys};
+
+/// What a reset leaves mapped above the snapshot's top.
+const KEEP: usize = 64 << 20;
+/// Stock ASan keeps size classes apart, so a block that is alone in its class has a wide redzone. The
+/// first chunks of each run get extra room to match.
+const SPACED_CHUNKS: usize = 48;
+
+/// Blocks from now on are a new run's.
+pub fn next_epoch() {
+    let _guard = lock::HEAP.hold();
+    let heap = &*HEAP;
+    heap.epoch.set(heap.epoch.get().wrapping_add(1));
+    heap.unfreed.set(0);
+}
+
+/// Ends set-up: all that is allocated so far is there at the start of every run.
+pub fn freeze() {
+    // SAFETY: there is one thread, and it is in no other function of the heap.
+    let heap = unsafe { HEAP.get_mut() };
+    heap.small.retire_freed();
+    heap.small.table.iter_mut().chain(heap.large.table.iter_mut()).for_each(|chunk| chunk.epoch = 0);
+    heap.large.freeze();
+    heap.small.top = heap.small.top.next_multiple_of(PAGE);
+    (heap.floor, heap.floor_chunks) = (heap.small.top, heap.small.table.len());
+    heap.epoch.set(1);
+    heap.unfreed.set(0);
+    heap.spaced_until = heap.floor_chunks + SPACED_CHUNKS;
+    // A child of the fork server would have to grow the heap for each input anew.
+    if heap.floor + 4 * HEADROOM > PROCESS.flavor.heap.mapped.get() {
+        grow(heap.floor + 2 * HEADROOM);
+    }
+    // A snapshot holds the whole tree, and so its one redzone for the heap that is mapped now.
+    heap.ceiling = PROCESS.flavor.heap.mapped.get() + if flavor::IS_TREE { 0 } else { KEEP };
+}
+
+/// How many bytes of chunks this run has added.
+pub fn grown() -> usize {
+    HEAP.small.top - HEAP.floor
+}
+
+/// Expects the next child of the fork server to use as much heap as both of the last two did.
+pub fn expect(grown: usize) {
+    let extent = &PROCESS.flavor.heap;
+    extent.expected.set(grown.min(extent.last_grown.replace(grown)).min(KEEP));
+    let top = HEAP.floor + extent.expected.get();
+    // A snapshot may be taken up again after a few forks, and cannot go beyond its ceiling.
+    if top + HEADROOM > extent.mapped.get() && top + KEEP / 2 < HEAP.ceiling {
+        grow(top);
+    }
+}
+
+/// Faults in, with one call each, the heap that this child is expected to use and its metadata.
+pub fn prefault() {
+    let (floor, extent) = (HEAP.floor, &PROCESS.flavor.heap);
+    let expected = floor..(floor + extent.expected.get()).min(extent.mapped.get());
+    metadata::storage(expected.clone()).into_iter().chain([expected]).for_each(sys::populate);
+}
+
+/// The small blocks of set-up, and the tables that describe all of its blocks.
+pub fn frozen() -> (Range<usize>, [Range<usize>; 2]) {
+    let heap = &*HEAP;
+    (layout::HEAP.start..heap.small.top, [heap.small.table.span(), heap.large.table.span()])
+}
+
+/// Undoes what this run did above the floor. The snapshot then puts back the tables.
+#[inline(always)]
+pub fn rewind() {
+    let heap = &*HEAP;
+    if PROCESS.flavor.heap.mapped.get() > heap.ceiling {
+        shrink(heap.ceiling);
+    }
+    metadata::rewind_heap(heap.floor..heap.small.top.min(heap.ceiling));
+    heap.large.rewind();
+}
+
+#[cold]
+fn shrink(end: usize) {
+    let extent = &PROCESS.flavor.heap;
+    sys::remap(end..extent.mapped.get(), libc::PROT_NONE);
+    metadata::rewind(end..extent.mapped.get());
+    extent.mapped.set(end);
+    extent.used.set(extent.used.get().min(end));
+}
+
+/// Whether so much of the address space is gone that the process should make way for a fresh one.
+pub fn is_exhausted() -> bool {
+    HEAP.large.is_exhausted() || HEAP.small.top - layout::HEAP.start > 4 << 30
+}

@@ -1,0 +1,78 @@
+//! The state that outlasts a reset. It starts as zeros.
+
+use core::cell::Cell;
+
+use crate::layout;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Mode {
+    /// Not started by the engine: suspects are printed.
+    Standalone = 0,
+    /// Started by the engine, and not running an input.
+    Idle,
+    Loop,
+    Fork,
+    Snapshot,
+    /// A child that the program forked.
+    ProgramChild,
+}
+
+#[repr(C)]
+pub struct Persistent {
+    pub mode: Cell<Mode>,
+    pub is_server: Cell<bool>,
+    /// How many suspects were printed, and the sites of the latest.
+    pub printed: Cell<usize>,
+    pub printed_sites: [Cell<u64>; 64],
+    /// Whether an input is running.
+    pub running: Cell<bool>,
+    /// The process is not to run another input.
+    pub must_restart: Cell<bool>,
+    pub detect_leaks: Cell<bool>,
+    /// The control block of the thread that is reporting a fault, or 0.
+    pub reporting_fault: core::sync::atomic::AtomicUsize,
+    /// Work that the coverage counters do not show.
+    pub work: Cell<u64>,
+    /// Where `run::leave` goes back to.
+    pub resume: Cell<usize>,
+    /// The part of the process's first stack that runs may use, and the limit that it was made for.
+    pub stack_bottom: Cell<usize>,
+    pub stack_end: Cell<usize>,
+    pub stack_limit: Cell<usize>,
+    /// Where the stack of a run starts: below the frames of a `main` that is paused.
+    pub stack_top: Cell<usize>,
+    pub deferred: crate::deferred::State,
+    pub only_ascii: Cell<bool>,
+    /// The lowest frame of a run that did not return, or 0.
+    pub abandoned_at: Cell<usize>,
+    pub arguments: Cell<crate::target::Arguments>,
+    pub sequence: Cell<crate::standalone::Sequence>,
+    pub identity: crate::identity::State,
+    pub coverage: crate::coverage::State,
+    pub flavor: crate::flavor::State,
+}
+
+impl Persistent {
+    #[inline(always)]
+    pub fn stack(&self) -> core::ops::Range<usize> {
+        self.stack_bottom.get()..self.stack_end.get()
+    }
+}
+
+const _: () = assert!(size_of::<Persistent>() <= layout::PERSISTENT.end - layout::PERSISTENT.start);
+
+/// The one [`Persistent`], which lies at a fixed address.
+pub static PROCESS: Process = Process(());
+
+pub struct Process(());
+
+impl core::ops::Deref for Process {
+    type Target = Persistent;
+
+    #[inline(always)]
+    fn deref(&self) -> &Persistent {
+        // SAFETY: mapped before anything else runs, and all zeros is a valid value.
+        unsafe { &*(layout::PERSISTENT.start as *const Persistent) }
+    }
+}
