@@ -69,7 +69,7 @@ fn check_sarif(space: &Workspace) {
     assert_eq!(results[0]["ruleId"], "heap-buffer-overflow");
     assert_eq!(place["region"]["startLine"], line_of(RECORDS, "BUG first"));
     assert!(text(&place["artifactLocation"]["uri"]).starts_with("%3Cimg%20src"), "{place}");
-    assert_eq!(results[1]["suppressions"][0]["status"], "accepted");
+    assert!(!sarif.contains("signed-integer-overflow"), "an accepted finding raises no alert");
 }
 
 fn check_lcov(space: &Workspace) {
