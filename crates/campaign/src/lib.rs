@@ -33,7 +33,7 @@ mod survey;
 mod worker;
 
 pub use asiago_engine::Part;
-pub use commands::bundle::{Peer, fill_bundle, run_alone, serve_afl};
+pub use commands::bundle::{Filled, Peer, count_tokens, fill_bundle, run_alone, serve_afl};
 pub use commands::examine::Examiner;
 pub use commands::fuzz::{fuzz, fuzz_with_plugins};
 pub use commands::merge::{LeftOut, MergeSettings, Merged, merge};

@@ -1,9 +1,7 @@
 //! A program with its variants in a plain folder, for a machine that cannot derive them.
-//!
-//! The files lie beside the bundle's executable, where a harness looks for its data. Their names end in
-//! `.asiago`, so a runner that looks for fuzz targets passes over them.
 
-use std::fs;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -11,9 +9,10 @@ use anyhow::{Context, Result, bail};
 use asiago_program::Sanitizer;
 use object::{Object, ObjectSection};
 
-use crate::bundle_files::{Bundle, part};
+use crate::bundle_files::{Bundle, present};
+use crate::graft::graft;
 use crate::request::{Product, Progress};
-use crate::{Captured, Variant};
+use crate::{Captured, Entry, Variant};
 
 /// The libraries of glibc and GCC, which every machine has, and which must fit its dynamic linker.
 const SYSTEM_LIBRARIES: &str = "linux-vdso ld-linux-x86-64 libc libm libmvec libdl librt libpthread libutil
@@ -22,7 +21,7 @@ const SYSTEM_LIBRARIES: &str = "linux-vdso ld-linux-x86-64 libc libm libmvec lib
 impl Bundle {
     /// The program, whose variants are those in the bundle.
     pub fn open(&self) -> Result<Captured> {
-        let mut program = Captured::open(&self.present("program")?)?;
+        let mut program = Captured::open(&present(self.path("program"))?)?;
         (program.name, program.bundle) = (self.name.clone(), Some(self.clone()));
         Ok(program)
     }
@@ -39,20 +38,37 @@ impl Bundle {
             variants.iter().map(|variant| Product::Executable(variant.canonical())).collect();
         products.extend(guides.map(|guides| Product::Description(guides.to_vec())));
         let files = program.obtain(&products, progress)?;
-        fs::create_dir_all(&self.folder).with_context(|| cannot_write(&self.folder))?;
-        // One of an earlier build would have other ids. It is the only variant that is used if it is there.
-        let _ = fs::remove_file(self.path(&Variant::Taint.to_string()));
+        // Those of an earlier build would have other ids, and the taint variant is used if it is there.
+        let _ = fs::remove_dir_all(self.variants());
+        fs::create_dir_all(self.variants()).with_context(|| cannot_write(&self.variants()))?;
         let _ = fs::remove_dir_all(self.libraries());
         for (product, file) in products.iter().zip(&files) {
             let is_variant = matches!(product, Product::Executable(_));
             let libraries = if is_variant { needed_libraries(file)? } else { Vec::new() };
-            copy(file, &self.path(&part(product)), &libraries)?;
+            copy(file, &self.place(product), &libraries)?;
             for library in &libraries {
                 fs::create_dir_all(self.libraries()).with_context(|| cannot_write(&self.libraries()))?;
                 copy(library.as_ref(), &self.libraries().join(base_name(library)), &libraries)?;
             }
         }
-        copy(program.path(), &self.path("program"), &[])
+        let own = self.path("program");
+        copy(program.path(), &own, &[])?;
+        if program.entry() == Entry::Harness {
+            fs::set_permissions(&own, Permissions::from_mode(0o644)).with_context(|| cannot_write(&own))?;
+        }
+        Ok(())
+    }
+
+    /// Adds one of the bundle's variants to its executable, as the code that a disassembler finds there.
+    pub fn show_variant(&self, variant: Variant, executable: &File) -> Result<()> {
+        let path = self.find(&Product::Executable(variant.canonical()))?;
+        let code = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let stubs: &[_] = match variant {
+            Variant::Stock { address: true, .. } => &[b"__msan_"],
+            Variant::StockMemory => &[b"__asan_"],
+            _ => &[b"__asan_", b"__msan_"],
+        };
+        Ok(graft(executable, code, stubs)?)
     }
 }
 

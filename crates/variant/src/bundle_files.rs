@@ -1,4 +1,8 @@
 //! Where the files of a bundle are.
+//!
+//! A runner must take none of its files for a fuzz target. ClusterFuzz searches folders and goes by the name, so
+//! each ends in `.asiago`. OSS-Fuzz's check of a build takes any executable at the top that names a harness, so the
+//! variants have a folder. The program stays at the top, where a harness looks for its data, but cannot be run.
 
 use std::path::PathBuf;
 
@@ -20,13 +24,18 @@ impl Bundle {
     }
 
     pub(crate) fn find(&self, product: &Product) -> Result<PathBuf> {
-        self.present(&part(product))
+        present(self.place(product))
     }
 
-    pub(crate) fn present(&self, part: &str) -> Result<PathBuf> {
-        let path = self.path(part);
-        ensure!(path.is_file(), "{} is missing; copy the bundle's whole folder", path.display());
-        Ok(path)
+    pub(crate) fn variants(&self) -> PathBuf {
+        self.path("variants")
+    }
+
+    pub(crate) fn place(&self, product: &Product) -> PathBuf {
+        self.variants().join(match product {
+            Product::Executable(variant) => format!("{variant}.asiago"),
+            Product::Description(_) => "graph.asiago".into(),
+        })
     }
 
     pub(crate) fn path(&self, part: &str) -> PathBuf {
@@ -34,9 +43,7 @@ impl Bundle {
     }
 }
 
-pub(crate) fn part(product: &Product) -> String {
-    match product {
-        Product::Executable(variant) => variant.to_string(),
-        Product::Description(_) => "graph".into(),
-    }
+pub(crate) fn present(path: PathBuf) -> Result<PathBuf> {
+    ensure!(path.is_file(), "{} is missing; copy the bundle's whole folder", path.display());
+    Ok(path)
 }

@@ -105,6 +105,24 @@ impl Captured {
         Ok(Self { name: self.name.clone(), cache: self.cache.clone(), ..Self::open(&self.invoked_as)? })
     }
 
+    /// Whether the `-fsanitize=` flags of any unit ask for it, or for one of its checks.
+    pub fn asks_for(&self, sanitizer: Sanitizer) -> bool {
+        self.capture.units.iter().any(|unit| unit.about.asks_for(sanitizer))
+    }
+
+    /// With only those of UBSan's checks that each unit's flags ask for, if the build asks for any.
+    pub fn with_checks_as_built(self) -> Self {
+        if !self.asks_for(Sanitizer::Undefined) {
+            return self;
+        }
+        let mut capture = Capture::clone(&self.capture);
+        for unit in &mut capture.units {
+            unit.about.dropped_checks = unit.about.checks_not_asked_for();
+        }
+        let dropped: Vec<_> = capture.units.iter().map(|unit| &unit.about.dropped_checks).collect();
+        Self { id: Digest::of(&(self.id, dropped)), capture: Arc::new(capture), ..self }
+    }
+
     /// Keeps what is derived in another cache than the user's.
     pub fn with_cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache), ..self }

@@ -11,6 +11,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod asked;
 mod bundle;
 mod bundle_files;
 pub mod cache;
@@ -18,6 +19,7 @@ mod captured;
 mod digest;
 mod entry;
 mod facts;
+mod graft;
 mod image;
 pub mod libraries;
 mod named_paths;

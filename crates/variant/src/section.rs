@@ -59,6 +59,10 @@ pub struct Unit {
     pub tests_memory_sanitizer: bool,
     /// Those that its flags ask for, and that no variant has.
     pub missing_sanitizers: Vec<String>,
+    /// What its `-fsanitize=` flags name, and no later flag takes back.
+    pub sanitizers: Vec<String>,
+    /// UBSan's checks that its variants are to lack. A file that `asiago-cc` made lists none.
+    pub dropped_checks: Vec<String>,
 }
 
 /// The optimization that the user asked for, which decides what accesses are left for a sanitizer to check.

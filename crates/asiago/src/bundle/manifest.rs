@@ -1,7 +1,7 @@
 //! A bundle's executable is a copy of `asiago` with a manifest at its end: JSON, its length, and a mark.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
@@ -38,16 +38,20 @@ impl Manifest {
         serde_json::from_slice(&json).ok()
     }
 
-    pub fn write_executable(&self, path: &Path) -> Result<()> {
+    /// `extend` may add to the copy of `asiago`, before the manifest ends it.
+    pub fn write_executable(&self, path: &Path, extend: impl FnOnce(&File) -> Result<()>) -> Result<()> {
         let json = serde_json::to_vec(self)?;
         let len = u16::try_from(json.len()).context("the program's arguments are longer than 64 KB")?;
         let staged = path.with_added_extension("part.asiago");
         let write = || {
-            let mut file = File::create(&staged)?;
+            let mut file =
+                File::options().read(true).write(true).create(true).truncate(true).open(&staged)?;
             io::copy(&mut File::open(OWN_FILE)?, &mut file)?;
+            extend(&file)?;
+            file.seek(SeekFrom::End(0))?;
             file.write_all(&[&json[..], &len.to_le_bytes(), MARK].concat())?;
             file.set_permissions(Permissions::from_mode(0o755))?;
-            fs::rename(&staged, path)
+            anyhow::Ok(fs::rename(&staged, path)?)
         };
         write().with_context(|| format!("cannot write {}", path.display()))
     }

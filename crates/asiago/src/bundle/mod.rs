@@ -7,9 +7,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use asiago_campaign::{Event, Peer, RunSettings, Wanted, fill_bundle, open_program};
+use asiago_campaign::{Event, Filled, Peer, RunSettings, Wanted, fill_bundle, open_program};
 use asiago_exec::Sandbox;
-use asiago_variant::{Bundle, is_source};
+use asiago_store::Sanitizer;
+use asiago_variant::{Bundle, Captured, is_source};
 use clap::Args;
 
 use self::manifest::Manifest;
@@ -34,7 +35,8 @@ pub struct BundleArgs {
     /// Write only what afl-fuzz needs to run the program on asiago's runtime
     #[arg(long)]
     afl: bool,
-    /// Any of address, leak, undefined, memory and type [default: the first three; with --afl, the first two]
+    /// Any of address, leak, undefined, memory and type [default: those of the build's -fsanitize=, or else the
+    /// first three; with --afl, the first two]
     #[arg(long, value_name = "LIST", value_parser = parse_sanitizers)]
     sanitizers: Option<Wanted>,
     /// The program's arguments; @@ is the input file
@@ -55,31 +57,45 @@ pub fn write(args: BundleArgs) -> Result<Exit> {
     let executable = out.join(name);
     ensure!(!executable.is_dir(), "{} is a folder; choose another with --out", executable.display());
 
-    let default = parse_sanitizers(if args.afl { AFL_SANITIZERS } else { DEFAULT_SANITIZERS });
-    let run = RunSettings {
-        args: args.args.iter().map(Into::into).collect(),
-        sanitizers: args.sanitizers.or(default.ok()).expect("the defaults are valid"),
-        metadata: None,
-        reset: None,
-        timeout: DEFAULT_TIMEOUT,
-        memory_limit: DEFAULT_MEMORY_LIMIT,
-        sandbox: no_sandbox(),
-    };
-    let sanitizers = {
+    let bundle = Bundle { folder: out.clone(), name: name.into() };
+    let Filled { sanitizers, stock } = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        let program = open_program(&args.program, &mut events)?;
+        let program = open_program(&args.program, &mut events)?.with_checks_as_built();
+        let run = RunSettings {
+            args: args.args.iter().map(Into::into).collect(),
+            sanitizers: args.sanitizers.unwrap_or_else(|| default_sanitizers(&program, args.afl)),
+            metadata: None,
+            reset: None,
+            timeout: DEFAULT_TIMEOUT,
+            memory_limit: DEFAULT_MEMORY_LIMIT,
+            sandbox: no_sandbox(),
+        };
         let peer = if args.afl { Peer::Afl } else { Peer::LibFuzzer };
-        fill_bundle(&program, &run, &Bundle { folder: out.clone(), name: name.into() }, peer, &mut events)?
+        fill_bundle(&program, &run, &bundle, peer, &mut events)?
     };
     copy_companions(first, name, out)?;
+    let names = if sanitizers.is_empty() { "none".into() } else { sanitizers.join(",") };
     Manifest { name: name.into(), sanitizers, args: args.args, only_for_afl: args.afl }
-        .write_executable(&executable)?;
+        .write_executable(&executable, |file| {
+            stock.map_or(Ok(()), |stock| bundle.show_variant(stock, file))
+        })?;
+    tell(&format!("sanitizers: {names}"));
     tell(&match args.afl {
         true => format!("wrote a bundle; run it with: afl-fuzz -i SEEDS -o OUT -- {}", quoted(&executable)),
         false => format!("wrote a bundle; {} takes libFuzzer's flags", quoted(&executable)),
     });
     Ok(Exit::Success)
+}
+
+/// A bundle that stands in for a libFuzzer program must fail where that would, and nowhere else.
+fn default_sanitizers(program: &Captured, for_afl: bool) -> Wanted {
+    let as_built: Vec<_> = Sanitizer::all().filter(|&sanitizer| program.asks_for(sanitizer)).collect();
+    if for_afl || as_built.is_empty() {
+        let names = if for_afl { AFL_SANITIZERS } else { DEFAULT_SANITIZERS };
+        return parse_sanitizers(names).expect("the defaults are valid");
+    }
+    Wanted::Named(as_built)
 }
 
 /// A bundle stands in for a program that has none, and its runner has no flag to widen one.

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use asiago_campaign::{Event, RunSettings, Wanted};
+use asiago_campaign::{Event, RunSettings, Wanted, count_tokens};
 use asiago_store::Sanitizer;
 use asiago_variant::{Captured, Entry};
 
@@ -38,6 +38,12 @@ pub fn run(program: &Captured, mut run: RunSettings, words: Vec<OsString>) -> Re
     if flags.is_on("help") {
         help(program.name());
         return Ok(0);
+    }
+    if let Some(dictionary) = flags.text("dict")
+        && let tokens @ 1.. = count_tokens(dictionary.as_ref())?
+        && flags.is_on("verbosity")
+    {
+        tell(&format!("Dictionary: {tokens} entries"));
     }
     let first_is_file = flags.inputs.first().is_some_and(|path| path.is_file());
     let is_replay = first_is_file && flags.inputs.iter().all(|path| path.is_file());

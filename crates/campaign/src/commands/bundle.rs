@@ -1,5 +1,6 @@
 //! Which variants a bundle needs, and running one under `afl-fuzz`.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -9,7 +10,7 @@ use asiago_variant::section::Hook;
 use asiago_variant::{Bundle, Captured, Entry, Variant};
 
 use crate::event::{Event, Events};
-use crate::setup::{Launcher, RunSettings, executable, loss_note};
+use crate::setup::{Launcher, RunSettings, executable, loss_note, read_dictionaries};
 
 /// Whose place a bundle is to take, or under whom it is to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,14 +21,20 @@ pub enum Peer {
     Afl,
 }
 
-/// Returns the names of the sanitizers that the variants have.
+/// What a bundle was given.
+pub struct Filled {
+    pub sanitizers: Vec<String>,
+    /// The variant that writes most of its reports.
+    pub stock: Option<Variant>,
+}
+
 pub fn fill_bundle(
     program: &Captured,
     run: &RunSettings,
     bundle: &Bundle,
     peer: Peer,
     events: &mut Events,
-) -> Result<Vec<String>> {
+) -> Result<Filled> {
     let launcher = Launcher::new(program, run, events)?;
     let mut variants = launcher.checking_variants();
     let mut fill = |variants: &[Variant], guides: Option<&[Sanitizer]>| {
@@ -39,7 +46,7 @@ pub fn fill_bundle(
             "afl-fuzz runs one variant, so memory must be alone, and type cannot be used"
         );
         fill(&variants, None)?;
-        return Ok(launcher.sanitizer_names());
+        return Ok(Filled { sanitizers: launcher.sanitizer_names(), stock: None });
     }
     ensure!(
         !launcher.stock_variants().is_empty(),
@@ -52,7 +59,12 @@ pub fn fill_bundle(
         fill(&variants, guides)?;
         events(Event::Note(&loss_note(&error)));
     }
-    Ok(launcher.sanitizer_names())
+    Ok(Filled { sanitizers: launcher.sanitizer_names(), stock: launcher.stock_variants().first().copied() })
+}
+
+/// How many tokens a campaign gets from a dictionary.
+pub fn count_tokens(dictionary: &Path) -> Result<usize> {
+    Ok(read_dictionaries(&[dictionary.into()], &mut |_| {})?.len())
 }
 
 /// Runs the inputs of the `afl-fuzz` that started this process, until that ends.

@@ -1,9 +1,11 @@
 //! Tells what is wrong with single inputs and with sequences, with a report on each.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
-use asiago_exec::{Batch, Want};
-use asiago_store::Case;
-use asiago_triage::Report;
+use asiago_exec::{Batch, Suspect, Want};
+use asiago_store::{Case, Kind};
+use asiago_triage::{Report, Suspicion};
 use asiago_variant::Captured;
 
 use crate::event::Events;
@@ -14,7 +16,10 @@ pub struct Examiner(Judge);
 
 impl Examiner {
     pub fn start(program: &Captured, run: &RunSettings, events: &mut Events) -> Result<Self> {
-        Ok(Self(Judge::start(&Launcher::new(program, run, events)?)?))
+        let mut judge = Judge::start(&Launcher::new(program, run, events)?)?;
+        // Whoever replays a time-out waits for one, as libFuzzer would take, and then gives up.
+        judge.trusts_the_clock = true;
+        Ok(Self(judge))
     }
 
     /// The most severe of the bugs that our runtime suspects and a fresh process confirms.
@@ -24,26 +29,48 @@ impl Examiner {
 
     /// The same for the first of a harness's inputs that fails when they run in one process, with its index.
     pub fn examine_in_a_row(&mut self, inputs: &[Vec<u8>]) -> Result<Option<(usize, Report)>> {
-        let (batch, mut suspected): (Batch, _) = (inputs.iter().collect(), Vec::new());
-        for sanitizer in self.0.sanitizers() {
-            let suspects = self.0.fresh_process(sanitizer)?.run(&batch, Want::Digest)?.suspects;
-            let mut sites = std::collections::HashSet::new();
-            suspected.extend(
-                suspects.iter().filter(|suspect| sites.insert(suspect.site)).map(|suspect| suspect.index),
-            );
+        let (mut suspected, mut hang) = (Vec::new(), None);
+        'sanitizers: for sanitizer in self.0.sanitizers() {
+            let (executor, mut sites) = (self.0.fresh_process(sanitizer)?, HashSet::new());
+            for (index, input) in inputs.iter().enumerate() {
+                for suspect in executor.run(&Batch::of(input), Want::Digest)?.suspects {
+                    if suspect.kind == Kind::Timeout {
+                        hang = Some((index, suspect, executor.executable().to_owned()));
+                        break 'sanitizers;
+                    }
+                    suspected.extend(sites.insert(suspect.site).then_some(index));
+                }
+            }
         }
+        suspected.retain(|index| hang.as_ref().is_none_or(|(hanging, ..)| index < hanging));
         suspected.sort_unstable();
         suspected.dedup();
+        let case = |index: usize| Case { earlier: inputs[..index].to_vec(), input: inputs[index].clone() };
         for index in suspected {
-            let case = Case { earlier: inputs[..index].to_vec(), input: inputs[index].clone() };
-            if let Some(report) = self.gravest(&case)? {
+            if let Some(report) = self.gravest(&case(index))? {
                 return Ok(Some((index, report)));
             }
         }
-        Ok(None)
+        let Some((index, Suspect { sanitizer, kind, stack, .. }, executable)) = &hang else {
+            return Ok(None);
+        };
+        let case = &case(*index);
+        let suspicion = Suspicion { case, sanitizer: *sanitizer, kind, executable, stack, repeated: true };
+        Ok(gravest(self.0.triage()?.confirm(&suspicion)?.confirmed).map(|report| (*index, report)))
     }
 
     fn gravest(&mut self, case: &Case) -> Result<Option<Report>> {
-        Ok(self.0.examine_with_all(case)?.into_iter().rev().max_by_key(|report| report.bug.severity()))
+        let mut reports = Vec::new();
+        for sanitizer in self.0.sanitizers() {
+            reports.extend(self.0.examine(sanitizer, case)?.unwrap_or_default());
+            if reports.iter().any(|report| report.bug.kind == Kind::Timeout) {
+                break;
+            }
+        }
+        Ok(gravest(reports))
     }
+}
+
+fn gravest(reports: Vec<Report>) -> Option<Report> {
+    reports.into_iter().rev().max_by_key(|report| report.bug.severity())
 }

@@ -48,6 +48,8 @@ pub(crate) struct Judge {
     triage: Option<Triage>,
     /// The main ones are last.
     executors: Vec<Executors>,
+    /// Whether one run past the time-out proves it, even if the program slept or was kept waiting.
+    pub trusts_the_clock: bool,
 }
 
 impl Judge {
@@ -61,6 +63,7 @@ impl Judge {
         Ok(Self {
             triage_config: launcher.triage_config(start_up)?,
             triage: None,
+            trusts_the_clock: false,
             executors: sides.chain([(None, launcher.steady_config())]).map(executors).collect(),
         })
     }
@@ -193,7 +196,7 @@ impl Judge {
         let mut reports: Vec<Report> = Vec::new();
         for suspect in &seen.suspects {
             if reports.iter().all(|report| report.bug.kind != suspect.kind) {
-                let repeated = suspect.kind != Kind::Timeout || seen.was_busy;
+                let repeated = suspect.kind != Kind::Timeout || seen.was_busy || self.trusts_the_clock;
                 let Verdict { mut confirmed, .. } =
                     self.triage()?.confirm(&suspicion(case, suspect, &seen.executable, repeated))?;
                 confirmed.retain(|new| reports.iter().all(|old| old.bug.id != new.bug.id));

@@ -38,8 +38,10 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(unit: &'a Packed<Unit>, task: Task, folder: &Path) -> Self {
-        let name =
-            format!("unit-{}", Digest::of(&(env!("ASIAGO_PASSES"), unit.digest, unit.about.level, &task)));
+        let has_checks = matches!(task, Task::Compile(flavor) if flavor.has_undefined());
+        let dropped = if has_checks { &unit.about.dropped_checks[..] } else { &[] };
+        let key = (env!("ASIAGO_PASSES"), unit.digest, unit.about.level, dropped, &task);
+        let name = format!("unit-{}", Digest::of(&key));
         Self { unit, task, output: folder.join(&name), name }
     }
 

@@ -4,6 +4,7 @@
 //! Every way starts with the same [`prepare`] and [`numbering`], which is why the ids agree.
 
 mod accesses;
+mod check_numbers;
 mod comparisons;
 mod counters;
 mod describe;

@@ -9,6 +9,7 @@ use asiago_variant::{Checks, Variant, tools};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
 
+use super::check_numbers::check_numbers;
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
 use super::{accesses, comparisons, counters, indirect, objects, operations, resolvers, sanitizers, taint};
@@ -112,7 +113,7 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     }
     let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));
     match flavor.has_undefined() {
-        true => sanitizers::keep_undefined(&module),
+        true => sanitizers::keep_undefined(&module, &check_numbers(&unit.about.dropped_checks)?),
         false => sanitizers::drop_undefined(&module)?,
     }
     for global in module.functions().into_iter().chain(module.variables()) {

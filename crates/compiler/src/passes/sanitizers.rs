@@ -14,8 +14,12 @@ const FUNCTION_SIGNATURE: u64 = 0xc105_cafe;
 /// Where the code of a variant lies.
 const EXECUTABLE: Range<u64> = 0x20_0000..1 << 30;
 
-pub fn keep_undefined(module: &Module) {
-    module.calls_to(UNDEFINED_GUARD).into_iter().for_each(|guard| guard.replace_with(module.int(1, 1)));
+/// All checks but those with the numbers in `dropped`.
+pub fn keep_undefined(module: &Module, dropped: &[u64]) {
+    for guard in module.calls_to(UNDEFINED_GUARD) {
+        let is_dropped = guard.operand(0).constant().is_some_and(|number| dropped.contains(&number));
+        guard.replace_with(module.int(1, u64::from(!is_dropped)));
+    }
     // The checks' descriptors can outweigh the program's data (1.2 MB in SQLite), and only the stock
     // runtime writes to them. In this section they are read-only, and so outside every snapshot,
     // unless the link says `-z norelro`.

@@ -113,6 +113,8 @@ impl Capturer<'_> {
             uses_cxx_library: symbols.undefined.iter().any(|name| is_from_cxx_library(name)),
             tests_memory_sanitizer,
             missing_sanitizers: sanitizers::missing(self.invocation),
+            sanitizers: sanitizers::asked_for(self.invocation),
+            dropped_checks: Vec::new(),
         };
         Ok(Packed::new(unit, &bitcode))
     }

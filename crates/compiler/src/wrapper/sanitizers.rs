@@ -52,7 +52,7 @@ fn switches(invocation: &Invocation) -> Vec<(String, bool)> {
 }
 
 /// What `-fsanitize=` names, and no later `-fno-sanitize=` does.
-fn asked_for(invocation: &Invocation) -> Vec<String> {
+pub fn asked_for(invocation: &Invocation) -> Vec<String> {
     let mut on = Vec::new();
     for (name, is_on) in switches(invocation) {
         match is_on {
