@@ -33,7 +33,8 @@ lint: setup-lint $(LINTERS)/installed
 	$(LINTERS)/bin/ruff format --check bench
 	$(LINTERS)/bin/ruff check bench
 	$(LINTERS)/bin/mypy --strict bench
-	shellcheck scripts/*.sh tests/interop/build.sh .ci/run
+	shellcheck scripts/*.sh tests/interop/*.sh examples/oss-fuzz/build.sh .ci/run
+	/usr/bin/python3 scripts/lint-action.py target/actionlint/bin/actionlint
 
 setup:
 	@scripts/setup.sh

@@ -1,60 +1,32 @@
-# Fuzzes the lines that a pull request changes. Copy it to .github/workflows/, set the repository
-# variable ASIAGO_REPOSITORY to asiago's git URL, and adapt the step that builds.
+# Copy it to .github/workflows/, put the owner of asiago's repository and a commit in place of OWNER and
+# COMMIT, and adapt the inputs. It needs no secret and no variable, so pull requests from forks can run it.
 name: fuzz
-on: pull_request
+on:
+  # Fuzzes the lines that change.
+  pull_request:
+  # Fuzzes all the code, and leaves the corpus that pull requests start from.
+  push:
+    branches: [main]
 
 permissions:
+  actions: read
   contents: read
-
-env:
-  PROGRAM: build/parser-fuzzer
-  SEEDS: fuzz/seeds
-  TIME: 10m
+  security-events: write
 
 jobs:
   fuzz:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      # This is the merge of the pull request into its base, so the first parent is the base.
       - uses: actions/checkout@v4
         with:
           fetch-depth: 2
+          persist-credentials: false
 
-      # Only the units that have changed since are instrumented again.
-      - uses: actions/cache@v4
+      - uses: OWNER/asiago@COMMIT
         with:
-          path: ~/.cache/asiago
-          key: asiago-${{ github.sha }}
-          restore-keys: asiago-
-
-      - name: Install
-        env:
-          REPOSITORY: ${{ vars.ASIAGO_REPOSITORY }}
-        run: |
-          git clone --depth 1 "$REPOSITORY" "$RUNNER_TEMP/asiago"
-          cd "$RUNNER_TEMP/asiago"
-          scripts/setup.sh
-          cargo install --locked --path crates/asiago
-
-      - name: Build
-        run: |
-          CC=asiago-cc CXX=asiago-c++ cmake -B build
-          cmake --build build --parallel
-
-      - name: Fuzz
-        run: |
-          git diff HEAD~1 > change.patch
-          # A change may touch none of the program's code, and then all of it is fuzzed.
-          if asiago targets "$PROGRAM" --diff change.patch; then set -- --diff change.patch; fi
-          asiago fuzz "$PROGRAM" --seeds "$SEEDS" --time "$TIME" --stop-on-finding "$@"
-
-      - name: Report
-        if: failure() && hashFiles('asiago-out/asiago.json') != ''
-        run: asiago report asiago-out --html asiago-out/report.html --sarif asiago-out/findings.sarif
-
-      - uses: actions/upload-artifact@v4
-        if: failure()
-        with:
-          name: findings
-          path: asiago-out
+          build: |
+            cmake -B build
+            cmake --build build --parallel
+          program: build/fuzz
+          time: 10m

@@ -11,7 +11,7 @@ trap 'rm -rf "$work"' EXIT
 
 fail() { echo "check-install: $*" >&2; exit 1; }
 
-# Builds a project with a shared library, and runs the last step of the example workflow on it.
+# Builds a project with a shared library, and runs the step of the action that fuzzes on it.
 check() (
     for name in asiago asiago-cc asiago-c++; do
         [ -x "$2/$name" ] || fail "$1: $name was not installed"
@@ -29,10 +29,11 @@ check() (
     mkdir seeds
     echo seed >seeds/first
 
-    step=$(sed -n '/- name: Fuzz/,/^$/s/^          //p' "$root/examples/fuzz-pull-request.yml")
-    status=0
-    PROGRAM=./tool SEEDS=seeds TIME=2m sh -ec "$step" >log 2>&1 || status=$?
-    if [ $status != 1 ] || ! asiago findings asiago-out | grep -q heap-buffer-overflow; then
+    : >outputs
+    RUNNER_TEMP=$work STATE=$PWD/state GITHUB_OUTPUT=outputs PULL_REQUEST_BASE='' INPUT_BASE=HEAD~1 \
+        INPUT_PROGRAM=./tool INPUT_SEEDS=seeds INPUT_TIME=2m INPUT_JOBS=1 INPUT_OPTIONS='' \
+        INPUT_FUZZ_OPTIONS='' "$root/scripts/action.sh" fuzz >log 2>&1 || true
+    if ! grep -qx found=true outputs || ! asiago findings state/out | grep -q heap-buffer-overflow; then
         cat log >&2
         fail "$1: the bug was not found"
     fi
