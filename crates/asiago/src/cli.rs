@@ -8,6 +8,7 @@ use asiago_campaign::Wanted;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
 
+use crate::project::member::Job;
 use crate::running::{DEFAULT_SANITIZERS, RunArgs, SandboxArgs, parse_sanitizers};
 use crate::scaling::{FleetArgs, StatusArgs, parse_jobs};
 use crate::steering::{ChosenArgs, PartArg, SanitizeArg};
@@ -24,6 +25,7 @@ Examples:
   asiago fuzz harness.c lib.c        Compile a harness and fuzz it
   CC=asiago-cc CXX=asiago-c++ make   Build a project for fuzzing
   asiago fuzz ./tool -i seeds -- @@  Fuzz a program that reads a file
+  asiago fuzz build/fuzz --time 10m  Fuzz all harnesses in a folder
   asiago findings asiago-out         List what was found
   asiago report asiago-out           Write a page with findings and coverage
   asiago replay ./tool asiago-out    Check a fix, or guard it in CI"
@@ -41,6 +43,7 @@ Examples:
   asiago fuzz harness.c lib.c --time 10m
   asiago fuzz ./harness -i seeds --dict xml.dict --stop-on-finding
   asiago fuzz ./tool -i seeds -- --check @@
+  asiago fuzz build/fuzz --time 10m -j auto
 
 Exits with 0 for no confirmed finding, 1 for findings, 2 if it could not do its job.")]
     Fuzz(Box<FuzzArgs>),
@@ -49,6 +52,7 @@ Exits with 0 for no confirmed finding, 1 for findings, 2 if it could not do its 
     #[command(after_help = "\
 Examples:
   asiago replay ./harness asiago-out
+  asiago replay build/fuzz asiago-out
   asiago replay ./harness asiago-out --fail-on high --accept known.txt
   asiago replay ./tool crash.bin --metadata stock -- @@
 
@@ -113,7 +117,7 @@ Examples:
 
 #[derive(Args)]
 pub struct FuzzArgs {
-    /// An executable built with asiago-cc, or source files to compile
+    /// Executables built with asiago-cc, a folder of them, or source files to compile
     #[arg(required = true)]
     pub program: Vec<PathBuf>,
     /// Inputs to start from; may be repeated
@@ -176,11 +180,13 @@ pub struct FuzzArgs {
     pub run: RunArgs,
     #[command(flatten)]
     pub chosen: ChosenArgs,
+    #[arg(long, hide = true, value_parser = Job::parse)]
+    pub member: Option<Job>,
 }
 
 #[derive(Args)]
 pub struct ReplayArgs {
-    /// An executable built with asiago-cc, or a source file to compile
+    /// An executable built with asiago-cc, a folder of them, or a source file to compile
     pub program: PathBuf,
     /// Files, or folders of them; an output folder means its corpus and its findings' inputs
     #[arg(required = true, value_name = "INPUT")]
@@ -198,6 +204,8 @@ pub struct ReplayArgs {
     pub policy: PolicyArgs,
     #[command(flatten)]
     pub run: RunArgs,
+    #[arg(long, hide = true, value_parser = Job::parse)]
+    pub member: Option<Job>,
 }
 
 #[derive(Args)]

@@ -23,6 +23,8 @@ pub struct Live {
     speed: f64,
     /// Those of this call, the most severe first.
     findings: Vec<Finding>,
+    /// A project's programs, under a heading.
+    pub table: Vec<String>,
     /// How many lines are on the screen.
     height: usize,
     has_colour: bool,
@@ -39,6 +41,7 @@ impl Live {
             samples: vec![status.sample()],
             speed: 0.0,
             findings: Vec::new(),
+            table: Vec::new(),
             height: 0,
             has_colour: set("NO_COLOR").is_none(),
             bars: match locale.to_lowercase().contains("utf") {
@@ -145,10 +148,10 @@ impl Live {
 
         let busy = status.time_by_purpose().into_iter().filter(|(_, share)| *share >= 0.005);
         let time = busy.map(|(purpose, share)| format!("{purpose} {:.0}%", share * 100.0));
-        lines.push(row(
-            "time",
-            &printable(&wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next().unwrap_or_default()),
-        ));
+        let time = wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next();
+        if self.table.is_empty() {
+            lines.push(row("time", &printable(&time.unwrap_or_default())));
+        }
         lines.push(row("using", &format!("{}; reset by {}", sanitizers(status), status.reset)));
         let counts = [
             (status.findings_confirmed - status.findings_fixed, "open"),
@@ -166,7 +169,10 @@ impl Live {
         ));
         lines.extend(self.findings.iter().take(FINDINGS).map(|finding| row("", &self.finding(finding))));
 
-        let fork = (status.reset == "fork")
+        let style = |index| if index == 0 { Style::new().dim() } else { Style::new() };
+        lines.extend(self.table.iter().enumerate().map(|(index, line)| self.styled(style(index), line)));
+
+        let fork = (status.reset == "fork" && !status.reset_why.is_empty())
             .then(|| format!("Each input gets a new process, which is slower: {}.", status.reset_why));
         for advice in status.advice.iter().chain(&fork) {
             let wrapped = wrap(advice.split(' ').map(String::from), " ", width.saturating_sub(LABEL));

@@ -8,6 +8,7 @@ mod commands;
 mod finding;
 mod libfuzzer;
 mod live;
+mod project;
 mod reuse;
 mod running;
 mod scaling;

@@ -51,6 +51,13 @@ impl Screen {
         self.live.iter_mut().for_each(Live::draw);
     }
 
+    /// Rows for the live figures of a project.
+    pub fn set_table(&mut self, rows: Vec<String>) {
+        if let Some(live) = &mut self.live {
+            live.table = rows;
+        }
+    }
+
     fn print(&mut self, event: Event) {
         match event {
             Event::Compiling => tell("compiling"),
@@ -75,7 +82,8 @@ impl Screen {
                     (State::Fixed, State::Open) => "open again",
                 };
                 let bug = &finding.bug;
-                drop(out(&format!("{state}: {}", headline(&bug.id, &bug.kind, bug.frames.first()))));
+                let program = finding.programs.first().map(|name| format!(" ({name})")).unwrap_or_default();
+                drop(out(&format!("{state}: {}{program}", headline(&bug.id, &bug.kind, bug.frames.first()))));
                 finding.unjudged.iter().for_each(|why| drop(out(&format!("    {why}"))));
             }
             Event::Stopped(status) => self.advise(status),

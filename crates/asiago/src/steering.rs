@@ -14,9 +14,9 @@ pub struct ChosenArgs {
     /// Steer to the lines in this file, one FILE:LINE each, as for AFLGo
     #[arg(long, value_name = "FILE")]
     targets_file: Vec<PathBuf>,
-    /// Steer to the lines that this patch changed; the program is built with it
+    /// Steer to the lines that this patch changed, in the programs that have them; they are built with it
     #[arg(long, value_name = "PATCH")]
-    diff: Vec<PathBuf>,
+    pub diff: Vec<PathBuf>,
     /// Reproduce this sanitizer report or gdb backtrace
     #[arg(long, value_name = "REPORT")]
     stack: Vec<PathBuf>,

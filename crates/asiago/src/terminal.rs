@@ -16,6 +16,17 @@ pub enum Exit {
     Failure = 2,
 }
 
+impl Exit {
+    /// A finding is the graver news.
+    pub fn of(has_findings: bool, has_failures: bool) -> Self {
+        match (has_findings, has_failures) {
+            (true, _) => Self::Findings,
+            (false, true) => Self::Failure,
+            (false, false) => Self::Success,
+        }
+    }
+}
+
 /// Data. A reader that has seen enough is no error, but a full disk is.
 pub fn out(line: &str) -> Result<()> {
     write_out(&printable(line))

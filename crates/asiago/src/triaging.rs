@@ -27,8 +27,8 @@ pub struct PolicyArgs {
 }
 
 impl PolicyArgs {
-    pub fn read(self) -> Result<Policy> {
-        Policy::read(self.fail_on, self.accept.as_deref())
+    pub fn read(&self) -> Result<Policy> {
+        Policy::read(self.fail_on.clone(), self.accept.as_deref())
     }
 }
 

@@ -10,6 +10,7 @@
 //! | `findings` | A finding's life: confirming, storing, minimizing, and checking a fix |
 //! | `survey` | What the corpus covers, for reports |
 //! | `shared` | What the threads of a campaign have in common |
+//! | `turns` | Waiting for the cores, when several campaigns share them |
 //! | `worker` | One engine with its processes |
 //! | `coordinator` | Starts the workers, and does what must be done once |
 //! | `commands` | One module for each command |
@@ -30,6 +31,7 @@ mod setup;
 mod shared;
 mod stats;
 mod survey;
+mod turns;
 mod worker;
 
 pub use asiago_engine::Part;
@@ -42,10 +44,11 @@ pub use commands::replay::{Replay, ReplayResult, ReplaySettings, replay};
 pub use commands::reproduce::reproduce;
 pub use commands::targets::{TargetList, TargetRow, targets};
 pub use commands::verdicts::ReplayedFinding;
-pub use coordinator::{Summary, auto_jobs};
+pub use coordinator::{Summary, auto_jobs, room_for_workers};
 pub use event::{Event, Events};
 pub use settings::{Ending, Fleet, FuzzSettings, Recording, Sanitize};
 pub use setup::{
-    Chosen, RunSettings, SanitizerOptions, Wanted, identify, is_extension, open_program, sandbox_flags,
-    usual_extension, with_plugins,
+    Chosen, NotAimed, RunSettings, SanitizerOptions, Wanted, identify, is_extension, open_program,
+    sandbox_flags, usual_extension, with_plugins,
 };
+pub use turns::{Spent, Turn, TurnNews, Turns};

@@ -8,8 +8,10 @@ use std::time::Duration;
 use asiago_engine::Part;
 use asiago_fleet::Server;
 use asiago_store::Policy;
+use serde::{Deserialize, Serialize};
 
 use crate::setup::{Chosen, RunSettings, Wanted};
+use crate::turns::Turns;
 
 #[derive(Clone, Debug)]
 pub struct FuzzSettings {
@@ -42,9 +44,11 @@ pub struct FuzzSettings {
     pub afl_sync: Option<PathBuf>,
     /// Whether findings are studied and coverage is surveyed, for whoever reads the output folder.
     pub explains: bool,
+    /// For one program of a project, whose workers search only when they are given a turn.
+    pub turns: Option<Arc<Turns>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Time,
     Runs,

@@ -16,6 +16,7 @@ use crate::findings::{Moment, Registry, Shown};
 use crate::settings::{Ending, FuzzSettings};
 use crate::setup::Launcher;
 use crate::stats::{Counts, WorkerStats};
+use crate::turns::Turns;
 
 /// How long a thread that waits for the others may be late.
 pub(crate) const TICK: Duration = Duration::from_millis(25);
@@ -116,6 +117,8 @@ pub(crate) struct Shared {
     pub status: Mutex<Status>,
     /// This call's time runs from when all workers are ready.
     pub since: OnceLock<Instant>,
+    /// If there are any, only they count as its time. With how much of that had passed before this call.
+    pub turns: Option<(Arc<Turns>, Duration)>,
     pub earlier_s: f64,
     pub stops_on_finding: bool,
     /// This machine's part of a fleet's work.
@@ -134,7 +137,10 @@ impl Shared {
 
     /// Of this call.
     pub fn elapsed(&self) -> Duration {
-        self.since.get().map_or(Duration::ZERO, Instant::elapsed)
+        match &self.turns {
+            Some((turns, before)) => turns.active().saturating_sub(*before),
+            None => self.since.get().map_or(Duration::ZERO, Instant::elapsed),
+        }
     }
 
     pub fn now(&self) -> Moment {

@@ -74,7 +74,12 @@ fn a_list() {
 
 #[test]
 fn a_patch() {
-    let change = Change { file: "b/src/a.c".into(), added: vec![11, 12], after_removal: vec![14, 30] };
+    let change = Change {
+        file: "b/src/a.c".into(),
+        added: vec![11, 12],
+        after_removal: vec![14, 30],
+        has_source: true,
+    };
     assert_eq!(Change::parse_patch(PATCH.as_bytes()), [change]);
 }
 

@@ -4,6 +4,7 @@
 
 mod html;
 mod lcov;
+mod merge;
 mod sarif;
 pub mod words;
 
@@ -14,11 +15,15 @@ use asiago_store::{Coverage, Damage, Finding, Folder, Sample, State, Status};
 
 pub use html::html;
 pub use lcov::lcov;
+pub use merge::{Measured, lines_run, merge, plain_path};
 pub use sarif::sarif;
 
 /// What the folder held when it was read.
 pub struct Campaign {
-    folder: Folder,
+    /// Its own, or those of a project's programs.
+    folders: Vec<Folder>,
+    /// Empty unless it is a project.
+    programs: Vec<Status>,
     status: Status,
     /// Open before fixed, then the most severe first.
     findings: Vec<Finding>,
@@ -34,20 +39,14 @@ impl Campaign {
     pub fn read(out: &Path, source_root: &Path) -> Result<Self> {
         let folder = Folder::open(out)?;
         let (mut findings, damaged) = folder.findings()?;
-        findings.sort_by_key(|finding| {
-            (
-                finding.state == State::Fixed,
-                !finding.confirmed,
-                finding.accepted,
-                std::cmp::Reverse(finding.severity),
-            )
-        });
+        sort(&mut findings);
         let (status, mut history) = (folder.status()?, folder.history()?);
         history.retain(|sample| sample.elapsed_s < status.elapsed_s);
         history.push(status.sample());
         Ok(Self {
             coverage: folder.coverage()?,
-            folder,
+            folders: vec![folder],
+            programs: Vec::new(),
             status,
             findings,
             history,
@@ -56,7 +55,32 @@ impl Campaign {
         })
     }
 
+    /// `status`, `findings` and `coverage` are those of all programs together.
+    pub fn of_project(
+        programs: Vec<(Folder, Status)>,
+        status: Status,
+        (mut findings, damaged): (Vec<Finding>, Vec<Damage>),
+        coverage: Option<Coverage>,
+        source_root: &Path,
+    ) -> Self {
+        sort(&mut findings);
+        let (folders, programs) = programs.into_iter().unzip();
+        let root = source_root.into();
+        Self { folders, programs, status, findings, history: Vec::new(), coverage, damaged, root }
+    }
+
     fn relative<'a>(&self, file: &'a str) -> &'a str {
         Path::new(file).strip_prefix(&self.root).ok().and_then(Path::to_str).unwrap_or(file)
     }
+}
+
+fn sort(findings: &mut [Finding]) {
+    findings.sort_by_key(|finding| {
+        (
+            finding.state == State::Fixed,
+            !finding.confirmed,
+            finding.accepted,
+            std::cmp::Reverse(finding.severity),
+        )
+    });
 }

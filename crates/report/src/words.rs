@@ -41,6 +41,7 @@ pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let by = finding.bug.confirmed_by;
     let verdict = by.map_or("no fresh process showed it again".into(), |by| format!("confirmed by {by}"));
     let mut facts = vec![("found", format!("after {}, {verdict}", clock(finding.found_at_s)))];
+    facts.extend((!finding.programs.is_empty()).then(|| ("in", finding.programs.join(", "))));
     facts.extend(
         finding.also.iter().map(|also| ("also", format!("{} ({} sanitizer)", also.kind, also.sanitizer))),
     );

@@ -213,6 +213,9 @@ pub struct Finding {
     /// The id of the first finding that overruns the same object in the same way, if there are several.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// The programs of a project that reach it. Empty in the folder of one program.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<String>,
     /// Why the latest attempt to confirm or recheck it could not tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unjudged: Option<String>,

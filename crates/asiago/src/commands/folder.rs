@@ -6,11 +6,15 @@ use asiago_store::{Finding, Folder, by_cause};
 use super::Exit;
 use crate::finding::{print_group, print_in_full};
 use crate::live::sanitizers;
+use crate::project::{self, ProjectFolder};
 use crate::terminal::{out, out_json, quoted, tell};
 use crate::triaging::{FindingsArgs, FolderArgs};
 use crate::units::{clock, count, number, share};
 
 pub fn status(args: &FolderArgs) -> Result<Exit> {
+    if ProjectFolder::is_one(&args.out) {
+        return project::status(&args.out, args.json);
+    }
     let status = Folder::open(&args.out)?.status()?;
     if args.json {
         out_json(&status)?;
@@ -59,7 +63,14 @@ pub fn findings(FindingsArgs { folder: args, id }: &FindingsArgs) -> Result<Exit
     // But JSON cannot hold one that is not UTF-8.
     let absolute = Some(std::path::absolute(&args.out)?).filter(|path| args.json && path.to_str().is_some());
     let root = absolute.unwrap_or(args.out.clone());
-    let (findings, damaged) = Folder::open(&root)?.findings()?;
+    let (findings, damaged) = match ProjectFolder::is_one(&root) {
+        true => {
+            let folder = ProjectFolder::open(&root)?;
+            folder.failures().for_each(|failure| tell(&format!("note: {failure}")));
+            folder.findings()?
+        }
+        false => Folder::open(&root)?.findings()?,
+    };
     for damage in damaged {
         tell(&format!("note: {} is left out: {}", damage.path.display(), damage.why));
     }

@@ -1,39 +1,35 @@
 //! `asiago replay`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, ReplaySettings, open_program, with_plugins};
+use asiago_campaign::{Event, Events, Replay, ReplaySettings, open_program, with_plugins};
 use asiago_store::{Kind, State};
+use asiago_variant::Captured;
 
 use super::Exit;
 use crate::cli::ReplayArgs;
 use crate::finding::headline;
+use crate::project;
 use crate::reuse::{Purpose, prepare};
 use crate::screen::Screen;
 use crate::terminal::{out, out_json, tell};
 use crate::units::count;
 
-pub fn replay(args: ReplayArgs) -> Result<Exit> {
-    let policy = args.policy.read()?;
+pub fn replay(mut args: ReplayArgs) -> Result<Exit> {
+    if let Some(job) = args.member.take() {
+        return Ok(project::member::replay(args, job));
+    } else if project::is_project_replay(&args) {
+        return project::replay(args);
+    }
+    let json = args.json;
     let replay = {
         let mut screen = Screen::default();
         let mut events = |event: Event| screen.show(event);
-        let program = open_program(&[args.program], &mut events)?;
-        let prepared = prepare(&program, args.run, &args.inputs, Purpose::Judge, &mut events)?;
-        let settings = ReplaySettings {
-            run: prepared.run.clone(),
-            inputs: args.inputs,
-            repeat: args.repeat,
-            path_hashes: args.path_hashes,
-            policy,
-        };
-        with_plugins(&program, &mut events, |program, events| {
-            asiago_campaign::replay(program, &settings, events)
-        })?
+        run_replay(&open_program(std::slice::from_ref(&args.program), &mut events)?, args, &mut events)?
     };
     let failed = replay.results.iter().filter(|result| result.fails).count();
     let tolerated = replay.results.iter().filter(|result| result.kind.is_some()).count() - failed;
 
-    if args.json {
+    if json {
         out_json(&replay)?;
     } else {
         for result in &replay.results {
@@ -46,12 +42,7 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
             }
         }
         for finding in &replay.findings {
-            let state = match finding.state {
-                State::Open if finding.unjudged.is_some() => "could not be judged",
-                State::Fixed => "fixed",
-                State::Open if finding.fails => "still open",
-                State::Open => "still open, tolerated",
-            };
+            let state = replayed_state(finding.state, finding.unjudged.is_some(), finding.fails);
             out(&format!("{state}: {}", headline(&finding.id, &finding.kind, finding.frame.as_ref())))?;
             finding.unjudged.iter().try_for_each(|why| out(&format!("    {why}")))?;
         }
@@ -75,4 +66,26 @@ pub fn replay(args: ReplayArgs) -> Result<Exit> {
     } else {
         Exit::Success
     })
+}
+
+pub fn run_replay(program: &Captured, args: ReplayArgs, events: &mut Events) -> Result<Replay> {
+    let policy = args.policy.read()?;
+    let prepared = prepare(program, args.run, &args.inputs, Purpose::Judge, events)?;
+    let settings = ReplaySettings {
+        run: prepared.run.clone(),
+        inputs: args.inputs,
+        repeat: args.repeat,
+        path_hashes: args.path_hashes,
+        policy,
+    };
+    with_plugins(program, events, |program, events| asiago_campaign::replay(program, &settings, events))
+}
+
+pub fn replayed_state(state: State, is_unjudged: bool, fails: bool) -> &'static str {
+    match state {
+        State::Open if is_unjudged => "could not be judged",
+        State::Fixed => "fixed",
+        State::Open if fails => "still open",
+        State::Open => "still open, tolerated",
+    }
 }

@@ -7,12 +7,16 @@ use anyhow::{Context, Result};
 use asiago_report::{Campaign, html, lcov, sarif};
 
 use super::Exit;
+use crate::project::ProjectFolder;
 use crate::terminal::tell;
 use crate::triaging::ReportArgs;
 use crate::units::count;
 
 pub fn report(args: ReportArgs) -> Result<Exit> {
-    let campaign = Campaign::read(&args.out, &env::current_dir()?)?;
+    let campaign = match ProjectFolder::is_one(&args.out) {
+        true => ProjectFolder::open(&args.out)?.campaign(&env::current_dir()?)?,
+        false => Campaign::read(&args.out, &env::current_dir()?)?,
+    };
     for damage in &campaign.damaged {
         tell(&format!("note: {} is left out: {}", damage.path.display(), damage.why));
     }

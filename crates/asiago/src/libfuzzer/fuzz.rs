@@ -88,6 +88,7 @@ fn settings(call: &Call, corpus: &Corpus, out: PathBuf, seed: u64) -> FuzzSettin
         recording: None,
         afl_sync: None,
         explains: false,
+        turns: None,
     }
 }
 

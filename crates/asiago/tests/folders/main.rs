@@ -6,6 +6,7 @@ mod common;
 mod differential;
 mod identity;
 mod options;
+mod project;
 mod released;
 mod reuse;
 

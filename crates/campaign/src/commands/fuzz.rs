@@ -67,7 +67,7 @@ fn run(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Resu
     } else {
         let (_, model) =
             program.prepare(&[], &guides.0, &mut |progress| events(Event::Deriving(progress)))?;
-        settings.chosen.resolve(&model, events)?
+        settings.chosen.resolve_to_fuzz(&model, settings.turns.is_some(), events)?
     };
     settings.fleet.as_ref().map(|fleet| check_fleet(fleet, program)).transpose()?;
     let recorder = settings.recording.as_ref().map(Recorder::create).transpose()?;

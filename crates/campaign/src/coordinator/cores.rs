@@ -17,6 +17,17 @@ pub fn auto_jobs() -> usize {
     fitting.map_or(cores, |fitting| cores.min(fitting as usize)).max(1)
 }
 
+/// How many workers the free memory holds, whether they run or wait.
+pub fn room_for_workers() -> usize {
+    let memory = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let free = memory.lines().find_map(|line| {
+        Some(line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    });
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let room = free.into_iter().chain(memory_limit(&groups, Path::new("/sys/fs/cgroup"))).min();
+    room.map_or(usize::MAX, |bytes| (bytes / MEMORY_PER_WORKER) as usize).max(1)
+}
+
 /// The least limit of the process's cgroup and those above it, in either version of cgroups.
 fn memory_limit(groups: &str, mount: &Path) -> Option<u64> {
     let limit_of = |line: &str| {

@@ -19,7 +19,7 @@ use asiago_engine::Claims;
 use asiago_store::{Finding, Input, Status, Store};
 
 pub(crate) use self::afl_sync::AflSync;
-pub use self::cores::auto_jobs;
+pub use self::cores::{auto_jobs, room_for_workers};
 pub(crate) use self::fleet_sync::check_fleet;
 use self::phases::Tasks;
 use self::status::StatusWriter;
@@ -79,6 +79,7 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
         stats: (0..settings.jobs).map(|_| Mutex::default()).collect(),
         status: Mutex::new(status.clone()),
         since: Default::default(),
+        turns: settings.turns.as_ref().map(|turns| (Arc::clone(turns), turns.active())),
         earlier_s: status.elapsed_s,
         stops_on_finding: settings.stop_on_finding,
         lease: Mutex::default(),
@@ -107,7 +108,8 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
 
     thread::scope(|scope| {
         let _dismissal = Dismissal(&shared.control, is_closed);
-        let cores = cores::for_workers(settings.jobs);
+        // Campaigns that take turns would meet on the same core.
+        let cores = if settings.turns.is_some() { Vec::new() } else { cores::for_workers(settings.jobs) };
         for (index, inbox) in posts.into_iter().enumerate() {
             let (store, known, core) =
                 (tasks.store.for_worker(index), Some(Arc::clone(&known)), cores.get(index).copied());
@@ -156,6 +158,8 @@ fn watch(plan: &Plan, control: &Control, search_ended: &Receiver<()>) {
             return control.end(Ending::Interrupt);
         } else if plan.settings.time.is_some_and(|time| started.elapsed() >= time) {
             return control.end(Ending::Time);
+        } else if let Some(why) = plan.settings.turns.as_ref().and_then(|turns| turns.ending()) {
+            return control.end(why);
         }
     }
 }

@@ -15,7 +15,7 @@ mod side_runner;
 mod tainter;
 mod text;
 
-pub use choice::Chosen;
+pub use choice::{Chosen, NotAimed};
 pub use confinement::flags as sandbox_flags;
 pub use extension::{is_extension, usual_extension};
 pub use identity::identify;

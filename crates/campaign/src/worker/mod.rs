@@ -94,12 +94,13 @@ impl<'a> Worker<'a> {
         task: Task,
         work: impl FnOnce(&mut Engine, &mut MainRunner) -> Result<StageId>,
     ) -> Result<()> {
-        let (started, before) = (Instant::now(), self.runner.times.cross_checking);
+        let beside = |runner: &MainRunner| runner.times.cross_checking + runner.turns.waited;
+        let (started, before) = (Instant::now(), beside(&self.runner));
         self.runner.outbox.task = task;
         let stage = work(&mut self.engine, &mut self.runner);
         self.runner.outbox.send();
-        let times = &mut self.runner.times;
-        times.stages[stage? as usize] += started.elapsed().saturating_sub(times.cross_checking - before);
+        let took = started.elapsed().saturating_sub(beside(&self.runner) - before);
+        self.runner.times.stages[stage? as usize] += took;
         Ok(())
     }
 
@@ -117,8 +118,15 @@ impl<'a> Worker<'a> {
     }
 
     fn search(&mut self, inbox: &Receiver<Post>) -> Result<()> {
+        let loaded_edges = self.engine.stats().edges_covered;
         loop {
             self.confirm_what_is_due()?;
+            if self.runner.turns.is_due() {
+                self.publish_stats();
+                let edges = self.engine.stats().edges_covered;
+                self.runner.turns.new_edges = Some(edges.saturating_sub(loaded_edges));
+                self.runner.turns.renew();
+            }
             if self.shared.control.ending().is_some() {
                 return Ok(());
             }

@@ -22,11 +22,13 @@ use crate::settings::Sanitize;
 use crate::setup::{Launcher, Sighted, Tainter, loss_note, trace};
 use crate::shared::{Plan, Shared};
 use crate::stats::{Checking, Times};
+use crate::turns::TurnTaker;
 
 pub(super) struct MainRunner<'a> {
     shared: &'a Shared,
     store: Store,
     pub outbox: Outbox<'a>,
+    pub turns: TurnTaker<'a>,
     pub main: Executor,
     pub tracer: Executor,
     /// For the tracer's runs.
@@ -71,6 +73,7 @@ impl<'a> MainRunner<'a> {
             shared,
             store,
             outbox: Outbox::new(shared, index),
+            turns: TurnTaker::new(shared.turns.as_ref().map(|(turns, _)| &**turns), &shared.control, index),
             main,
             tracer: start(Variant::Trace)?,
             escalation: Escalation::default(),
@@ -164,6 +167,7 @@ impl<'a> MainRunner<'a> {
         }
         let bytes =
             if ran == batch.len() { batch.size() } else { batch.iter().take(ran).map(<[u8]>::len).sum() };
+        self.turns.count_runs(ran as u64);
         counts.execs.fetch_add(ran as u64, Ordering::Relaxed);
         counts.input_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
         (self.runs, self.input_bytes) = (self.runs + ran as u64, self.input_bytes + bytes as u64);
@@ -175,10 +179,17 @@ impl<'a> MainRunner<'a> {
 
     fn run_with(&mut self, batch: &Batch, want: Want, sensors: Sensors) -> Result<(Outcome, Records)> {
         let (control, wanted) = (&self.shared.control, batch.len() as u64);
-        if control.ending().is_some() {
+        // Loading is one step, however large the corpus.
+        if matches!(self.outbox.task, Task::Load | Task::CatchUp) {
+            self.turns.renew();
+        }
+        if control.ending().is_some() || self.turns.is_exhausted() {
             return Ok(Default::default());
         }
-        let granted = if self.outbox.task.counts_runs() { control.take_runs(wanted) } else { wanted };
+        let granted = match self.outbox.task.counts_runs() {
+            true => control.take_runs(wanted.min(self.turns.runs_left())),
+            false => wanted,
+        };
         let shortened: Option<Batch> =
             (granted < wanted).then(|| batch.iter().take(granted as usize).collect());
         let batch = shortened.as_ref().unwrap_or(batch);

@@ -110,6 +110,8 @@ impl WorkerThread<'_> {
         if is_first {
             worker.confirm_what_is_due()?;
             self.shared.tell(Message::Loaded);
+        } else {
+            worker.runner.turns.release();
         }
         self.shared.control.loaded.wait();
         worker.runner.recorder = self.recorder.take();

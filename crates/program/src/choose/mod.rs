@@ -19,6 +19,10 @@ use crate::{BlockId, FileId, FunctionId, Graph, Location, Program};
 /// Where a run or the process starts.
 const ENTRY_POINTS: [&str; 3] = ["main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize"];
 
+/// The endings of files that go into other sources. The program names only those that have code.
+const INCLUDED: [&str; 14] =
+    ["h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "tcc", "def", "y", "yy", "l", "ll"];
+
 /// How far from a removal the code that it affects is looked for.
 const REMOVAL_REACH: u32 = 3;
 
@@ -107,14 +111,7 @@ impl<'a> Chooser<'a> {
     pub fn add_patch(&mut self, changes: &[Change]) -> Result<(), String> {
         let mut misses = Vec::new();
         for change in changes {
-            let (files, common) = self.index.files(&change.file);
-            // Only the first folder is the patch's own, as in `b/`. So `b/tests/util.c` is not `src/util.c`.
-            let length = |path: &str| index::parts(path).count();
-            let fits = |file: &FileId| {
-                common
-                    >= (length(&change.file).saturating_sub(1)).min(length(&self.program.files[file.index()]))
-            };
-            let files: Vec<_> = files.into_iter().filter(fits).collect();
+            let files = self.files_of(change);
             let mut found = false;
             for &file in &files {
                 let at = |&line: &u32| Location { file, line };
@@ -151,6 +148,22 @@ impl<'a> Chooser<'a> {
                 Ok(())
             }
         }
+    }
+
+    /// Whether the change may alter the program without being on a line with code, as a macro, a type or a table does.
+    pub fn may_be_altered_by(&self, change: &Change) -> bool {
+        let is_included = change.file.rsplit_once('.').is_some_and(|(_, end)| INCLUDED.contains(&end));
+        change.has_source && (is_included || !self.files_of(change).is_empty())
+    }
+
+    fn files_of(&self, change: &Change) -> Vec<FileId> {
+        let (files, common) = self.index.files(&change.file);
+        // Only the first folder is the patch's own, as in `b/`. So `b/tests/util.c` is not `src/util.c`.
+        let length = |path: &str| index::parts(path).count();
+        let fits = |file: &FileId| {
+            common >= (length(&change.file).saturating_sub(1)).min(length(&self.program.files[file.index()]))
+        };
+        files.into_iter().filter(fits).collect()
     }
 
     /// The aim, and what the user should know about it.

@@ -9,6 +9,8 @@ pub struct Change {
     pub added: Vec<u32>,
     /// The lines that follow where something was removed and nothing put in its place.
     pub after_removal: Vec<u32>,
+    /// Whether a line that comes or goes is more than white space and comment.
+    pub has_source: bool,
 }
 
 impl Change {
@@ -29,6 +31,24 @@ impl Change {
             change.file != "/dev/null" && change.added.len() + change.after_removal.len() > 0
         });
         changes
+    }
+
+    /// Whether it is a diff that leaves no line to aim at: it only deletes or renames files, or changes binary ones.
+    pub fn is_patch_without_lines(text: &[u8]) -> bool {
+        let lines = text::lines(text);
+        let has = |start: &str| lines.iter().any(|line| line.contains(start));
+        ["diff --git ", "Binary files ", "+++ /dev/null"].into_iter().any(has)
+            && lines.iter().all(|line| !line.starts_with("+++ ") || line.starts_with("+++ /dev/null"))
+    }
+}
+
+fn is_source(line: &str) -> bool {
+    let line = line.trim();
+    let is_comment =
+        line.starts_with("/*") || line == "*" || line.starts_with("* ") || line.starts_with("*/");
+    match line.split_once("*/") {
+        Some((_, rest)) if is_comment => !rest.is_empty(),
+        _ => !(line.is_empty() || line.starts_with("//") || is_comment),
     }
 }
 
@@ -65,6 +85,7 @@ impl Hunk {
                 b'\\' => continue,
                 _ => break,
             };
+            change.has_source |= old != new && is_source(&line[1..]);
             change.added.extend((old == 0).then_some(self.line));
             change.after_removal.extend((has_removed && old == new).then_some(self.line));
             has_removed = new == 0;

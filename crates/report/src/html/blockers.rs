@@ -36,8 +36,13 @@ pub fn all(out: &mut Markup, campaign: &Campaign, coverage: &Coverage, sources: 
     if !coverage.uncalled.is_empty() {
         out.nest("details.card", |out| {
             out.nest("summary", |out| {
-                out.leaf("b", "Functions that nothing calls directly");
-                out.leaf("span.aside", "the harness does not use them, or only through a pointer");
+                if campaign.programs.is_empty() {
+                    out.leaf("b", "Functions that nothing calls directly");
+                    out.leaf("span.aside", "the harness does not use them, or only through a pointer");
+                } else {
+                    out.leaf("b", "Functions that no harness reaches");
+                    out.leaf("span.aside", &count(coverage.uncalled.len(), "function"));
+                }
             });
             list(out, &coverage.uncalled, sources);
         });
@@ -61,15 +66,19 @@ fn card(out: &mut Markup, campaign: &Campaign, blocker: &Blocker, sources: &Sour
         });
         out.nest("div", |out| {
             let Some(name) = &blocker.input else { return };
+            let mut folders = campaign.folders.iter().enumerate();
+            let found = folders.find_map(|(index, folder)| Some((index, folder.corpus_input(name)?)));
+            let program = found.as_ref().and_then(|(index, _)| campaign.programs.get(*index));
+            let program = program.map(|status| format!("{}/", status.program)).unwrap_or_default();
             out.nest("dl", |out| {
                 out.leaf("dt", "reached by");
-                out.leaf("dd", &format!("corpus/{name}"));
+                out.leaf("dd", &format!("{program}corpus/{name}"));
                 if !blocker.comparison.is_empty() {
                     out.leaf("dt", "compares");
                     out.nest("dd", |out| out.leaf("code", &blocker.comparison));
                 }
             });
-            if let Some(input) = campaign.folder.corpus_input(name) {
+            if let Some((_, input)) = found {
                 dump(out, &input, blocker.bytes.as_ref().unwrap_or(&Bytes::default()), &Bytes::default());
             }
         });
@@ -92,10 +101,11 @@ fn list(out: &mut Markup, places: &[Unreached], sources: &Sources) {
             out.nest("li", |out| {
                 sources.link(out, place.file, place.line);
                 out.text(&format!(" in {} ", place.function));
-                out.leaf(
-                    "span.faint",
-                    &format!("{}: {}", count(place.checks, "check"), place.sanitizers.join(", ")),
-                );
+                let checks = count(place.checks, "check");
+                match place.sanitizers.join(", ").as_str() {
+                    "" => out.leaf("span.faint", &checks),
+                    sanitizers => out.leaf("span.faint", &format!("{checks}: {sanitizers}")),
+                }
             });
         }
     });

@@ -5,6 +5,7 @@ mod bytes;
 mod findings;
 mod markup;
 mod plot;
+mod project;
 mod source;
 
 use asiago_store::{Sample, State};
@@ -35,7 +36,11 @@ pub fn html(campaign: &Campaign) -> String {
                 .for_each(|(id, title)| out.link(id, title));
         });
     });
-    overview(&mut out, campaign);
+    if campaign.programs.is_empty() {
+        overview(&mut out, campaign);
+    } else {
+        project::overview(&mut out, campaign);
+    }
     section(&mut out, "findings", "Findings", |out| findings::all(out, campaign, &sources));
     section(&mut out, "unreached", "Checks never reached", |out| match &campaign.coverage {
         Some(coverage) => blockers::all(out, campaign, coverage, &sources),

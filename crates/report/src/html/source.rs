@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use asiago_store::{FileCoverage, LineCoverage, State};
 
 use super::markup::Markup;
-use crate::Campaign;
 use crate::words::{count, share};
+use crate::{Campaign, plain_path};
 
 pub struct Sources<'a> {
     campaign: &'a Campaign,
@@ -20,14 +20,19 @@ impl<'a> Sources<'a> {
         let files = campaign.coverage.as_ref().map_or(&[][..], |coverage| &coverage.files);
         let read = |file: &FileCoverage| {
             let copy = file.source.as_ref().filter(|_| !file.lines.is_empty());
-            let text = copy.and_then(|name| campaign.folder.source(name)).unwrap_or_default();
+            let text = copy
+                .and_then(|name| campaign.folders.iter().find_map(|folder| folder.source(name)))
+                .unwrap_or_default();
             String::from_utf8_lossy(&text).lines().map(String::from).collect()
         };
         Self { campaign, files, lines: files.iter().map(read).collect() }
     }
 
     pub fn find(&self, path: &str) -> Option<usize> {
-        self.files.iter().position(|file| file.path == path)
+        self.files.iter().position(|file| file.path == path).or_else(|| {
+            let path = plain_path(path);
+            self.files.iter().position(|file| file.path == path)
+        })
     }
 
     pub fn text(&self, file: usize, line: u32) -> Option<&str> {
@@ -54,7 +59,7 @@ impl<'a> Sources<'a> {
         let open = self.campaign.findings.iter().filter(|finding| finding.state == State::Open);
         let faulty: HashSet<_> = open
             .filter_map(|finding| finding.bug.frames.first())
-            .map(|top| (top.file.as_str(), top.line))
+            .filter_map(|top| Some((self.files[self.find(&top.file)?].path.as_str(), top.line)))
             .collect();
         let mut order: Vec<_> =
             self.files.iter().enumerate().filter(|(_, file)| !file.lines.is_empty()).collect();
