@@ -86,7 +86,7 @@ fn a_suppression_file_works_however_it_was_saved() {
 fn the_programs_own_options_are_checked_and_their_files_found() {
     let space = with_tool("L");
     space.build("folders/tool.c", "tool", &source("folders/built_in.c"));
-    let fuzz = || run_seeds(&space, &[], "-- --check @@");
+    let fuzz = || run_seeds(&space, &[], "--fail-on all -- --check @@");
     fuzz().exits(2).says("__lsan_default_options of tool: cannot read own.supp");
     space.write("own.supp", "leak:leak\n");
     space.write("own.options", "redzone=wide");

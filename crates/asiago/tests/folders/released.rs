@@ -53,7 +53,7 @@ fn it_is_replayed_and_resumed_as_it_was_run() {
 
     space.write("tool.c", text_of("folders/tool.c"));
     compile(&space, "tool.c -o renamed");
-    let replay = space.asiago("replay renamed out --json").exits(1).json();
+    let replay = space.asiago("replay renamed out --json --fail-on all").exits(1).json();
     let open = replay["findings"].as_array().unwrap().iter().filter(|finding| finding["fails"] == true);
     assert_eq!(open.count(), KINDS.len(), "{replay}");
 

@@ -53,15 +53,17 @@ fn options_and_suppression_files_travel_with_the_folder() {
     let space = with_tool("L");
     space.write("known.supp", "leak:leak\n");
     let options = [("LSAN_OPTIONS", "suppressions=known.supp:external_symbolizer_path=/bin/false")];
-    run_seeds(&space, &options, "-- --check @@").exits(0);
-    let replay = asiago_in(&space, "elsewhere", "replay ../tool ../out ../seeds").exits(0).says("known.supp");
+    run_seeds(&space, &options, "--fail-on all -- --check @@").exits(0);
+    let replay = asiago_in(&space, "elsewhere", "replay ../tool ../out ../seeds --fail-on all")
+        .exits(0)
+        .says("known.supp");
     assert!(!replay.stderr.contains("/bin/false"), "{}", replay.transcript());
 
     space.write("known.supp", "# Nothing is known any more.\n");
-    space.asiago("replay tool out seeds").exits(1);
+    space.asiago("replay tool out seeds --fail-on all").exits(1);
     fs::remove_file(space.path("known.supp")).unwrap();
-    space.asiago("replay tool out seeds").exits(0).says("its copy in out is used");
-    space.asiago_with(&[("LSAN_OPTIONS", "")], "replay tool out seeds").exits(1);
+    space.asiago("replay tool out seeds --fail-on all").exits(0).says("its copy in out is used");
+    space.asiago_with(&[("LSAN_OPTIONS", "")], "replay tool out seeds --fail-on all").exits(1);
 }
 
 #[test]
