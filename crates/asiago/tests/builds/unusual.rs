@@ -52,6 +52,17 @@ fn a_linker_script_defines_symbols() {
 }
 
 #[test]
+fn a_linker_script_names_files() {
+    let space = Workspace::with(&["unusual"]);
+    space.write("answer.c", "int answer(void) { return 42; }");
+    space.write("foreign.ld", "INPUT(foreign.o)");
+    space.write("libboth.so", "/* As glibc's are. */ GROUP(libown.a AS_NEEDED(-lm))");
+    space.shell("$CLANG -c answer.c -o foreign.o; $CC -c answer.c; ar rc libown.a answer.o");
+    is_checked(&space, "-T foreign.ld -fuse-ld=lld");
+    is_checked(&space, "-L. -lboth");
+}
+
+#[test]
 fn a_symbol_is_asked_for_by_version() {
     let space = Workspace::with(&["unusual"]);
     space.shell("$CC -DLIBRARY -fPIC -shared versions.c -Wl,--version-script=versions.map -o libparts.so");

@@ -75,7 +75,8 @@ fn a_call_that_only_the_capture_makes_is_explained() {
 fn a_definition_that_was_lost_is_an_error_and_not_a_crash() {
     let project = Project::new();
     project.shell(
-        "$CLANG -c answer.c; echo 'INPUT(answer.o)' > script; $CC ask.c -T script -fuse-ld=lld -o program",
+        "$CLANG answer.c -nostdlib -static -Wl,-e,answer,--unresolved-symbols=ignore-all -o elsewhere
+         $CC ask.c -no-pie -Wl,--just-symbols=elsewhere -fuse-ld=lld -o program",
     );
     let error = project.open("program").derive(&[Variant::Fast], &mut |_| {}).unwrap_err();
     assert!(format!("{error:#}").contains("undefined symbol: answer"), "{error:#}");

@@ -16,7 +16,7 @@ use object::{Object as _, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, Re
 
 use super::arguments::{Argument, Invocation, is_among};
 use super::symbols::{Symbols, is_bitcode};
-use super::{Driver, absolute, partial, staged};
+use super::{Driver, absolute, partial, script, staged};
 use crate::response;
 
 /// Options of the linker that change what the program means. The others are about its form, which is
@@ -167,9 +167,22 @@ impl Recorder {
         let mut places =
             [name.to_owned()].into_iter().chain(self.folders.iter().map(|folder| folder.join(name)));
         // What names no file is an address, as in `-Ttext=0x1000`.
-        if let Some(path) = places.find(|path| path.is_file()) {
-            let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            self.link.inputs.push(LinkInput::Script(String::from_utf8_lossy(&text).into_owned()));
+        let Some(path) = places.find(|path| path.is_file()) else { return Ok(()) };
+        let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let script = script::parse(&String::from_utf8_lossy(&text));
+        // A leading `=` stands for the root.
+        self.folders.extend(script.folders.iter().map(|folder| absolute(folder.trim_start_matches('='))));
+        for input in &script.inputs {
+            let near =
+                [path.with_file_name("").join(input), input.into()].into_iter().find(|file| file.is_file());
+            match (input.strip_prefix("-l"), near) {
+                (Some(name), _) => self.library(name)?,
+                (None, Some(file)) => self.file(&absolute(file))?,
+                (None, None) => self.library(&format!(":{input}"))?,
+            }
+        }
+        if !script.rest.trim().is_empty() {
+            self.link.inputs.push(LinkInput::Script(script.rest));
         }
         Ok(())
     }
@@ -242,6 +255,12 @@ impl Recorder {
             Ok(_) => self.carry(&name, false, fs::read(path).with_context(unreadable)?)?,
             Err(_) if (&data).read_bytes_at(0, 4).is_ok_and(is_bitcode) => {
                 self.carry(&name, false, fs::read(path).with_context(unreadable)?)?;
+            }
+            // The linker takes any other text for a script.
+            Err(_)
+                if !is_in_system(path) && fs::read_to_string(path).is_ok_and(|text| !text.contains('\0')) =>
+            {
+                self.script(path)?
             }
             Err(_) => self.link.inputs.push(reference(false)),
         }

@@ -10,6 +10,7 @@ mod included;
 mod link;
 mod partial;
 mod sanitizers;
+mod script;
 mod staged;
 mod symbols;
 
