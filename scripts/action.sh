@@ -69,7 +69,8 @@ as_told=(--no-reuse --same-program)
 [ -z "${INPUT_FAIL_ON-}" ] || as_told+=(--fail-on="$INPUT_FAIL_ON")
 
 step_replay() {
-    has_campaign || return 0
+    # A change that touched no program leaves an output folder without inputs.
+    has_campaign && [ -n "$(cd "$STATE/out" && find . \( -path '*/corpus/*' -o -path '*/findings/*' \) -print -quit)" ] || return 0
     split "$INPUT_OPTIONS"
     judge replay "$INPUT_PROGRAM" "$STATE/out" "${as_told[@]}" "${words[@]}"
 }
@@ -105,13 +106,11 @@ step_fuzz() {
     [ -z "$INPUT_BASE$PULL_REQUEST_BASE" ] || base=$(base)
     if [ -n "$base" ]; then
         write_patch "$base" "$patch"
-        # Of a folder, asiago itself picks the programs that the patch touches.
-        if [ -d "$INPUT_PROGRAM" ] && grep -q '^@@ ' "$patch"; then
-            flags+=(--diff "$patch")
-        elif [ -f "$INPUT_PROGRAM" ] && ASIAGO_CACHE=$STATE/cache asiago targets "$INPUT_PROGRAM" --diff "$patch" >/dev/null; then
+        # asiago itself picks the programs that the patch touches, and passes if there are none.
+        if grep -q '^@@ ' "$patch"; then
             flags+=(--diff "$patch")
         else
-            note "The change has no line of code to steer to, so all the code is fuzzed."
+            note "No line has changed, so all the code is fuzzed."
         fi
     fi
     [ -z "$INPUT_SEEDS" ] || flags+=(--seeds="$INPUT_SEEDS")

@@ -88,11 +88,10 @@ fn a_bug_comes_and_goes(program: &str) {
     let mut project = Project::new(program);
     let good = fs::read_to_string(source(PATCHED)).unwrap();
     let main = project.commit("patched.c", &good);
+    let readme = project.commit("README", "Words.\n");
+    project.run_action(&main).exits(0).says("nothing to fuzz");
     project.run_action("").exits(0);
     assert!(project.alerts().is_empty());
-
-    let readme = project.commit("README", "Words.\n");
-    project.run_action(&main).exits(0);
 
     let broken = project.commit("patched.c", &good.replace("data[1]]", "data[1] + 1]"));
     let ran = project.run_action(&readme).exits(1);
@@ -117,6 +116,11 @@ fn a_bug_comes_and_goes(program: &str) {
 #[test]
 fn the_action_follows_a_bug_in_one_program() {
     a_bug_comes_and_goes("build/patched");
+}
+
+#[test]
+fn the_action_follows_a_bug_in_a_folder() {
+    a_bug_comes_and_goes("build");
 }
 
 #[test]
