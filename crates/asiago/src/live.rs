@@ -24,7 +24,7 @@ pub struct Live {
     /// Those of this call, the most severe first.
     findings: Vec<Finding>,
     /// A project's programs, under a heading.
-    pub table: Vec<String>,
+    pub table: Option<Vec<String>>,
     /// How many lines are on the screen.
     height: usize,
     has_colour: bool,
@@ -41,7 +41,7 @@ impl Live {
             samples: vec![status.sample()],
             speed: 0.0,
             findings: Vec::new(),
-            table: Vec::new(),
+            table: None,
             height: 0,
             has_colour: set("NO_COLOR").is_none(),
             bars: match locale.to_lowercase().contains("utf") {
@@ -149,7 +149,7 @@ impl Live {
         let busy = status.time_by_purpose().into_iter().filter(|(_, share)| *share >= 0.005);
         let time = busy.map(|(purpose, share)| format!("{purpose} {:.0}%", share * 100.0));
         let time = wrap(time, "  ", width.saturating_sub(LABEL)).into_iter().next();
-        if self.table.is_empty() {
+        if self.table.is_none() {
             lines.push(row("time", &printable(&time.unwrap_or_default())));
         }
         lines.push(row("using", &format!("{}; reset by {}", sanitizers(status), status.reset)));
@@ -170,7 +170,9 @@ impl Live {
         lines.extend(self.findings.iter().take(FINDINGS).map(|finding| row("", &self.finding(finding))));
 
         let style = |index| if index == 0 { Style::new().dim() } else { Style::new() };
-        lines.extend(self.table.iter().enumerate().map(|(index, line)| self.styled(style(index), line)));
+        lines.extend(
+            self.table.iter().flatten().enumerate().map(|(index, line)| self.styled(style(index), line)),
+        );
 
         let fork = (status.reset == "fork" && !status.reset_why.is_empty())
             .then(|| format!("Each input gets a new process, which is slower: {}.", status.reset_why));

@@ -54,7 +54,7 @@ impl Screen {
     /// Rows for the live figures of a project.
     pub fn set_table(&mut self, rows: Vec<String>) {
         if let Some(live) = &mut self.live {
-            live.table = rows;
+            live.table = Some(rows);
         }
     }
 
