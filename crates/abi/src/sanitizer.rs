@@ -17,6 +17,7 @@ wire_enum! {
 pub struct SanitizerRow {
     /// As in `-fsanitize=`.
     pub name: &'static str,
+    pub abbreviation: &'static str,
     /// The environment variable with its options.
     pub variable: &'static str,
     /// The LLVM pass that adds its checks, if one does.
@@ -25,18 +26,28 @@ pub struct SanitizerRow {
     pub shares_process: bool,
     /// Whether memory is intact after what it reports, so that the program goes on.
     pub goes_on: bool,
+    /// The options of clang's runtime while it checks batches, where a report must be quick.
+    pub for_batches: &'static str,
+    /// The same while it writes a report.
+    pub for_reports: &'static str,
 }
 
 impl Sanitizer {
+    #[rustfmt::skip]
     pub const fn row(self) -> SanitizerRow {
-        let (name, variable, pass, shares_process, goes_on) = match self {
-            Self::Address => ("address", "ASAN_OPTIONS", Some("asan<use-after-scope>"), true, false),
-            Self::Leak => ("leak", "LSAN_OPTIONS", None, true, true),
-            Self::Undefined => ("undefined", "UBSAN_OPTIONS", None, true, true),
-            Self::Memory => ("memory", "MSAN_OPTIONS", Some("msan<eager-checks>"), false, false),
-            Self::Type => ("type", "TYSAN_OPTIONS", Some("tysan"), false, true),
+        let (name, abbreviation, variable, pass, shares_process, goes_on, for_batches, for_reports) = match self {
+            Self::Address => ("address", "ASan", "ASAN_OPTIONS", Some("asan<use-after-scope>"), true, false,
+                "print_legend=0:malloc_context_size=4", "halt_on_error=1:sleep_before_dying=0:print_legend=0"),
+            Self::Leak => ("leak", "LSan", "LSAN_OPTIONS", None, true, true, "leak_check_at_exit=1", ""),
+            Self::Undefined => ("undefined", "UBSan", "UBSAN_OPTIONS", None, true, true,
+                "report_error_type=1:halt_on_error=0:print_stacktrace=0",
+                "report_error_type=1:halt_on_error=0:print_stacktrace=1"),
+            Self::Memory => ("memory", "MSan", "MSAN_OPTIONS", Some("msan<eager-checks>"), false, false,
+                "malloc_context_size=2", "halt_on_error=1"),
+            Self::Type => ("type", "TySan", "TYSAN_OPTIONS", Some("tysan"), false, true,
+                "print_stacktrace=0", "print_stacktrace=1"),
         };
-        SanitizerRow { name, variable, pass, shares_process, goes_on }
+        SanitizerRow { name, abbreviation, variable, pass, shares_process, goes_on, for_batches, for_reports }
     }
 
     pub fn all() -> impl Iterator<Item = Self> {

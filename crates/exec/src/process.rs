@@ -13,7 +13,7 @@ use std::process::{self, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use asiago_abi::{CHANNEL_FD, Command, MEMORY_FD, Reply, SERVER_VARIABLE};
+use asiago_abi::{CHANNEL_FD, Command, MEMORY_FD, Reply, SERVER_VARIABLE, Sanitizer, SanitizerRow};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{SendFlags, send};
 use rustix::process::{getpid, set_child_subreaper};
@@ -35,16 +35,10 @@ pub fn shows_output() -> bool {
 fn set_stock_options(command: &mut process::Command, config: &Config) {
     let common = "symbolize=0:print_summary=1:log_path=stderr:color=never:handle_abort=1:handle_sigill=1:handle_sigtrap=1";
     let leaks = if config.detect_leaks { "" } else { ":detect_leaks=0" };
-    for (name, own) in [
-        ("ASAN_OPTIONS", format!("print_legend=0:malloc_context_size=4{leaks}")),
-        ("LSAN_OPTIONS", format!("leak_check_at_exit=1{leaks}")),
-        ("MSAN_OPTIONS", "malloc_context_size=2".into()),
-        ("TYSAN_OPTIONS", "print_stacktrace=0".into()),
-        ("UBSAN_OPTIONS", "report_error_type=1:halt_on_error=0:print_stacktrace=0".into()),
-    ] {
+    for SanitizerRow { variable: name, for_batches, .. } in Sanitizer::all().map(Sanitizer::row) {
         let given = config.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
         let mut options = given.or_else(|| std::env::var_os(name)).unwrap_or_default();
-        options.push(format!(":{common}:{own}"));
+        options.push(format!(":{common}:{for_batches}{leaks}"));
         command.env(name, options);
     }
 }

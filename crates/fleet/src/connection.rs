@@ -7,14 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use redis::{Arg, Cmd, FromRedisValue, ToRedisArgs, Value};
 
-use crate::{Server, reply, tls};
+use crate::{Refusal, Server, reply, tls};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// An error that waiting will not mend, such as a wrong password.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub(crate) String);
 
 trait Stream: Read + Write + Send {}
 

@@ -12,8 +12,7 @@ pub mod reply;
 mod server;
 mod tls;
 
-pub use connection::Refusal;
 pub use link::{BEAT, Lease, Link, Member};
 pub use message::{Arrival, BugRow, Figures, LONGEST_INPUT, NodeRow};
 pub use overview::{Overview, overview};
-pub use server::Server;
+pub use server::{Refusal, Server};

@@ -6,6 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 const FORM: &str = "--fleet takes redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS";
 
+/// An error that waiting will not mend, such as a wrong password.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub(crate) String);
+
 #[derive(Clone, PartialEq, Eq)]
 pub struct Server {
     pub(crate) has_tls: bool,

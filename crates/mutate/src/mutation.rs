@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use crate::{Rng, Style};
+use crate::Rng;
 
 /// What mutators can draw on beside the input. Each answer is a random one, or `None` if there is none.
 pub trait Material {
@@ -37,17 +37,14 @@ impl Material for NoMaterial {
     }
 }
 
-/// How many mutators are drawn in search of one that applies.
-const DRAWS: usize = 16;
-
 pub struct Mutation<'a> {
     buffer: &'a mut [u8],
     len: usize,
     /// Edits are made near this place, or anywhere if there is none.
-    focus: Option<usize>,
+    pub(crate) focus: Option<usize>,
     /// If there are any, an edit without a focus is made near one of these.
-    dwell_places: &'a [usize],
-    last_place: usize,
+    pub(crate) dwell_places: &'a [usize],
+    pub(crate) last_place: usize,
     pub(crate) rng: &'a mut Rng,
     pub(crate) material: &'a dyn Material,
 }
@@ -78,27 +75,6 @@ impl<'a> Mutation<'a> {
 
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..self.len]
-    }
-
-    /// Applies a few mutators of the style: mostly one or two, and more the longer the input is.
-    pub fn stack(&mut self, style: Style) {
-        let deepest = match style {
-            Style::Grow => 1,
-            _ if self.rng.one_in(2) => 3,
-            _ if !self.dwell_places.is_empty() => self.dwell_places.len().clamp(3, 7),
-            _ => (self.len / 8).clamp(3, 31),
-        };
-        for _ in 0..self.rng.magnitude(deepest) {
-            self.once(style);
-        }
-    }
-
-    /// Applies one mutator of the style.
-    pub fn once(&mut self, style: Style) {
-        if (0..DRAWS).any(|_| (style.draw(self.rng).apply)(self).is_some()) {
-            // What has to change together mostly lies together.
-            self.focus = self.rng.one_in(3).then_some(self.last_place);
-        }
     }
 
     /// Puts back what the original has at these places, as far as both reach.

@@ -96,3 +96,29 @@ impl Style {
         &MUTATORS[usize::from(DRAWS[self as usize][usize::from(rng.byte())])]
     }
 }
+
+/// How many mutators are drawn in search of one that applies.
+const MOST_TRIES: usize = 16;
+
+impl Mutation<'_> {
+    /// Applies a few mutators of the style: mostly one or two, and more the longer the input is.
+    pub fn stack(&mut self, style: Style) {
+        let deepest = match style {
+            Style::Grow => 1,
+            _ if self.rng.one_in(2) => 3,
+            _ if !self.dwell_places.is_empty() => self.dwell_places.len().clamp(3, 7),
+            _ => (self.len() / 8).clamp(3, 31),
+        };
+        for _ in 0..self.rng.magnitude(deepest) {
+            self.once(style);
+        }
+    }
+
+    /// Applies one mutator of the style.
+    pub fn once(&mut self, style: Style) {
+        if (0..MOST_TRIES).any(|_| (style.draw(self.rng).apply)(self).is_some()) {
+            // What has to change together mostly lies together.
+            self.focus = self.rng.one_in(3).then_some(self.last_place);
+        }
+    }
+}

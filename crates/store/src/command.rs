@@ -20,8 +20,7 @@ impl Invocation {
                 None => file.clone(),
             };
         let sanitizers = match bug.confirmed_by {
-            Some(Witness::StockMemory) => Some("memory"),
-            Some(Witness::StockType) => Some("type"),
+            Some(Witness::StockAlone(sanitizer)) => Some(sanitizer.name()),
             _ => self.sanitizers.as_deref(),
         };
         let command = |environment: &[String], verb: &str, options: &[String]| {

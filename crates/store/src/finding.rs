@@ -31,24 +31,47 @@ impl fmt::Display for Frame {
 
 /// Which build showed the bug again in a fresh process, in the order in which they are asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(into = "String", try_from = "String")]
 pub enum Witness {
     Stock,
     StockLargeRedzones,
-    StockMemory,
-    StockType,
+    /// A stock sanitizer that shares no process.
+    StockAlone(Sanitizer),
     Asiago,
+}
+
+impl From<Witness> for String {
+    fn from(witness: Witness) -> Self {
+        match witness {
+            Witness::Stock => "stock".into(),
+            Witness::StockLargeRedzones => "stock-large-redzones".into(),
+            Witness::StockAlone(sanitizer) => format!("stock-{sanitizer}"),
+            Witness::Asiago => "asiago".into(),
+        }
+    }
+}
+
+impl TryFrom<String> for Witness {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let mut all = Sanitizer::all().map(Self::StockAlone).chain([
+            Self::Stock,
+            Self::StockLargeRedzones,
+            Self::Asiago,
+        ]);
+        all.find(|&one| String::from(one) == word).ok_or_else(|| format!("{word:?} is no witness"))
+    }
 }
 
 impl fmt::Display for Witness {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Stock => "the stock sanitizer",
-            Self::StockLargeRedzones => "stock ASan with large redzones",
-            Self::StockMemory => "stock MSan",
-            Self::StockType => "stock TySan",
-            Self::Asiago => "asiago's runtime in a fresh process",
-        })
+        match self {
+            Self::Stock => out.write_str("the stock sanitizer"),
+            Self::StockLargeRedzones => out.write_str("stock ASan with large redzones"),
+            Self::StockAlone(sanitizer) => write!(out, "stock {}", sanitizer.row().abbreviation),
+            Self::Asiago => out.write_str("asiago's runtime in a fresh process"),
+        }
     }
 }
 

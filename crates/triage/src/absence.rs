@@ -1,7 +1,7 @@
 //! Tells a bug that is gone from one that a run could not have shown.
 
 use anyhow::Result;
-use asiago_store::{Bug, Case, Kind, Sanitizer, Witness};
+use asiago_store::{Bug, Case, Kind, Witness};
 
 use crate::confirm::{ERRORS_PER_RUN, GO_ON, NO_STALE_POINTERS};
 use crate::frames::bare_name;
@@ -13,11 +13,7 @@ impl Triage {
     /// For a known bug that its case has not shown under the user's own settings. It runs the case with every
     /// check on, and past every error that a sanitizer can go on after. The conclusion is never `Shown`.
     pub fn explain_absence(&mut self, bug: &Bug, case: &Case) -> Result<Conclusion> {
-        let stock = match bug.sanitizer {
-            Sanitizer::Type => self.config.stock_type.clone(),
-            Sanitizer::Memory => self.config.stock_memory.clone(),
-            _ => self.first_stock().map(|(stock, _)| stock),
-        };
+        let stock = self.stock_alone(bug.sanitizer).or_else(|| self.first_stock()).map(|(stock, _)| stock);
         let Some(stock) = stock else { return Ok(Conclusion::NotShown) };
         let mut options = Options {
             look_for_leaks: bug.kind == Kind::Leak,

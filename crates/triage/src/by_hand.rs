@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE};
+use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE, Sanitizer};
 use asiago_exec::with_input_file;
 use asiago_store::shell_word;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -19,15 +19,14 @@ use crate::observe::{pack, variable};
 use crate::{Config, Entry, symbolize};
 
 /// Ours come first, so that the user's win.
-const OPTIONS: &str = "handle_abort=1:handle_sigill=1:handle_sigtrap=1:print_legend=0";
-const UBSAN_OPTIONS: &str = "print_stacktrace=1:report_error_type=1";
+const SIGNALS: &str = "handle_abort=1:handle_sigill=1:handle_sigtrap=1";
 /// LSan cannot work in a process that is being traced.
 const UNDER_GDB: &str = "abort_on_error=1:detect_leaks=0:handle_abort=0";
 
 impl Config {
     /// A harness runs all the files in one process. A program with `main` runs the last.
     pub fn command_by_hand(&self, files: &[PathBuf], under_gdb: bool) -> Result<Command> {
-        let executable = self.stock.as_ref().or(self.stock_memory.as_ref()).or(self.stock_type.as_ref());
+        let executable = self.stock.as_ref().or(self.stock_alone.values().next());
         let executable =
             executable.context("there is no stock sanitizer to run; drop `--sanitizers none`")?;
         let executable = &std::path::absolute(executable)?;
@@ -43,7 +42,7 @@ impl Config {
             run.extend(args.iter().map(|arg| shell_word(&arg.to_string_lossy())));
             run.extend(reads_stdin.then(|| format!("< {}", shell_word(&input.to_string_lossy()))));
             command.args(["-q", "-ex", "set breakpoint pending on", "-ex", "break __ubsan_on_report"]);
-            if self.stock_type.as_ref() == Some(executable) {
+            if self.stock_alone.get(&Sanitizer::Type) == Some(executable) {
                 command.args(["-ex", "break __sanitizer_on_print"]);
             }
             command.args(["-ex", &run.join(" ")]).arg(executable);
@@ -62,13 +61,11 @@ impl Config {
             command.env(variable(INPUTS_VARIABLE), format!("/proc/self/fd/{}", packed.into_raw_fd()));
         }
         command.env(variable(MEMORY_LIMIT_VARIABLE), self.memory_limit.to_string());
-        for (name, own) in [
-            ("ASAN_OPTIONS", OPTIONS),
-            ("MSAN_OPTIONS", ""),
-            ("TYSAN_OPTIONS", "print_stacktrace=1"),
-            ("UBSAN_OPTIONS", UBSAN_OPTIONS),
-        ] {
-            let mut value = OsString::from(format!("{own}:"));
+        for (sanitizer, row) in
+            Sanitizer::all().map(|one| (one, one.row())).filter(|(_, row)| !row.for_reports.is_empty())
+        {
+            let (name, signals) = (row.variable, if sanitizer == Sanitizer::Address { SIGNALS } else { "" });
+            let mut value = OsString::from(format!("{signals}:{}:", row.for_reports));
             value.push(env::var_os(name).unwrap_or_default());
             value.push(if under_gdb { format!(":{UNDER_GDB}") } else { String::new() });
             command.env(name, value);

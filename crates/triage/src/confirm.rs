@@ -1,7 +1,7 @@
 //! Asks one witness after another until one of them sees what was suspected.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use asiago_store::{Bug, Kind, Sanitizer, Witness};
@@ -97,7 +97,9 @@ impl Triage {
         let conclusion = match suspicion.kind {
             Kind::Timeout => self.confirm_hang(&mut inquiry)?,
             Kind::Exit | Kind::OutOfMemory => self.confirm_limit(&mut inquiry)?,
-            _ if suspicion.sanitizer == Sanitizer::Type => self.confirm_type(&mut inquiry)?,
+            _ if !suspicion.sanitizer.row().shares_process && suspicion.sanitizer.row().goes_on => {
+                self.confirm_alone(&mut inquiry)?
+            }
             _ => match self.confirm_error(&mut inquiry)? {
                 Conclusion::Shown if inquiry.is_explained_elsewhere() => {
                     Conclusion::Unjudged(Doubt::OtherBug)
@@ -111,10 +113,10 @@ impl Triage {
 
     fn confirm_error(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
         let Suspicion { sanitizer, kind, executable, case, .. } = *inquiry.suspicion;
-        let (stock, stock_memory) = (self.config.stock.clone(), self.config.stock_memory.clone());
+        let stock = self.config.stock.clone();
         let fatal = !kind.is_survivable(sanitizer);
 
-        if let Some(stock) = stock.as_deref().filter(|_| sanitizer != Sanitizer::Memory) {
+        if let Some(stock) = stock.as_deref().filter(|_| sanitizer.row().shares_process) {
             if self.ask(inquiry, stock, Witness::Stock)? {
                 return Ok(Conclusion::Shown);
             }
@@ -153,14 +155,17 @@ impl Triage {
                 return Ok(Conclusion::Unjudged(if is_off { Doubt::CheckOff } else { Doubt::Suppressed }));
             }
         }
-        if let Some(stock_memory) = stock_memory.as_deref().filter(|_| fatal)
-            && self.ask(inquiry, stock_memory, Witness::StockMemory)?
+        // An uninitialized value can crash one build and not another.
+        if let Some((stock, witness)) =
+            self.stock_alone(sanitizer).or_else(|| self.stock_alone(Sanitizer::Memory))
+            && fatal
+            && self.ask(inquiry, &stock, witness)?
         {
             return Ok(Conclusion::Shown);
         }
         // For leaks and uninitialized values our runtime knows less than stock, which has the last word
         // if it could speak.
-        let knows_less = *kind == Kind::Leak || sanitizer == Sanitizer::Memory;
+        let knows_less = *kind == Kind::Leak || !sanitizer.row().shares_process;
         if self.is_ours(executable) && (!knows_less || matches!(inquiry.doubt, Some(Doubt::DidNotRun(_)))) {
             let mut run = self.observe(executable, case, None, self.ample_limits())?;
             run.errors.retain(|error| inquiry.is_explained_by(error.sanitizer, &error.kind));
@@ -169,13 +174,13 @@ impl Triage {
         Ok(inquiry.conclude(Conclusion::NotShown))
     }
 
-    /// TySan both suspects and confirms. It reads no suppressions, so we do.
-    fn confirm_type(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
+    /// One run has all that such a sanitizer reports. TySan reads no suppressions, so we do.
+    fn confirm_alone(&mut self, inquiry: &mut Inquiry) -> Result<Conclusion> {
         if self.type_suppressions.cover(&inquiry.presumed) {
             return Ok(Conclusion::Unjudged(Doubt::Suppressed));
         }
-        if let Some(stock) = self.config.stock_type.clone() {
-            self.ask(inquiry, &stock, Witness::StockType)?;
+        if let Some((stock, witness)) = self.stock_alone(inquiry.suspicion.sanitizer) {
+            self.ask(inquiry, &stock, witness)?;
         }
         inquiry.confirmed.retain(|report| !self.type_suppressions.cover(&report.bug));
         Ok(match inquiry.doubt.take() {
@@ -209,9 +214,16 @@ impl Triage {
         Ok(inquiry.confirm_as(inquiry.presumed.clone(), message, explanation))
     }
 
-    pub(crate) fn first_stock(&self) -> Option<(std::path::PathBuf, Witness)> {
-        let memory = self.config.stock_memory.clone().map(|path| (path, Witness::StockMemory));
-        self.config.stock.clone().map(|path| (path, Witness::Stock)).or(memory)
+    pub(crate) fn first_stock(&self) -> Option<(PathBuf, Witness)> {
+        self.config
+            .stock
+            .clone()
+            .map(|path| (path, Witness::Stock))
+            .or_else(|| self.stock_alone(Sanitizer::Memory))
+    }
+
+    pub(crate) fn stock_alone(&self, sanitizer: Sanitizer) -> Option<(PathBuf, Witness)> {
+        Some((self.config.stock_alone.get(&sanitizer)?.clone(), Witness::StockAlone(sanitizer)))
     }
 
     /// Runs a stock variant until nothing harmless stands between it and the suspect.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
-use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE};
+use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE, Sanitizer};
 use asiago_exec::{Sandbox, Scratch, with_input_file};
 use asiago_store::{Case, Kind};
 
@@ -94,7 +94,7 @@ impl Triage {
         };
         let log = match options {
             // TySan ignores `log_path`.
-            _ if self.config.stock_type.as_deref() == Some(executable) => {
+            _ if self.config.stock_alone.get(&Sanitizer::Type).is_some_and(|stock| stock == executable) => {
                 std::mem::take(&mut finished.stderr)
             }
             Some(_) => read_logs(folder.path())?,

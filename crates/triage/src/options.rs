@@ -5,8 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-const VARIABLES: [&str; 5] =
-    ["ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TYSAN_OPTIONS"];
+use asiago_abi::Sanitizer;
 
 /// What parsing relies on. Every variable can set these, so they go at the end of each.
 const PARSABLE: &str = "color=never:print_summary=1:log_exe_name=0:log_suffix='':log_to_syslog=0:\
@@ -68,25 +67,28 @@ impl Options {
         if !self.look_for_leaks {
             common.push("detect_leaks=0".into());
         }
-        let mut asan = vec!["halt_on_error=1:sleep_before_dying=0:print_legend=0"];
-        asan.extend(self.all_checks.then_some(ASAN_CHECKS));
-        asan.extend(&self.asan);
-        let mut ubsan = vec!["halt_on_error=0:print_stacktrace=1:report_error_type=1"];
-        ubsan.extend(self.all_checks.then_some("silence_unsigned_overflow=0"));
-        let (msan, tysan) = (vec!["halt_on_error=1"], vec!["print_stacktrace=1"]);
-        let own = [&asan, &self.lsan, &ubsan, &msan, &tysan].map(|options| options.join(":"));
-
-        let value = |(variable, own): (&'static str, String)| {
-            let mut value = env::var_os(variable).unwrap_or_default();
-            value.push(format!(":{}:{own}", common.join(":")));
-            (variable, value)
+        let value = |sanitizer: Sanitizer| {
+            let mut own = vec![sanitizer.row().for_reports];
+            match sanitizer {
+                Sanitizer::Address => {
+                    own.extend(self.all_checks.then_some(ASAN_CHECKS).iter().chain(&self.asan))
+                }
+                Sanitizer::Leak => own.extend(&self.lsan),
+                Sanitizer::Undefined if self.all_checks => own.push("silence_unsigned_overflow=0"),
+                _ => {}
+            }
+            let mut value = env::var_os(sanitizer.row().variable).unwrap_or_default();
+            value.push(format!(":{}:{}", common.join(":"), own.join(":")));
+            (sanitizer.row().variable, value)
         };
-        VARIABLES.into_iter().zip(own).map(value).collect()
+        Sanitizer::all().map(value).collect()
     }
 }
 
 pub fn environment_names_suppressions() -> bool {
-    VARIABLES.iter().filter_map(env::var_os).any(|value| value.to_string_lossy().contains("suppressions"))
+    Sanitizer::all()
+        .filter_map(|one| env::var_os(one.row().variable))
+        .any(|value| value.to_string_lossy().contains("suppressions"))
 }
 
 fn quoted(path: &Path) -> String {

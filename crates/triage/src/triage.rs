@@ -1,5 +1,6 @@
 //! What goes into triage and what comes out.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -32,10 +33,8 @@ pub struct Config {
     pub args: Vec<OsString>,
     /// The variant on clang's address, leak and undefined runtimes, if any of those was chosen.
     pub stock: Option<PathBuf>,
-    /// The variant on clang's memory runtime, if that was chosen.
-    pub stock_memory: Option<PathBuf>,
-    /// The same for its type runtime.
-    pub stock_type: Option<PathBuf>,
+    /// The same for each chosen sanitizer that shares no process.
+    pub stock_alone: BTreeMap<Sanitizer, PathBuf>,
     pub timeout: Duration,
     /// How long the program took to start.
     pub start_up: Duration,
@@ -122,7 +121,7 @@ pub struct Triage {
 impl Triage {
     pub fn new(config: Config) -> Result<Self> {
         Ok(Self {
-            type_suppressions: if config.stock_type.is_some() {
+            type_suppressions: if config.stock_alone.contains_key(&Sanitizer::Type) {
                 Suppressions::read()?
             } else {
                 Suppressions::default()
@@ -149,8 +148,7 @@ impl Triage {
     }
 
     pub(crate) fn is_ours(&self, executable: &Path) -> bool {
-        let Config { stock, stock_memory, stock_type, .. } = &self.config;
-        ![stock, stock_memory, stock_type].map(Option::as_deref).contains(&Some(executable))
+        self.config.stock.iter().chain(self.config.stock_alone.values()).all(|stock| stock != executable)
     }
 
     /// Room for a stock sanitizer, which is several times slower and larger than our runtime, to get as

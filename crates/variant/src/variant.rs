@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use asiago_program::Sanitizer;
 use serde::{Deserialize, Serialize};
 
 /// How the address sanitizer's checks reach their metadata.
@@ -28,15 +29,13 @@ pub enum Variant {
     Memory,
     /// On clang's own sanitizer runtimes.
     Stock { address: bool, leak: bool, undefined: bool },
-    /// On clang's own MSan runtime, with origins.
-    StockMemory,
-    /// On clang's own TySan runtime.
-    StockType,
+    /// On clang's own runtime for a sanitizer that shares no process. MSan has origins.
+    StockAlone(Sanitizer),
 }
 
 impl Variant {
     pub fn is_stock(self) -> bool {
-        matches!(self, Self::Stock { .. } | Self::StockMemory | Self::StockType)
+        matches!(self, Self::Stock { .. } | Self::StockAlone(_))
     }
 
     /// The one name among those for the same executable.
@@ -67,8 +66,7 @@ impl fmt::Display for Variant {
             Self::Checked { address, undefined, checks: Checks::Tree } => ("tree", address, false, undefined),
             Self::Memory => ("memory", false, false, false),
             Self::Stock { address, leak, undefined } => ("stock", address, leak, undefined),
-            Self::StockMemory => ("stock-memory", false, false, false),
-            Self::StockType => ("stock-type", false, false, false),
+            Self::StockAlone(sanitizer) => return write!(out, "stock-{sanitizer}"),
         };
         out.write_str(base)?;
         [(address, "-address"), (leak, "-leak"), (undefined, "-undefined")]

@@ -163,10 +163,10 @@ fn recall(root: &Path, place: &Place, purpose: Purpose, events: &mut Events) -> 
     let mut run = stored.map_or_else(|| folder.infer_run(), Ok)?;
     if let Place::Finding(finding) = place {
         finding.invocation.iter().for_each(|invocation| run.follow(invocation.clone()));
-        match (purpose, finding.bug.confirmed_by) {
-            (Purpose::Reproduce, Some(Witness::StockMemory)) => run.sanitizers = Some("memory".into()),
-            (Purpose::Reproduce, Some(Witness::StockType)) => run.sanitizers = Some("type".into()),
-            _ => {}
+        if let (Purpose::Reproduce, Some(Witness::StockAlone(sanitizer))) =
+            (purpose, finding.bug.confirmed_by)
+        {
+            run.sanitizers = Some(sanitizer.name().into());
         }
     }
     if let Purpose::Reproduce = purpose {

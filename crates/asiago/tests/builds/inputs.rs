@@ -1,5 +1,6 @@
 //! What else goes into a link, and the flags that change it.
 
+use asiago_program::Sanitizer;
 use asiago_variant::{Checks, Fact, Variant};
 
 use crate::OVERFLOW;
@@ -34,7 +35,7 @@ fn a_foreign_library_calls_back_in_every_variant() {
         checked(Checks::Tree),
         Variant::Memory,
         Variant::Stock { address: true, leak: true, undefined: true },
-        Variant::StockMemory,
+        Variant::StockAlone(Sanitizer::Memory),
     ];
     for variant in space.derive("program", &variants) {
         assert_eq!(run(&mut space.command(variant)).exits(0).stdout, "42\n");

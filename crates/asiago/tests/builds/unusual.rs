@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use asiago_program::Sanitizer;
 use asiago_variant::{Checks, Variant, tools};
 
 use crate::OVERFLOW;
@@ -22,8 +23,8 @@ fn runs_in_every_variant(space: &Workspace) {
         Variant::Checked { address: true, undefined: true, checks: Checks::Tree },
         Variant::Memory,
         Variant::Stock { address: false, leak: false, undefined: true },
-        Variant::StockMemory,
-        Variant::StockType,
+        Variant::StockAlone(Sanitizer::Memory),
+        Variant::StockAlone(Sanitizer::Type),
     ];
     space.write("input", "fine");
     for variant in space.derive("program", &variants) {

@@ -54,8 +54,10 @@ fn counters_agree_and_tell_which_lines_ran() {
     for level in ["-O0", "-O2"] {
         let project = Project::new();
         project.shell(&format!("$CLANG -c print_counters.c; $CC {level} flow.c print_counters.o -o program"));
-        let counters =
-            counters(&project, &[&WITHOUT_MEMORY[..], &[Variant::Memory, Variant::StockMemory]].concat());
+        let counters = counters(
+            &project,
+            &[&WITHOUT_MEMORY[..], &[Variant::Memory, Variant::StockAlone(Sanitizer::Memory)]].concat(),
+        );
         assert!(counters.contains(&299), "a loop's count is kept, beyond a byte too");
 
         let program = project.open("program").program(&[Sanitizer::Address]).unwrap();
@@ -167,8 +169,8 @@ fn one_capture_serves_each_sanitizer_and_no_other() {
     };
     assert_eq!(verdicts(STOCK_ADDRESS), ["heap-buffer-overflow", "", "use-after-poison", ""]);
     assert_eq!(verdicts(STOCK_UNDEFINED), ["", "", "", "signed-integer-overflow"]);
-    assert_eq!(verdicts(Variant::StockMemory)[2..], ["", ""]);
-    let memory = project.derive("program", Variant::StockMemory);
+    assert_eq!(verdicts(Variant::StockAlone(Sanitizer::Memory))[2..], ["", ""]);
+    let memory = project.derive("program", Variant::StockAlone(Sanitizer::Memory));
     assert_eq!(verdict(&memory, "uninitialized").unwrap(), "use-of-uninitialized-value");
     assert_eq!(text(&run(&project.derive("program", STOCK_UNDEFINED), "signed").stdout), "went on\n");
     assert_eq!(project.open("program").facts(), [Fact::TestsMemorySanitizer { source: "checks.c".into() }]);

@@ -102,11 +102,7 @@ impl<'a> Launcher<'a> {
 
     /// The variants that confirm a suspect.
     pub fn stock_variants(&self) -> Vec<Variant> {
-        let sanitizers = &self.sanitizers;
-        [sanitizers.stock(), sanitizers.stock_memory(), sanitizers.stock_type()]
-            .into_iter()
-            .flatten()
-            .collect()
+        self.sanitizers.stock().into_iter().chain(self.sanitizers.alone().map(Variant::StockAlone)).collect()
     }
 
     pub fn sanitizer_names(&self) -> Vec<String> {
@@ -130,8 +126,8 @@ impl<'a> Launcher<'a> {
     }
 
     pub fn triage_config(&self, start_up: Duration) -> Result<asiago_triage::Config> {
-        let path =
-            |variant: Option<Variant>| variant.map(|variant| executable(self.program, variant)).transpose();
+        let path = |variant| executable(self.program, variant);
+        let alone = self.sanitizers.alone().map(|one| Ok((one, path(Variant::StockAlone(one))?)));
         Ok(asiago_triage::Config {
             entry: match self.program.entry() {
                 Entry::Harness => asiago_triage::Entry::Harness,
@@ -139,9 +135,8 @@ impl<'a> Launcher<'a> {
             },
             invoked_as: self.program.invoked_as().into(),
             args: self.settings.args.clone(),
-            stock: path(self.sanitizers.stock())?,
-            stock_memory: path(self.sanitizers.stock_memory())?,
-            stock_type: path(self.sanitizers.stock_type())?,
+            stock: self.sanitizers.stock().map(path).transpose()?,
+            stock_alone: alone.collect::<Result<_>>()?,
             timeout: self.settings.timeout,
             start_up,
             memory_limit: self.settings.memory_limit,

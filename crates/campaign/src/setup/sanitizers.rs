@@ -77,18 +77,22 @@ impl Sanitizers {
     pub fn main(&self, metadata: Metadata) -> Variant {
         let (address, undefined) = (self.has(Sanitizer::Address), self.has(Sanitizer::Undefined));
         match metadata {
-            _ if self.is_memory_main() => memory_variant(metadata),
+            _ if self.is_memory_main() => variant_alone(Sanitizer::Memory, metadata),
             Metadata::Stock => Variant::Stock { address, leak: self.has(Sanitizer::Leak), undefined },
             Metadata::Tree => Variant::Checked { address, undefined, checks: Checks::Tree },
             Metadata::MinShadow => Variant::Checked { address, undefined, checks: Checks::MinShadow },
         }
     }
 
-    /// MSan and TySan cannot share a process with the others, so each needs an executor of its own.
+    /// Those that cannot share a process with others.
+    pub fn alone(&self) -> impl Iterator<Item = Sanitizer> {
+        self.0.iter().copied().filter(|one| !one.row().shares_process)
+    }
+
+    /// Each of those needs an executor of its own.
     pub fn beside_main(&self, metadata: Metadata) -> Vec<(Sanitizer, Variant)> {
-        let memory = (self.has(Sanitizer::Memory) && self.has_shared()).then(|| memory_variant(metadata));
-        let memory = memory.map(|variant| (Sanitizer::Memory, variant));
-        memory.into_iter().chain(self.stock_type().map(|variant| (Sanitizer::Type, variant))).collect()
+        let variants = self.alone().map(|one| (one, variant_alone(one, metadata)));
+        variants.filter(|&(_, variant)| variant != self.main(metadata)).collect()
     }
 
     /// Whether `--sanitize auto` has this one check only some inputs.
@@ -99,16 +103,12 @@ impl Sanitizers {
     pub fn stock(&self) -> Option<Variant> {
         self.has_shared().then(|| self.main(Metadata::Stock))
     }
-
-    pub fn stock_type(&self) -> Option<Variant> {
-        self.has(Sanitizer::Type).then_some(Variant::StockType)
-    }
-
-    pub fn stock_memory(&self) -> Option<Variant> {
-        self.has(Sanitizer::Memory).then_some(Variant::StockMemory)
-    }
 }
 
-fn memory_variant(metadata: Metadata) -> Variant {
-    if metadata == Metadata::Stock { Variant::StockMemory } else { Variant::Memory }
+/// On our runtime if that has a flavor for the sanitizer.
+fn variant_alone(sanitizer: Sanitizer, metadata: Metadata) -> Variant {
+    match sanitizer {
+        Sanitizer::Memory if metadata != Metadata::Stock => Variant::Memory,
+        _ => Variant::StockAlone(sanitizer),
+    }
 }

@@ -40,7 +40,10 @@ impl CrossCheck {
     /// On the stock sanitizer, for what our runtime misses. `None` if there is nothing for it to catch.
     pub fn stock(launcher: &Launcher) -> Option<Self> {
         let settings = launcher.settings;
-        let variant = launcher.sanitizers.stock().or(launcher.sanitizers.stock_memory())?;
+        let variant = *launcher.stock_variants().first()?;
+        if launcher.checking_variants().contains(&variant) {
+            return None;
+        }
         // Our runtime sees every mismatched free. Stock would die of it, and miss the rest of the run.
         let mut options = env::var_os("ASAN_OPTIONS").unwrap_or_default();
         options.push(":alloc_dealloc_mismatch=0");
@@ -51,14 +54,15 @@ impl CrossCheck {
             timeout: settings.timeout.saturating_mul(STOCK_SLOWDOWN),
             ..launcher.config(variant)
         };
-        (settings.metadata != Some(Metadata::Stock)).then(|| Self::new(Source::Stock, config))
+        Some(Self::new(Source::Stock, config))
     }
 
-    /// On MSan and on TySan, which also get other inputs.
+    /// On the sanitizers that share no process, which also get other inputs.
     pub fn beside_main(launcher: &Launcher, sanitize: Sanitize) -> Result<Vec<Self>> {
         let check = |(sanitizer, mut config): (Sanitizer, Config)| {
-            let source = if sanitizer == Sanitizer::Type { Source::Type } else { Source::Memory };
-            if source == Source::Type {
+            let is_stock = config.metadata == Some(Metadata::Stock) && sanitizer.row().goes_on;
+            let source = if is_stock { Source::StockAlone(sanitizer) } else { Source::Alone };
+            if is_stock {
                 config.timeout = config.timeout.saturating_mul(STOCK_SLOWDOWN);
                 // Its state cannot be put back, and a fork would cost more than the run.
                 let is_harness = launcher.program.entry() == Entry::Harness;
@@ -96,7 +100,7 @@ impl CrossCheck {
     }
 
     pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<()> {
-        if let (Source::Memory, Some(executor)) = (self.source, &mut self.executor.started) {
+        if let (Source::Alone, Some(executor)) = (self.source, &mut self.executor.started) {
             executor.consider_warm_up(inputs)?;
         }
         Ok(())

@@ -29,8 +29,11 @@ const GRACE: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Source {
     Main,
-    Memory,
-    Type,
+    /// A sanitizer that shares no process, with a reset between inputs.
+    Alone,
+    /// One that runs inputs in a row on clang's runtime.
+    StockAlone(Sanitizer),
+    /// The cross-check.
     Stock,
 }
 
@@ -80,7 +83,7 @@ impl Suspects {
         // Other variants are slower and larger, and the limits are not meant for them. TySan's runtime handles
         // no signal, and the main executor has run the same input.
         if (source != Source::Main && suspect.kind.is_limit())
-            || (source == Source::Type && suspect.sanitizer != Sanitizer::Type)
+            || matches!(source, Source::StockAlone(own) if suspect.sanitizer != own)
         {
             return;
         }
@@ -113,7 +116,7 @@ impl Suspects {
             _ if is_long_slow => Lane::LongSlow,
             1 if is_slow => Lane::FirstSlow,
             _ if is_slow => Lane::Slow,
-            1 if suspect.kind == Kind::Leak || source == Source::Type => Lane::Leak,
+            1 if suspect.kind == Kind::Leak || matches!(source, Source::StockAlone(_)) => Lane::Leak,
             1 => Lane::First,
             count if count == 3 || count.is_power_of_two() => Lane::Retry,
             _ => return None,
@@ -213,7 +216,7 @@ impl Suspects {
             Conclusion::NotShown => None,
         };
         // A stock variant that runs inputs in a row blames some for what others did.
-        if [Source::Main, Source::Memory].contains(&source) && sighted.suspect.kind != Kind::Slow {
+        if [Source::Main, Source::Alone].contains(&source) && sighted.suspect.kind != Kind::Slow {
             let report = judge.triage()?.unconfirmed(presumed, doubt);
             let id = report.bug.id.clone();
             if shared.record_unconfirmed(Shown::new(report, &Case::of(&sighted.input)), doubt)? {

@@ -159,7 +159,7 @@ fn runtime(variant: Variant) -> &'static [u8] {
         Variant::Fast | Variant::Trace | Variant::Checked { .. } => asiago_embed::MIN_SHADOW,
         Variant::Taint => asiago_embed::TAINT,
         Variant::Memory => asiago_embed::MEMORY,
-        Variant::Stock { .. } | Variant::StockMemory | Variant::StockType => asiago_embed::STOCK,
+        Variant::Stock { .. } | Variant::StockAlone(_) => asiago_embed::STOCK,
     }
 }
 
@@ -173,8 +173,7 @@ fn stock_sanitizers(variant: Variant) -> Vec<&'static str> {
                 .filter_map(|(chosen, name)| chosen.then_some(name))
                 .collect()
         }
-        Variant::StockMemory => vec!["memory"],
-        Variant::StockType => vec!["type"],
+        Variant::StockAlone(sanitizer) => vec![sanitizer.name()],
         _ => Vec::new(),
     }
 }

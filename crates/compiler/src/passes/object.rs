@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use asiago_program::Sanitizer;
 use asiago_variant::section::{Level, Packed, Unit};
 use asiago_variant::{Checks, Variant, tools};
 use object::{Object, ObjectSection};
@@ -32,10 +33,13 @@ pub const OUTLINE_ADDRESS: [&str; 2] =
 pub enum Flavor {
     Trace,
     Taint,
-    Checked { address: Option<Checks>, undefined: bool },
+    Checked {
+        address: Option<Checks>,
+        undefined: bool,
+    },
     Memory,
-    MemoryWithOrigins,
-    Type,
+    /// For clang's own runtime of a sanitizer that shares no process.
+    Alone(Sanitizer),
 }
 
 impl Flavor {
@@ -51,8 +55,7 @@ impl Flavor {
                 Self::Checked { address: address.then_some(Checks::MinShadow), undefined }
             }
             Variant::Memory => Self::Memory,
-            Variant::StockMemory => Self::MemoryWithOrigins,
-            Variant::StockType => Self::Type,
+            Variant::StockAlone(sanitizer) => Self::Alone(sanitizer),
         }
     }
 
@@ -65,7 +68,7 @@ impl Flavor {
     }
 
     pub fn has_memory(self) -> bool {
-        matches!(self, Self::Memory | Self::MemoryWithOrigins)
+        matches!(self, Self::Memory | Self::Alone(Sanitizer::Memory))
     }
 
     /// Whether it has the hooks that measure. Such code is optimized little, and so is quick to make.
@@ -75,10 +78,10 @@ impl Flavor {
 
     fn sanitizer_pass(self) -> Option<&'static str> {
         match self {
-            Self::Checked { address: Some(_), .. } => Some("asan<use-after-scope>"),
-            Self::Memory => Some("msan<eager-checks>"),
-            Self::MemoryWithOrigins => Some("msan<eager-checks;track-origins=2>"),
-            Self::Type => Some("tysan"),
+            Self::Checked { address: Some(_), .. } => Sanitizer::Address.row().pass,
+            Self::Memory => Sanitizer::Memory.row().pass,
+            Self::Alone(Sanitizer::Memory) => Some("msan<eager-checks;track-origins=2>"),
+            Self::Alone(sanitizer) => sanitizer.row().pass,
             Self::Trace | Self::Taint | Self::Checked { address: None, .. } => None,
         }
     }
@@ -108,7 +111,7 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     if !flavor.has_memory() {
         sanitizers::drop_memory(&module);
     }
-    if flavor != Flavor::Type {
+    if flavor != Flavor::Alone(Sanitizer::Type) {
         sanitizers::drop_type(&module, level != Level::O0);
     }
     let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));

@@ -18,9 +18,6 @@ use self::syntax::{check_suppressions, pair, pairs, read_text};
 use super::{Launcher, RunSettings};
 use crate::event::{Event, Events};
 
-/// In the order in which a sanitizer reads them.
-const VARIABLES: [&str; 5] =
-    ["ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "TYSAN_OPTIONS", "UBSAN_OPTIONS"];
 const SUPPRESSIONS: &str = "suppressions";
 /// Nothing reads it. A relative path that the environment names also works in the scratch folder.
 const INCLUDED_FILES: &str = "ASIAGO_INCLUDED_FILES";
@@ -46,7 +43,8 @@ impl SanitizerOptions {
         events: &mut Events,
     ) -> Result<Self> {
         let launcher = Launcher::new(program, run, &mut |_| {})?;
-        let variables: Vec<_> = VARIABLES.into_iter().filter(|name| is_read(name, &launcher)).collect();
+        let variables: Vec<_> =
+            Sanitizer::all().filter(|&one| is_read(one, &launcher)).map(|one| one.row().variable).collect();
         let mut reader = Reader { launcher: &launcher, included: Vec::new() };
         let (mut given, mut reused) = (Vec::new(), Vec::new());
         for &variable in &variables {
@@ -98,18 +96,19 @@ impl SanitizerOptions {
 
     /// As a shell would set them.
     pub fn assignments(options: &[SanitizerOption]) -> Vec<String> {
-        let used = VARIABLES.into_iter().filter(|name| options.iter().any(|option| option.variable == *name));
+        let used = Sanitizer::all()
+            .map(|one| one.row().variable)
+            .filter(|name| options.iter().any(|option| option.variable == *name));
         used.map(|variable| format!("{variable}={}", value_of(variable, options))).collect()
     }
 }
 
-fn is_read(variable: &str, launcher: &Launcher) -> bool {
-    let readers: &[_] = match variable {
-        "ASAN_OPTIONS" => &[Sanitizer::Address],
-        "LSAN_OPTIONS" => &[Sanitizer::Address, Sanitizer::Leak],
-        "MSAN_OPTIONS" => &[Sanitizer::Memory],
-        "TYSAN_OPTIONS" => &[Sanitizer::Type],
-        _ => &[Sanitizer::Address, Sanitizer::Undefined, Sanitizer::Memory],
+/// Whether a sanitizer in use reads the variable of `owner`. ASan contains LSan, and it and MSan contain UBSan.
+fn is_read(owner: Sanitizer, launcher: &Launcher) -> bool {
+    let readers: &[_] = match owner {
+        Sanitizer::Leak => &[owner, Sanitizer::Address],
+        Sanitizer::Undefined => &[owner, Sanitizer::Address, Sanitizer::Memory],
+        _ => &[owner],
     };
     readers.iter().any(|&sanitizer| launcher.sanitizers.has(sanitizer))
 }

@@ -6,16 +6,17 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result};
 use asiago_abi::DEFAULTS_VARIABLE;
 use asiago_exec::{Metadata, Scratch, tether};
+use asiago_program::Sanitizer;
 use asiago_store::SanitizerOption;
 
 use super::syntax::check_suppressions;
-use super::{VARIABLES, value_of};
+use super::value_of;
 use crate::event::{Event, Events};
 use crate::setup::Launcher;
 
 /// The name and the text of each hook, such as `__asan_default_options`, that the program defines.
 pub(super) fn built_in(launcher: &Launcher, events: &mut Events) -> Result<Vec<(String, String)>> {
-    let hooks = VARIABLES.iter().map(|variable| hook_of(variable));
+    let hooks = Sanitizer::all().map(|one| hook_of(one.row().variable));
     if !hooks.chain(["__lsan_default_suppressions".into()]).any(|hook| launcher.program.has_symbol(&hook)) {
         return Ok(Vec::new());
     }
@@ -86,7 +87,7 @@ fn start(launcher: &Launcher, executable: &Path, options: &[SanitizerOption]) ->
     let scratch = Scratch::new(&launcher.sandbox, &[])?;
     let mut command = Command::new(std::path::absolute(executable)?);
     scratch.confine(&mut command)?;
-    for variable in VARIABLES {
+    for variable in Sanitizer::all().map(|one| one.row().variable) {
         // Only a verbose sanitizer names the options that it does not know.
         let own = "verbosity=1:log_path=stderr:help=0:symbolize=0:sleep_before_dying=0";
         let own =
