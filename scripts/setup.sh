@@ -127,7 +127,7 @@ for group; do
         ;;
     test)
         packages="$packages gdb lcov openssl python3-jsonschema redis-server tmux"
-        packages="$packages automake ccache file git libtool meson python3-yaml zip"
+        packages="$packages automake ccache file git libltdl-dev libtool meson python3-yaml zip"
         llvm_packages="$llvm_packages libc++-$LLVM-dev libc++abi-$LLVM-dev"
         # Ubuntu has Chromium only as a snap, under another package's name.
         have chromium || have chromium-browser || have google-chrome || packages="$packages $(browser_package)"

@@ -78,7 +78,7 @@ impl Captured {
     }
 
     pub fn calls_dlopen(&self) -> bool {
-        self.capture.link.has_symbol("dlopen")
+        self.capture.link.loads_plugins()
     }
 
     /// Takes note of a file that a variant loaded. True if `asiago-cc` built it and the variants lack it;

@@ -121,7 +121,7 @@ impl Loader {
     }
 
     pub fn calls_dlopen(&self) -> bool {
-        self.loaded.iter().any(|library| library.capture.link.has_symbol("dlopen"))
+        self.loaded.iter().any(|library| library.capture.link.loads_plugins())
     }
 
     /// The files of the modules that were not taken from the executable.

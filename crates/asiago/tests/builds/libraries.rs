@@ -109,6 +109,13 @@ fn several_workers_take_in_a_plugin_without_dying_of_it() {
 }
 
 #[test]
+fn a_plugin_that_libltdl_loads_is_checked() {
+    let space = Workspace::with(&["project", "modules"]);
+    space.shell(&PLUGIN.replace("late.c", "libtool.c -lltdl"));
+    assert_eq!(space.kinds("program", &["BUG!", "fine"]), [OVERFLOW, ""]);
+}
+
+#[test]
 fn a_plugin_can_be_named() {
     let space = Workspace::with(&["project", "modules"]);
     space.shell(PLUGIN);

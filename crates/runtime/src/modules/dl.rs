@@ -22,7 +22,7 @@ fn locked<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-fn bytes(string: usize) -> impl Iterator<Item = u8> + Clone {
+pub(super) fn bytes(string: usize) -> impl Iterator<Item = u8> + Clone {
     // SAFETY: it is a C string, and nothing after its end is read.
     (string..).map(|at| unsafe { (at as *const u8).read_volatile() }).take_while(|&byte| byte != 0)
 }

@@ -2,6 +2,7 @@
 //! the dynamic loader would.
 
 mod dl;
+mod loaders;
 
 use core::ffi::c_char;
 use core::num::NonZeroUsize;
@@ -125,6 +126,7 @@ extern "C" fn destroy_all() {
 export! {
     /// Runs before the executable's own constructors.
     fn __asiago_load_modules() {
+        loaders::redirect();
         all().take(1).for_each(Handle::load);
         // As the loader's handler does, it comes after the executable's static objects and before the libraries'.
         libc::atexit(destroy_all);
