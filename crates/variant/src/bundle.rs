@@ -65,7 +65,7 @@ impl Bundle {
         let code = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let stubs: &[_] = match variant {
             Variant::Stock { address: true, .. } => &[b"__msan_"],
-            Variant::StockMemory => &[b"__asan_"],
+            Variant::StockAlone(asiago_program::Sanitizer::Memory) => &[b"__asan_"],
             _ => &[b"__asan_", b"__msan_"],
         };
         Ok(graft(executable, code, stubs)?)

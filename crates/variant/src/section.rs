@@ -147,7 +147,6 @@ pub struct Link {
 }
 
 impl Link {
-    /// Whether the linked file defines or uses it.
     /// By itself, or through libltdl or GModule.
     pub fn loads_plugins(&self) -> bool {
         "dlopen lt_dlopen lt_dlopenext lt_dlopenadvise g_module_open g_module_open_full"
@@ -155,6 +154,7 @@ impl Link {
             .any(|name| self.has_symbol(name))
     }
 
+    /// Whether the linked file defines or uses it.
     pub fn has_symbol(&self, name: &str) -> bool {
         self.symbols.binary_search(&symbol_hash(name.as_bytes())).is_ok()
     }
