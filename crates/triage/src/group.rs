@@ -138,7 +138,7 @@ fn named(
     frames.truncate(FRAMES);
     Bug {
         id: sha1(format!("{kind} {place}").as_bytes())[..ID_DIGITS].into(),
-        sanitizer: sanitizer,
+        sanitizer,
         kind: kind.clone(),
         frames,
         cycle: cycle.into_iter().collect(),

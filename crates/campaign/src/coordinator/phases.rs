@@ -52,7 +52,10 @@ pub(super) fn coordinate(
             }
             (Ok(Message::Ready(_) | Message::Loaded), _) | (Err(RecvTimeoutError::Timeout), _) => None,
             (Ok(Message::Finding(finding)), _) => Some(tasks.finding(&finding)),
-            (Ok(Message::Note(text)), _) => Some(Ok(tasks.note(text))),
+            (Ok(Message::Note(text)), _) => {
+                tasks.note(text);
+                Some(Ok(()))
+            }
             (Ok(Message::Left(result)), _) => {
                 working -= 1;
                 Some(result)

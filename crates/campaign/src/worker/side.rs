@@ -162,7 +162,8 @@ impl SideSearch {
     fn open_sequence(&mut self) -> Result<Vec<Vec<u8>>> {
         // Some bugs need a certain first input and others a long sequence, so each length gets as much work.
         self.sequences += 1;
-        self.sequence_end = self.work() + (2 * self.runner.process_work() << self.sequences.trailing_zeros());
+        self.sequence_end =
+            self.work() + ((2 * self.runner.process_work()) << self.sequences.trailing_zeros());
         if self.sequences > 1 {
             self.runner.checked.get()?.restart();
         }
