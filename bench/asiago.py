@@ -18,11 +18,11 @@ DID_ITS_JOB = (0, 1)
 
 
 @functools.cache
-def identity() -> str:
+def identity(executables: Path = EXECUTABLES) -> str:
     """Changes with the executables, and so retires the results that older ones gave."""
-    if not EXECUTABLE.exists():
-        raise BenchError(f"{EXECUTABLE} is missing: run `cargo build --release`")
-    return digest(file_digest(EXECUTABLE), file_digest(EXECUTABLES / "asiago-cc"))
+    if not (executables / "asiago").exists():
+        raise BenchError(f"{executables / 'asiago'} is missing: run `cargo build --release`")
+    return digest(file_digest(executables / "asiago"), file_digest(executables / "asiago-cc"))
 
 
 def version() -> str:
@@ -30,11 +30,16 @@ def version() -> str:
 
 
 def fuzz_command(
-    program: Path, checks: Checks, seeds: Path, out: Path, *options: str | Path
+    program: Path,
+    checks: Checks,
+    seeds: Path,
+    out: Path,
+    *options: str | Path,
+    executables: Path = EXECUTABLES,
 ) -> list[str | Path]:
     given = ["--seeds", str(seeds)] if seeds.exists() else []
     sanitizers = ["--sanitizers", checks.sanitizers]
-    return [EXECUTABLE, "fuzz", program, "--out", out, *given, *sanitizers, *options]
+    return [executables / "asiago", "fuzz", program, "--out", out, *given, *sanitizers, *options]
 
 
 def replay(
@@ -44,8 +49,9 @@ def replay(
     *options: str,
     arguments: Sequence[str] = (),
     core: int | None = None,
+    executables: Path = EXECUTABLES,
 ) -> Raw:
-    command: list[str | Path] = [EXECUTABLE, "replay", program, inputs, "--json"]
+    command: list[str | Path] = [executables / "asiago", "replay", program, inputs, "--json"]
     command += ["--sanitizers", checks.sanitizers, *options]
     if arguments:
         command += ["--", *arguments]
@@ -77,11 +83,22 @@ def targets(program: Path) -> Raw:
     return result
 
 
-def derive_variants(program: Path, checks: Checks, seeds: Path, *flags: str) -> None:
+def derive_variants(
+    program: Path, checks: Checks, seeds: Path, *flags: str, executables: Path = EXECUTABLES
+) -> None:
     """Fills asiago's cache, so that a timed campaign compiles nothing, as its peer does not."""
     with scratch() as temporary:
         folder = Path(temporary)
-        command = fuzz_command(program, checks, seeds, folder / "out", "--runs", "2000", *flags)
+        command = fuzz_command(
+            program,
+            checks,
+            seeds,
+            folder / "out",
+            "--runs",
+            "2000",
+            *flags,
+            executables=executables,
+        )
         run(command, env=checks.env(), accept=DID_ITS_JOB)
         (folder / "input").write_bytes(b"\n")
-        replay(program, folder / "input", checks, "--metadata", "stock")
+        replay(program, folder / "input", checks, "--metadata", "stock", executables=executables)

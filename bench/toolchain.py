@@ -37,9 +37,15 @@ def clang_version() -> str:
 
 _FUZZER = (("-fsanitize=fuzzer-no-link",), ("-fsanitize=fuzzer",))
 
-ASIAGO = Toolchain(
-    "asiago", str(EXECUTABLES / "asiago-cc"), str(EXECUTABLES / "asiago-c++"), ("-O2",), *_FUZZER
-)
+
+def capturing(executables: Path) -> Toolchain:
+    """The asiago-cc in this folder. Two builds of it may capture in different formats."""
+    name = "asiago" if executables == EXECUTABLES else f"asiago-{digest(executables)}"
+    cc, cxx = (str(executables / wrapper) for wrapper in ("asiago-cc", "asiago-c++"))
+    return Toolchain(name, cc, cxx, ("-O2",), *_FUZZER)
+
+
+ASIAGO = capturing(EXECUTABLES)
 LLVM_COV = Toolchain(
     "llvm-cov", CLANG, "clang++-22", ("-O0", "-fprofile-instr-generate", "-fcoverage-mapping")
 )

@@ -1,6 +1,7 @@
 """The commands that run whole campaigns, and the two forms of the benchmark that join them."""
 
 import argparse
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from bench.arguments import Commands, command, count
 from bench.library import Library
 from bench.results import Results
 from bench.table import Table
-from bench.versus import ablations, bugs, coverage, guidance, rates
+from bench.toolchain import EXECUTABLES
+from bench.versus import ablations, bugs, compare, coverage, guidance, rates
+from bench.versus.own import Asiago
 from bench.versus.pilot import Pilot
 
 FORMS = {
@@ -20,7 +23,7 @@ FORMS = {
         "rates --seconds 5",
     ],
 }
-NAMES = ("bugs", "coverage", "rates", "ablations", "directed", "together")
+NAMES = ("bugs", "coverage", "rates", "compare", "ablations", "directed", "together")
 
 
 def declare(commands: Commands) -> None:
@@ -52,6 +55,14 @@ def declare(commands: Commands) -> None:
     sub = command(commands, "rates", "inputs per CPU second in live campaigns", names)
     count(sub, "--seconds", rates.SECONDS, "length of each campaign")
 
+    sub = command(commands, "compare", "live rates of two builds or two sets of flags", names)
+    count(sub, "--seconds", compare.SECONDS, "length of each campaign")
+    count(sub, "--trials", compare.TRIALS, "seeds, each of which both sides run")
+    does = "the folder of the base's executables (default: this build)"
+    sub.add_argument("--base", type=Path, default=EXECUTABLES, metavar="DIR", help=does)
+    sub.add_argument("--base-flags", type=shlex.split, default=[], help="for the base's campaigns")
+    sub.add_argument("--flags", type=shlex.split, default=[], help="for this build's campaigns")
+
     sub = hunt("ablations", "time to bug with one part off", "the hard bugs", 5)
     parts = list(ablations.PARTS)
     sub.add_argument("--parts", nargs="+", choices=parts, default=parts, help="default: all")
@@ -71,6 +82,13 @@ def tables(arguments: argparse.Namespace, results: Results) -> Iterator[Table]:
         return
     if arguments.command == "rates":
         yield rates.table(chosen(rates.DEFAULT_LIBRARIES), arguments.seconds, results)
+        return
+    if arguments.command == "compare":
+        base = Asiago(tuple(arguments.base_flags), arguments.base.resolve())
+        pair = compare.Pair(
+            base, Asiago(tuple(arguments.flags)), arguments.seconds, arguments.trials
+        )
+        yield compare.table(chosen(rates.DEFAULT_LIBRARIES), pair, results)
         return
     fewer = [getattr(arguments, name, None) for name in ("peer_trials", "screen")]
     options = bugs.Options(arguments.cap, arguments.trials, pilot, *fewer)

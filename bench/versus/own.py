@@ -8,7 +8,7 @@ from pathlib import Path
 from bench import asiago, reports
 from bench.build import build
 from bench.process import Process, failure
-from bench.toolchain import ASIAGO, reaper
+from bench.toolchain import EXECUTABLES, capturing, reaper
 from bench.versus.task import POLL_S, Score, Task
 
 #: Once for each program, checks and flags.
@@ -18,24 +18,31 @@ _derive = functools.cache(asiago.derive_variants)
 @dataclass(frozen=True)
 class Asiago:
     flags: tuple[str, ...] = ()
+    executables: Path = EXECUTABLES
 
     @property
     def name(self) -> str:
         return " ".join(["asiago", *(Path(flag).name for flag in self.flags)])
 
     def identity(self, task: Task) -> object:
-        return (self, ASIAGO.key, asiago.identity())
+        return (self, capturing(self.executables).key, asiago.identity(self.executables))
 
     def prepare(self, task: Task) -> None:
-        _derive(build(task.library, ASIAGO), task.checks, task.library.seed_folder, *self.flags)
+        program, seeds = self._build(task), task.library.seed_folder
+        _derive(program, task.checks, seeds, *self.flags, executables=self.executables)
+
+    def _build(self, task: Task) -> Path:
+        return build(task.library, capturing(self.executables))
 
     def corpus(self, folder: Path) -> Path:
         return folder / "corpus"
 
     def fuzz(self, task: Task, folder: Path, core: int) -> Score:
-        program, seeds = build(task.library, ASIAGO), task.library.seed_folder
+        program, seeds = self._build(task), task.library.seed_folder
         limits = ["--time", f"{task.seconds}s", "--seed", str(task.seed)]
-        command = asiago.fuzz_command(program, task.checks, seeds, folder, *limits, *self.flags)
+        command = asiago.fuzz_command(
+            program, task.checks, seeds, folder, *limits, *self.flags, executables=self.executables
+        )
         with Process([reaper(), *command], env=task.checks.env(), core=core) as process:
             give_up, known = time.monotonic() + 2 * task.seconds + 60, _stamps(folder)
             while process.running() and time.monotonic() < give_up:
