@@ -29,6 +29,8 @@ pub const RECORD_TAINTED_COMPARISON: u8 = 9;
 pub const RECORD_TAINTED_CALL: u8 = 10;
 /// Body: the first word of [`RECORD_MARGIN`], then sources.
 pub const RECORD_TAINTED_CHECK: u8 = 11;
+/// Body: as [`RECORD_SUSPECT`]. It ended an unverified run, and did not come when that was made again.
+pub const RECORD_VANISHED: u8 = 12;
 
 /// Some bytes of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

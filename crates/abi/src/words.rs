@@ -33,6 +33,8 @@ wire_enum! {
         /// The comparisons of every run. The trace variant logs them with its indirect calls, and the taint
         /// variant logs what depends on the input.
         Comparisons = 3,
+        /// As `Digest`, with the reset verified after every run, so that none is made twice.
+        Verified = 4,
         /// Each input is an `Order` for the custom mutator, and what that makes is reported.
         Mutants = 8,
     }

@@ -21,6 +21,8 @@ pub struct Records {
     pub readings: Vec<Reading>,
     pub margins: Vec<Margin>,
     pub(crate) mutants: Vec<Mutant>,
+    /// Faults that did not come again when their run was repeated after a verified reset.
+    pub(crate) vanished: Vec<Suspect>,
 }
 
 /// Adds the records about the `inputs` of a part of the batch that starts at `base`.
@@ -47,8 +49,10 @@ pub fn records(
                     .coverage
                     .push(Coverage { index, hits: hits.filter(|&(edge, _)| edge < edges).collect() });
             }
-            abi::RECORD_SUSPECT => {
-                outcome.suspects.extend(
+            abi::RECORD_SUSPECT | abi::RECORD_VANISHED => {
+                let is_suspect = head.tag == abi::RECORD_SUSPECT;
+                let list = if is_suspect { &mut outcome.suspects } else { &mut records.vanished };
+                list.extend(
                     body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
                 );
             }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::audit::Audit;
+use crate::chance::Chance;
 use crate::custom::Mutator;
 use crate::sensors::Sensors;
 use crate::server::{Common, Feedback, Server};
@@ -29,6 +30,7 @@ pub struct Executor {
     mutator: Option<Mutator>,
     metadata_why: String,
     audit: Audit,
+    chance: Chance,
     switching: switching::Schedule,
     /// Sites whose suspects came without the warm-up too.
     true_when_cold: HashSet<u64>,
@@ -66,6 +68,7 @@ impl Executor {
             mutator: None,
             metadata_why: metadata_why.into(),
             audit: Audit::default(),
+            chance: Chance::default(),
             switching: switching::Schedule::default(),
             true_when_cold: HashSet::new(),
             warm_up_misled: false,
@@ -84,7 +87,7 @@ impl Executor {
         if may_switch && self.switching.is_due() {
             self.choose_metadata(batch)?;
         }
-        let (mut outcome, records) = loop {
+        let (mut outcome, mut records) = loop {
             let (outcome, records) = self.server.record(batch, want, &self.feedback)?;
             self.usage += std::mem::take(&mut self.server.usage);
             if self.is_misled_by_warm_up(batch, &outcome)? {
@@ -101,6 +104,8 @@ impl Executor {
                 break (outcome, records);
             }
         };
+        let vanished = std::mem::take(&mut records.vanished);
+        self.chance.restore(&mut self.server, batch, vanished, &mut outcome, &self.feedback)?;
         self.learn(&mut outcome, want);
         self.switching.count(&outcome);
         Ok((outcome, records))

@@ -3,6 +3,7 @@
 pub mod afl;
 mod arguments;
 mod audit;
+mod chance;
 mod child;
 mod cleanup;
 mod config;

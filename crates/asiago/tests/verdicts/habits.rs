@@ -48,6 +48,18 @@ fn an_error_that_depends_on_chance_fails_as_flaky() {
 }
 
 #[test]
+fn an_error_that_depends_on_chance_is_not_lost_when_its_run_is_repeated() {
+    let space = harness("habits.c", "", &[]);
+    // About 40 of them fail. If each had to fail twice in a row, hardly one would.
+    (0..10_000).for_each(|number| space.write(&format!("many/{number}"), format!("d{number}")));
+    let replay = space.asiago_with(&[("DICE", "1")], "replay program many --json").exits(1).json();
+    let results = replay["results"].as_array().unwrap();
+    let failed = results.iter().filter(|result| result["kind"] == "heap-buffer-overflow").count();
+    assert_eq!(replay["reset"], "snapshot");
+    assert!(failed >= 8, "{failed}");
+}
+
+#[test]
 fn a_failure_that_a_denial_causes_is_unconfirmed_and_a_bug_behind_a_denial_is_not_lost() {
     let space = harness("habits.c", "", &[b"log!"]);
     space.write("log", "");

@@ -11,6 +11,9 @@ use crate::setup::Sighted;
 /// A slow run that does less than this by itself was slow for the state that it met.
 const QUICK_WORK: u64 = 100_000;
 
+/// How often an error that was seen only once is tried, in case it depends on chance.
+const FIRST_TRIES: u32 = 1 << 12;
+
 pub(crate) struct Judgement {
     pub conclusion: Conclusion,
     /// Every bug that was confirmed on the way, whether suspected or not.
@@ -43,10 +46,10 @@ impl Judge {
             judgement.conclusion = later.conclusion;
         }
         if judgement.conclusion == Conclusion::NotShown
-            && is_recurring
             && suspect.fatal
             && !suspect.kind.is_limit()
-            && let Some(shown) = flaky::insist(self, sighted, flaky::MOST_TRIES)?
+            && let Some(shown) =
+                flaky::insist(self, sighted, if is_recurring { flaky::MOST_TRIES } else { FIRST_TRIES })?
         {
             judgement.shown.push(shown);
             judgement.conclusion = Conclusion::Shown;

@@ -50,7 +50,7 @@ fn measure(judge: &mut Judge, sighted: &Sighted, most_tries: u32) -> Result<Opti
         let affordable = (BATCH_TIME * frequency.tried).div_duration_f64(started.elapsed()) as usize;
         let size = size.min(affordable).min(BATCH_BYTES / input.len().max(1)).max(1);
         executor.restart();
-        let outcome = executor.run(&std::iter::repeat_n(input, size).collect::<Batch>(), Want::Digest)?;
+        let outcome = executor.run(&std::iter::repeat_n(input, size).collect::<Batch>(), Want::Verified)?;
         frequency.tried += outcome.runs.len() as u32;
         for suspect in outcome.suspects.into_iter().filter(|again| again.kind == suspect.kind) {
             frequency.reproduced += 1;

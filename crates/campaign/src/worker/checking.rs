@@ -1,7 +1,7 @@
 //! Which variants run an input, and in what order.
 
 use anyhow::Result;
-use asiago_exec::{Batch, Coverage, Outcome, Records, Sensors, Want};
+use asiago_exec::{Batch, Coverage, Outcome, Records, Sensors, Status, Want};
 use asiago_program::Sanitizer;
 
 use super::runner::MainRunner;
@@ -24,7 +24,22 @@ impl MainRunner<'_> {
         let outcome = first_pass.executor.run(batch, want)?;
         let picks = first_pass.pick(batch, &outcome);
         let checked = self.check_picks(batch, &picks)?;
-        self.first_pass.iter_mut().for_each(|first_pass| first_pass.learn(batch, &outcome, &picks, &checked));
+        if let Some(first_pass) = &mut self.first_pass {
+            first_pass.learn(batch, &outcome, &picks, &checked);
+            // A fault that depends on chance does not come in the checked run.
+            for suspect in outcome.suspects.iter().filter(|suspect| suspect.fatal && !suspect.kind.is_limit())
+            {
+                let again = picks.binary_search(&suspect.index).ok().and_then(|pick| checked.runs.get(pick));
+                if again.is_some_and(|run| run.status == Status::Clean) {
+                    self.suspects.admit_one(
+                        Source::Main,
+                        &mut first_pass.executor,
+                        batch.get(suspect.index),
+                        suspect,
+                    );
+                }
+            }
+        }
         Ok(merge(outcome, &picks, checked))
     }
 

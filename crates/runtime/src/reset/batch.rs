@@ -5,12 +5,12 @@
 //! becomes hot, and the inputs since the last verification run again. So the results are those of a full
 //! reset, at a cost that follows what runs really write.
 
-use asiago_abi::{Command, Reply, Status, Want};
+use asiago_abi::{Command, RECORD_VANISHED, Reply, Status, Suspect, Want};
 
 use crate::persistent::{Mode, PROCESS};
 use crate::serve::records::{self, Verdict};
 use crate::serve::{self, begin, receive, send, tick};
-use crate::{coverage, reset, run, sys};
+use crate::{coverage, reset, run, shared, sys};
 
 /// Runs may take this many times the work of a verification between two of them.
 const WORK_PER_VERIFICATION: u64 = 48;
@@ -67,12 +67,20 @@ fn work() -> ! {
 fn run_batch(window: &mut u32) {
     let mut index = header!(committed).get();
     let mut unverified_work = 0;
+    // The input whose fault is being checked by a second run.
+    let mut doubted: Option<(u32, Suspect)> = None;
     while index < header!(count).get() {
         run::input(begin(index));
         tick();
         reset::rewind();
         let mut verdict = Verdict::of_run();
         unverified_work += verdict.work() + WORK_PER_RUN;
+        if let Some((at, suspect)) = &doubted
+            && *at == index
+            && header!(ending).get() != Status::Fault as u32
+        {
+            records::append(RECORD_VANISHED, suspect.to_words());
+        }
         index += 1;
         let unverified = index - header!(committed).get();
         let last = index == header!(count).get() || records::must_pause() || PROCESS.must_restart.get();
@@ -81,6 +89,7 @@ fn run_batch(window: &mut u32) {
             || unverified >= *window
             || index <= header!(careful_until).get()
             || header!(want).get() == Want::Comparisons as u32
+            || header!(want).get() == Want::Verified as u32
             || unverified_work
                 > WORK_PER_VERIFICATION * (reset::memory::verification_work() + coverage::groups() as u64))
         {
@@ -96,6 +105,9 @@ fn run_batch(window: &mut u32) {
         if !new_lines && !new_groups && !is_in_doubt {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
         } else if unverified > 1 {
+            if let Some(suspect) = shared::pending().map(|slot| slot.get()).find(|it| it.fatal != 0) {
+                doubted = Some((index - 1, suspect));
+            }
             coverage::clear_all();
             index = header!(committed).get();
             header!(words).set(header!(committed_words).get());
