@@ -30,6 +30,7 @@ pub const RECORD_TAINTED_CALL: u8 = 10;
 /// Body: the first word of [`RECORD_MARGIN`], then sources.
 pub const RECORD_TAINTED_CHECK: u8 = 11;
 /// Body: as [`RECORD_SUSPECT`]. It ended an unverified run, and did not come when that was made again.
+/// `nth` is 1 if the verification found memory that had not been put back.
 pub const RECORD_VANISHED: u8 = 12;
 
 /// Some bytes of the input.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use asiago_abi::{self as abi, RecordHead, Sanitizer};
 
+use crate::chance::Vanished;
 use crate::{
     Batch, Call, Check, Comparison, Coverage, Hook, Margin, Mutant, Operands, Outcome, Predicate, Reading,
     Sources, Span, Suspect, Taint, TaintedCall, TaintedCheck, TaintedComparison, Trace,
@@ -21,8 +22,7 @@ pub struct Records {
     pub readings: Vec<Reading>,
     pub margins: Vec<Margin>,
     pub(crate) mutants: Vec<Mutant>,
-    /// Faults that did not come again when their run was repeated after a verified reset.
-    pub(crate) vanished: Vec<Suspect>,
+    pub(crate) vanished: Vec<Vanished>,
 }
 
 /// Adds the records about the `inputs` of a part of the batch that starts at `base`.
@@ -49,13 +49,10 @@ pub fn records(
                     .coverage
                     .push(Coverage { index, hits: hits.filter(|&(edge, _)| edge < edges).collect() });
             }
-            abi::RECORD_SUSPECT | abi::RECORD_VANISHED => {
-                let is_suspect = head.tag == abi::RECORD_SUSPECT;
-                let list = if is_suspect { &mut outcome.suspects } else { &mut records.vanished };
-                list.extend(
-                    body.try_into().ok().and_then(|words| suspect(&abi::Suspect::from_words(words), index)),
-                );
-            }
+            abi::RECORD_SUSPECT => outcome.suspects.extend(recorded_suspect(body, index)),
+            abi::RECORD_VANISHED => records.vanished.extend(
+                recorded_suspect(body, index).map(|suspect| Vanished { suspect, was_stale: head.nth != 0 }),
+            ),
             abi::RECORD_MUTANT => records.mutants.extend(mutant(body).map(|bytes| (index, bytes))),
             abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, records),
             tag => {
@@ -67,6 +64,10 @@ pub fn records(
             }
         }
     }
+}
+
+fn recorded_suspect(body: &[u64], index: usize) -> Option<Suspect> {
+    suspect(&abi::Suspect::from_words(body.try_into().ok()?), index)
 }
 
 pub fn suspect(suspect: &abi::Suspect, index: usize) -> Option<Suspect> {

@@ -17,7 +17,8 @@ use crate::setup::{Launcher, SideRunner};
 use crate::shared::Plan;
 
 /// Each may take one part in this many of the counted work. It is work and not time, so that a campaign repeats.
-const SHARE: u64 = 40;
+/// Its share of the time is two or three times as large, since it starts processes and scans all memory for leaks.
+const SHARE: u64 = 100;
 /// What a short campaign may spend all the same: some tens of milliseconds.
 const CREDIT: u64 = 10_000_000;
 const RUN_SHARE: u64 = 16;

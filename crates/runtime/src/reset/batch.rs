@@ -67,19 +67,19 @@ fn work() -> ! {
 fn run_batch(window: &mut u32) {
     let mut index = header!(committed).get();
     let mut unverified_work = 0;
-    // The input whose fault is being checked by a second run.
-    let mut doubted: Option<(u32, Suspect)> = None;
+    // The input whose fault is being checked by a second run, and whether stale memory can explain it.
+    let mut doubted: Option<(u32, Suspect, bool)> = None;
     while index < header!(count).get() {
         run::input(begin(index));
         tick();
         reset::rewind();
         let mut verdict = Verdict::of_run();
         unverified_work += verdict.work() + WORK_PER_RUN;
-        if let Some((at, suspect)) = &doubted
+        if let Some((at, suspect, was_stale)) = &doubted
             && *at == index
             && header!(ending).get() != Status::Fault as u32
         {
-            records::append(RECORD_VANISHED, suspect.to_words());
+            records::append_at(RECORD_VANISHED, (*was_stale).into(), suspect.to_words());
         }
         index += 1;
         let unverified = index - header!(committed).get();
@@ -106,7 +106,7 @@ fn run_batch(window: &mut u32) {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
         } else if unverified > 1 {
             if let Some(suspect) = shared::pending().map(|slot| slot.get()).find(|it| it.fatal != 0) {
-                doubted = Some((index - 1, suspect));
+                doubted = Some((index - 1, suspect, new_lines));
             }
             coverage::clear_all();
             index = header!(committed).get();
