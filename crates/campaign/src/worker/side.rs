@@ -21,7 +21,7 @@ use crate::shared::Plan;
 const SHARE: u64 = 100;
 /// What a short campaign may spend all the same: some tens of milliseconds.
 const CREDIT: u64 = 10_000_000;
-const RUN_SHARE: u64 = 16;
+const RUN_SHARE: u64 = 64;
 const RUN_CREDIT: u64 = 10_000;
 /// Shallow bugs come first, and so few runs are a check of the seeds and not a search.
 const FIRST_RUNS: u64 = 1000;
