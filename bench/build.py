@@ -19,12 +19,13 @@ def build(
     recipe = library.recipe
     objects = build_objects(library, toolchain, again=again)
     root = _root(recipe, objects)
+    defines = [f"-D{define}" for define in library.harness_defines]
 
     def compile_harness(folder: Path) -> None:
-        _compile(recipe, toolchain, root, library.harness, folder / "harness.o")
+        _compile(recipe, toolchain, root, library.harness, folder / "harness.o", *defines)
 
     # The time tells a rebuilt library from the one that an executable was linked with.
-    key = digest(objects, objects.stat().st_mtime_ns, library.harness.read_bytes())
+    key = digest(objects, objects.stat().st_mtime_ns, library.harness.read_bytes(), defines)
     stem = f"{library.name}-{toolchain.name}"
     harness = once(CACHE / "harnesses" / f"{stem}-{key}", compile_harness) / "harness.o"
 
@@ -80,9 +81,11 @@ def _flags(recipe: Recipe, toolchain: Toolchain) -> list[str]:
     return [*toolchain.flags, *toolchain.harness_flags, "-w", *defines]
 
 
-def _compile(recipe: Recipe, toolchain: Toolchain, root: Path, unit: Path, out: Path) -> None:
+def _compile(
+    recipe: Recipe, toolchain: Toolchain, root: Path, unit: Path, out: Path, *more: str
+) -> None:
     is_c = unit.suffix == ".c"
     compiler = [toolchain.cc, *recipe.cflags] if is_c else [toolchain.cxx, *recipe.cxxflags]
     includes = [f"-I{root / path}" for path in recipe.includes]
-    flags = [*_flags(recipe, toolchain), *includes]
+    flags = [*_flags(recipe, toolchain), *includes, *more]
     run([*compiler, *flags, "-c", unit, "-o", out], env=dict(toolchain.env))

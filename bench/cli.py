@@ -11,7 +11,7 @@ from bench.arguments import count
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
-from bench.prepare import SIDES, prepare
+from bench.prepare import SIDES, command_line, prepare
 from bench.process import BenchError, note
 from bench.programs import catalog, cost, projects, under_afl
 from bench.programs.catalog import Program
@@ -50,6 +50,9 @@ def parser() -> argparse.ArgumentParser:
     sub = command("build", "build and record inputs", f"{both} (default: libraries)", kept=False)
     sub.add_argument("--only", choices=SIDES, help="build one side")
     sub.add_argument("--rebuild", action="store_true", help="capture the asiago builds again")
+
+    sub = commands.add_parser("command", help="build for asiago, and print the command to fuzz")
+    sub.add_argument("name", metavar="NAME", help="a library or a program")
 
     sub = command("speed", "inputs per CPU second", "libraries (default: all)")
     count(sub, "--seconds", speed.Options.seconds, "CPU seconds for each measurement")
@@ -108,6 +111,9 @@ def parser() -> argparse.ArgumentParser:
 def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
     if arguments.command == "demo":
         demo()
+        return 0
+    if arguments.command == "command":
+        print(command_line(*subjects([arguments.name])))
         return 0
     if arguments.command == "build":
         sides = [arguments.only] if arguments.only else list(SIDES)

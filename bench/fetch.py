@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench import debian
 from bench.cache import CACHE, file_digest, once, scratch
 from bench.process import BenchError, note, run
 
@@ -71,4 +72,8 @@ def _pip(source: Source, folder: Path) -> Path:
     return next(folder.iterdir())
 
 
-_CLIENTS = {"crates": _cargo, "npm": _npm, "pypi": _pip}
+def _apt(source: Source, _: Path) -> Path:
+    return debian.tarball(source.package)
+
+
+_CLIENTS = {"crates": _cargo, "npm": _npm, "pypi": _pip, "debian": _apt}

@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bench.cache import BENCH, files_in
 from bench.fetch import Source
@@ -43,15 +44,20 @@ class Library:
     libs: tuple[str, ...]
     asan_options: str
     bug: Bug | None
+    #: Holds the harness and the seeds.
+    folder: Path
+    harness_defines: tuple[str, ...]
+    #: Only reported: asiago is never profiled or tuned on it.
+    set_aside: bool
 
     @property
     def harness(self) -> Path:
-        return next((LIBRARIES / self.name).glob("harness.c*"))
+        return next(self.folder.glob("harness.c*"))
 
     @property
     def seed_folder(self) -> Path:
         """Does not exist for a library that is fuzzed from nothing."""
-        return LIBRARIES / self.name / "seeds"
+        return self.folder / "seeds"
 
     @property
     def seeds(self) -> list[Path]:
@@ -59,7 +65,7 @@ class Library:
 
     @property
     def repros(self) -> list[Path]:
-        return list((LIBRARIES / self.name).glob("repro"))
+        return list(self.folder.glob("repro"))
 
 
 def names() -> list[str]:
@@ -70,7 +76,9 @@ def load(name: str, *, fixed: bool = False) -> Library:
     """With `fixed`, the later release that the manifest names, if it names one."""
     if name not in names():
         raise BenchError(f"there is no library {name}: choose from {', '.join(names())}")
-    manifest = tomllib.loads((LIBRARIES / name / "target.toml").read_text())
+    manifest = _manifest(name)
+    folder = LIBRARIES / manifest.get("variant_of", name)
+    manifest = _manifest(folder.name) | manifest
     if fixed and "fixed" in manifest:
         manifest |= {"sha256": None, "library": f"after {manifest['library']}"} | manifest["fixed"]
 
@@ -96,8 +104,21 @@ def load(name: str, *, fixed: bool = False) -> Library:
     if "bug" in manifest:
         quick = manifest["difficulty"] == "quick"
         bug = Bug(manifest["sanitizer"], manifest["bug"], words("top_frames"), quick)
-    libs = words("libs") or ("-lm",)
-    return Library(name, manifest["library"], recipe, libs, manifest.get("asan_options", ""), bug)
+    return Library(
+        name,
+        manifest["library"],
+        recipe,
+        libs=words("libs") or ("-lm",),
+        asan_options=manifest.get("asan_options", ""),
+        bug=bug,
+        folder=folder,
+        harness_defines=words("harness_defines"),
+        set_aside=manifest.get("set_aside", False),
+    )
+
+
+def _manifest(name: str) -> dict[str, Any]:
+    return tomllib.loads((LIBRARIES / name / "target.toml").read_text())
 
 
 def with_bug(*, quick: bool) -> list[str]:

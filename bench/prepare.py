@@ -1,10 +1,13 @@
 """The `build` command: all that the measurements need, ahead of them."""
 
-from bench import speed
+import shlex
+from pathlib import Path
+
+from bench import asiago, speed
 from bench.build import build, build_objects
 from bench.library import Library, distinct
-from bench.programs import catalog, replay
-from bench.programs.catalog import Program
+from bench.programs import catalog, replay, seeds
+from bench.programs.catalog import Built, Program
 from bench.record import record
 from bench.settings import Checks
 from bench.toolchain import ASIAGO, stock
@@ -31,6 +34,17 @@ def prepare(subjects: list[Library | Program], sides: list[str], *, rebuild: boo
             catalog.build_package(package, ASIAGO, again=rebuild)
         for program in programs:
             replay.record(program)
+
+
+def command_line(subject: Library | Program) -> str:
+    if isinstance(subject, Library):
+        built, start = Built(build(subject, ASIAGO)), subject.seed_folder
+        checks = Checks.of(subject, leaks=False)
+    else:
+        built, start, checks = catalog.build(subject, ASIAGO), seeds.folder(subject), Checks()
+    command = asiago.fuzz_command(built.executable, checks, start, Path("out"))
+    words = ["env", f"ASAN_OPTIONS={checks.env()['ASAN_OPTIONS']}", *map(str, command)]
+    return shlex.join([*words, *(["--", *built.arguments] if built.arguments else [])])
 
 
 def _peers(libraries: list[Library], programs: list[Program]) -> None:

@@ -2,10 +2,11 @@
 
 import functools
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.cache import BENCH, CACHE, digest, once
+from bench.cache import BENCH, CACHE, digest, file_digest, once, scratch
 from bench.process import run
 
 CLANG = "clang-22"
@@ -26,8 +27,18 @@ class Toolchain:
 
     @property
     def key(self) -> str:
-        """Leaves out asiago's own version: a captured build outlives changes to the fuzzer."""
-        return digest(self.name, self.flags, self.harness_flags, clang_version())
+        version = _capture_format(self.cc) if self.name == "asiago" else clang_version()
+        return digest(self.name, self.flags, self.harness_flags, version)
+
+
+@functools.cache
+def _capture_format(cc: str) -> str:
+    """What this asiago-cc makes of one small harness. Builds of it that agree share their work."""
+    with scratch() as temporary:
+        shutil.copy(BENCH / "drivers/inert.c", temporary)
+        flags = ["-O2", "-fsanitize=fuzzer", "-fdebug-compilation-dir=."]
+        run([cc, *flags, "inert.c", "-o", "inert"], cwd=Path(temporary))
+        return file_digest(Path(temporary, "inert"))
 
 
 @functools.cache
@@ -39,10 +50,9 @@ _FUZZER = (("-fsanitize=fuzzer-no-link",), ("-fsanitize=fuzzer",))
 
 
 def capturing(executables: Path) -> Toolchain:
-    """The asiago-cc in this folder. Two builds of it may capture in different formats."""
-    name = "asiago" if executables == EXECUTABLES else f"asiago-{digest(executables)}"
+    """The asiago-cc in this folder."""
     cc, cxx = (str(executables / wrapper) for wrapper in ("asiago-cc", "asiago-c++"))
-    return Toolchain(name, cc, cxx, ("-O2",), *_FUZZER)
+    return Toolchain("asiago", cc, cxx, ("-O2",), *_FUZZER)
 
 
 ASIAGO = capturing(EXECUTABLES)

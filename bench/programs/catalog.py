@@ -4,10 +4,10 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import debian
 from bench.cache import CACHE, digest, once
 from bench.fetch import unpack
 from bench.process import BenchError, note, run
-from bench.programs import debian
 from bench.toolchain import Toolchain
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import asiago
+from bench import asiago, debian
 from bench.cache import CACHE, digest, once, scratch
 from bench.fetch import unpack
 from bench.process import BenchError, note, run
-from bench.programs import catalog, debian, seeds
+from bench.programs import catalog, seeds
 from bench.programs.catalog import Package, Program
 from bench.results import Raw, Results
 from bench.settings import MEMORY_LIMIT_MB, TIMEOUT_S

@@ -9,6 +9,7 @@ from bench.process import BenchError, note, run
 #: The upstream versions in Debian 12, which the published figures use.
 PINNED = {
     "binutils": "2.40",
+    "binutils-h8300-hms": "2.16.1",
     "file": "5.44",
     "fribidi": "1.0.8",
     "libpcap": "1.10.3",
