@@ -42,6 +42,8 @@ wire_enum! {
     Sense {
         Margins = 1,
         Probe = 2,
+        /// Every comparison in the armed blocks.
+        Watch = 3,
     }
 }
 

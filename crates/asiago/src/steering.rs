@@ -35,6 +35,7 @@ pub enum PartArg {
     DynamicCfg,
     Taint,
     Margin,
+    Structure,
 }
 
 impl From<PartArg> for Part {
@@ -45,6 +46,7 @@ impl From<PartArg> for Part {
             PartArg::DynamicCfg => Self::DynamicCfg,
             PartArg::Taint => Self::Taint,
             PartArg::Margin => Self::Margin,
+            PartArg::Structure => Self::Structure,
         }
     }
 }

@@ -44,6 +44,11 @@ impl Batch {
         &self.bytes[self.start(index)..self.ends[index]]
     }
 
+    pub fn get_mut(&mut self, index: usize) -> &mut [u8] {
+        let start = self.start(index);
+        &mut self.bytes[start..self.ends[index]]
+    }
+
     /// The bytes of as many inputs from `first` on as the limits allow, and where each ends in them.
     pub fn part(
         &self,

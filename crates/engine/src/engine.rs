@@ -32,6 +32,8 @@ pub enum Part {
     Taint,
     /// Exploitation.
     Margin,
+    /// What is learnt of the input's format: checksums, lengths, offsets and records.
+    Structure,
 }
 
 #[derive(Clone, Debug, Default)]

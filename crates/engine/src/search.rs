@@ -172,7 +172,9 @@ impl Search {
         rounds: &mut [Round],
     ) -> Result<Outcome> {
         let uses = if want == Want::Novel { Use::FindsAndTwins } else { Use::Nothing };
-        Ok(self.run_rounds(runner, batch, uses, rounds, |runner| Ok((runner.run(batch, want)?, ())))?.0)
+        Ok(self
+            .run_rounds(runner, batch, uses, rounds, |runner, batch| Ok((runner.run(batch, want)?, ())))?
+            .0)
     }
 
     /// Runs known inputs for their coverage, at no stage's expense.
@@ -218,7 +220,7 @@ impl Search {
         batch: &Batch,
         parent: EntryId,
         more_halves: u64,
-        request: impl FnOnce(&mut dyn Runner) -> Result<(Outcome, T)>,
+        request: impl FnOnce(&mut dyn Runner, &Batch) -> Result<(Outcome, T)>,
     ) -> Result<(usize, T)> {
         let mut rounds = [Round::new(Some(parent), 0..batch.len())];
         let (outcome, sensed) = self.run_rounds(runner, batch, Use::Finds, &mut rounds, request)?;
@@ -233,14 +235,14 @@ impl Search {
         batch: &Batch,
         uses: Use,
         rounds: &mut [Round],
-        request: impl FnOnce(&mut dyn Runner) -> Result<(Outcome, T)>,
+        request: impl FnOnce(&mut dyn Runner, &Batch) -> Result<(Outcome, T)>,
     ) -> Result<(Outcome, T)> {
         // Inputs without a parent come from outside, or are known: only the time-out may stop them.
         let dearest = rounds.iter().filter_map(|round| Some(self.corpus[round.parent?].work)).max();
         self.batches += 1;
         let limit = dearest.map(|work| work_limit(self.scheduler.high_cost(), work, self.batches));
         runner.set_work_limit(limit);
-        let (outcome, more) = request(runner)?;
+        let (outcome, more) = request(runner, batch)?;
         let mut novel = outcome.coverage.iter().filter(|_| uses != Use::Nothing).peekable();
         for round in rounds {
             let usual = round.parent.map_or(0, |parent| self.corpus[parent].work);

@@ -9,6 +9,8 @@ pub enum Sensors {
     #[default]
     Off,
     Probe(Probe),
+    /// The comparisons in the first [`MAX_ARMED`](crate::MAX_ARMED) of these blocks, as traces.
+    Watch(Vec<u32>),
     /// Of the checks in the first [`MAX_ARMED`](crate::MAX_ARMED) of these blocks.
     Margins(Vec<u32>),
 }
@@ -25,6 +27,10 @@ impl Sensors {
                 shared.sense = Sense::Probe as u32;
                 (shared.nth, shared.occurrence) = (hook.nth.into(), (*occurrence).into());
                 shared.arm(&[hook.block]);
+            }
+            Self::Watch(blocks) => {
+                shared.sense = Sense::Watch as u32;
+                shared.arm(blocks);
             }
             Self::Margins(blocks) => {
                 shared.sense = Sense::Margins as u32;

@@ -47,6 +47,7 @@ pub struct Mutation<'a> {
     pub(crate) last_place: usize,
     pub(crate) rng: &'a mut Rng,
     pub(crate) material: &'a dyn Material,
+    on_resize: Option<&'a dyn Fn(Range<usize>, usize)>,
 }
 
 impl<'a> Mutation<'a> {
@@ -60,6 +61,7 @@ impl<'a> Mutation<'a> {
             last_place: 0,
             rng,
             material,
+            on_resize: None,
         }
     }
 
@@ -71,6 +73,11 @@ impl<'a> Mutation<'a> {
     /// Makes all edits at or next to these places.
     pub fn dwell_on(&mut self, places: &'a [usize]) {
         self.dwell_places = places;
+    }
+
+    /// Tells of each edit that moves bytes: the range that it replaces, and that range's new length.
+    pub fn on_resize(&mut self, tell: &'a dyn Fn(Range<usize>, usize)) {
+        self.on_resize = Some(tell);
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -139,6 +146,7 @@ impl<'a> Mutation<'a> {
         if len != range.len() {
             self.buffer.copy_within(range.end..self.len, range.start + len);
             self.len = self.len - range.len() + len;
+            self.on_resize.inspect(|tell| tell(range.clone(), len));
         }
         Some(&mut self.buffer[range.start..range.start + len])
     }

@@ -8,6 +8,7 @@ pub mod objects;
 pub mod operands;
 mod probe;
 pub mod trace;
+mod watch;
 
 use core::sync::atomic::Ordering;
 
@@ -19,6 +20,7 @@ use crate::{layout, shared};
 #[repr(C)]
 struct State {
     probe: probe::State,
+    watch: watch::State,
     objects: objects::State,
     margins: margin::State,
 }

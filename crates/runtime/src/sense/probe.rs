@@ -5,7 +5,7 @@ use core::cell::Cell;
 use asiago_abi::{Predicate, RECORD_BYTES, RECORD_INTEGERS, RECORD_READING, RECORD_SWITCH, Sense};
 
 use super::operands::{self, Bytes};
-use super::{armed_place, block_of, serial, state};
+use super::{armed_place, block_of, serial, state, watch};
 use crate::serve::records;
 use crate::{lock, shared};
 
@@ -38,8 +38,13 @@ fn record(tag: u8, body: impl IntoIterator<Item = u64>) {
 
 #[inline(never)]
 pub fn integers(site: usize, left: u64, right: u64, info: u32, nth: u32) {
-    if Predicate::from_wire(info >> 16).is_some() && is_wanted(site, nth) {
+    if Predicate::from_wire(info >> 16).is_none() {
+        return;
+    }
+    if is_wanted(site, nth) {
         record(RECORD_INTEGERS, operands::integers(block_of(site), left, right, info));
+    } else if watch::is_watched(site) {
+        watch::log(RECORD_INTEGERS, nth, operands::integers(block_of(site), left, right, info));
     }
 }
 
@@ -57,5 +62,8 @@ pub fn bytes(site: usize, nth: u32, read: impl FnOnce() -> (Bytes, Bytes)) {
     if is_wanted(site, nth) {
         let (left, right) = read();
         record(RECORD_BYTES, left.with(&right, block_of(site)));
+    } else if watch::is_watched(site) {
+        let (left, right) = read();
+        watch::log(RECORD_BYTES, nth, left.with(&right, block_of(site)));
     }
 }

@@ -132,7 +132,7 @@ fn attempt(search: &mut Search, runner: &mut dyn Runner, item: &Item<Problem>) -
             return Ok(Vec::new());
         }
         let (runs, readings) =
-            search.sense(runner, batch, seed.entry, 1, |runner| runner.probe(batch, probe))?;
+            search.sense(runner, batch, seed.entry, 1, |runner, batch| runner.probe(batch, probe))?;
         let mut operands = vec![None; runs];
         for reading in readings.into_iter().filter(|reading| reading.index < runs) {
             operands[reading.index] = Some(reading.operands);
