@@ -4,6 +4,12 @@
 pub const MAX_ARMED: usize = 16;
 const FILTER_SLOTS: usize = 1 << 12;
 
+/// As the `nth` of a comparison, it says that the comparison is only logged, and cannot be probed.
+pub const UNNUMBERED: u8 = u8::MAX;
+
+/// As the occurrence of a probe, it asks for a reading of each execution, up to a limit.
+pub const EVERY_OCCURRENCE: u32 = u32::MAX;
+
 /// Written by the engine for each batch.
 #[repr(C)]
 pub struct Sensors {
@@ -44,6 +50,8 @@ wire_enum! {
         Probe = 2,
         /// Every comparison in the armed blocks.
         Watch = 3,
+        /// Where indirect calls lead.
+        Calls = 4,
     }
 }
 

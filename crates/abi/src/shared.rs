@@ -26,6 +26,11 @@ pub const INTERRUPT_SIGNAL: i32 = 61;
 pub const MAX_BATCH: usize = 1 << 14;
 pub const MAX_BATCH_BYTES: usize = 1 << 30;
 pub const MAX_EDGES: usize = 1 << 24;
+/// Counters are read in groups of so many. Those of the edges come first, and from the next group on those of data:
+/// the slots of tables, and then libFuzzer's extra counters.
+pub const COUNTER_GROUP: usize = 32;
+/// Further extra counters share these.
+pub const MAX_EXTRA_COUNTERS: usize = 1 << 16;
 pub const MAX_TARGET_EDGES: usize = 32;
 pub const MAX_PENDING: usize = 16;
 pub const MUTED_SLOTS: usize = 1 << 14;

@@ -36,6 +36,7 @@ pub enum PartArg {
     Taint,
     Margin,
     Structure,
+    DataCoverage,
 }
 
 impl From<PartArg> for Part {
@@ -47,6 +48,7 @@ impl From<PartArg> for Part {
             PartArg::Taint => Self::Taint,
             PartArg::Margin => Self::Margin,
             PartArg::Structure => Self::Structure,
+            PartArg::DataCoverage => Self::DataCoverage,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! How the runs of a batch ended.
 
-pub use asiago_abi::{Order, Predicate, Status, Want, bucket, to_ascii};
+pub use asiago_abi::{EVERY_OCCURRENCE, Order, Predicate, Status, UNNUMBERED, Want, bucket, to_ascii};
 
 use asiago_abi::{Kind, Sanitizer};
 
@@ -43,11 +43,25 @@ pub struct Run {
 }
 
 /// The edges that one clean run took.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {
     pub index: usize,
     /// Edge and count, by ascending edge.
     pub hits: Vec<(u32, u32)>,
+    /// The same for the counters of data, which follow the edges. Under [`Want::Novel`], only those that are new.
+    pub data: Vec<(u32, u32)>,
+    /// Under [`Want::Novel`], whether nothing but its data is new.
+    pub is_only_data: bool,
+}
+
+impl Coverage {
+    /// Whether it has each of these counters of data, with a count of the same class.
+    pub fn has_data(&self, wanted: &[(u32, u32)]) -> bool {
+        wanted.iter().all(|&(counter, count)| {
+            let found = self.data.binary_search_by_key(&counter, |&(counter, _)| counter);
+            found.is_ok_and(|at| bucket(self.data[at].1) == bucket(count))
+        })
+    }
 }
 
 /// Something that went wrong in a run, not yet confirmed. A run can have several that it survived.

@@ -29,6 +29,7 @@ pub struct Call {
 pub struct Probe {
     pub hook: Hook,
     /// Which of its executions in one run, from 0. A run with fewer has no reading.
+    /// [`EVERY_OCCURRENCE`](crate::EVERY_OCCURRENCE) asks for all.
     pub occurrence: u32,
 }
 

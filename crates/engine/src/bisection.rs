@@ -15,6 +15,8 @@ pub struct Bisection {
     noise: Option<Vec<u8>>,
     pub original: Vec<u8>,
     path: Option<u64>,
+    /// The data that must stay covered, which the path does not show.
+    data: Vec<(u32, u32)>,
     untried: VecDeque<Range<usize>>,
     accepted: Vec<Range<usize>>,
     /// Of the input with all accepted edits.
@@ -27,6 +29,7 @@ impl Bisection {
         let entry = &search.corpus[id];
         let mut bisection = Self {
             entry: id,
+            data: if noise.is_none() { entry.new_data.clone() } else { Vec::new() },
             noise,
             original: entry.bytes.clone(),
             path: entry.path,
@@ -97,9 +100,14 @@ impl Bisection {
         }
         self.runs_left = self.runs_left.saturating_sub(batch.len());
         let rounds = &mut [Round::new(Some(self.entry), 0..batch.len())];
-        let outcome = search.run_for(runner, &batch, Want::Digest, rounds)?;
+        let want = if self.data.is_empty() { Want::Digest } else { Want::Coverage };
+        let outcome = search.run_for(runner, &batch, want, rounds)?;
         let keeps_path = |run: &Run| run.status == Status::Clean && Some(run.path) == self.path;
-        Ok(outcome.runs.iter().map(|run| keeps_path(run).then_some(run.work)).collect())
+        let mut works: Vec<_> = outcome.runs.iter().map(|run| keeps_path(run).then_some(run.work)).collect();
+        for coverage in outcome.coverage.iter().filter(|coverage| !coverage.has_data(&self.data)) {
+            works[coverage.index] = None;
+        }
+        Ok(works)
     }
 
     fn edits(&self, further: &[Range<usize>]) -> Vec<Edit> {

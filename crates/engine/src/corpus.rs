@@ -6,7 +6,8 @@ use std::hash::{BuildHasherDefault, Hasher};
 use asiago_program::BlockId;
 
 use crate::annotations::Annotations;
-use crate::{Edit, Feature, Ownership, cost, edit};
+use crate::secondary::Secondaries;
+use crate::{Edit, Feature, Ownership, Secondary, cost, edit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryId(u32);
@@ -20,10 +21,14 @@ impl EntryId {
 #[derive(Debug, Default)]
 pub struct Entry {
     pub bytes: Vec<u8>,
-    /// `None` for an input that does not run clean. It is mutated, but is not stored.
+    /// `None` for an entry that is not stored: one that does not run clean, or a secondary one.
     pub path: Option<u64>,
     pub work: u64,
     pub features: Vec<Feature>,
+    /// What it is kept for, if it has no feature of its own.
+    pub secondary: Option<Secondary>,
+    /// The counters of data, with their counts, that it was the first to show.
+    pub new_data: Vec<(u32, u32)>,
     /// Whether it was the first to take some edge, and not only to take one so many times.
     pub has_new_edge: bool,
     /// The blocks that it was the first to run.
@@ -41,6 +46,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn is_unclean(&self) -> bool {
+        self.path.is_none() && self.secondary.is_none()
+    }
+
     pub fn cost(&self) -> u64 {
         cost::of(self.work, self.bytes.len())
     }
@@ -80,6 +89,7 @@ impl Hasher for PathHasher {
 pub struct Corpus {
     entries: Vec<Entry>,
     by_path: HashMap<u64, EntryId, BuildHasherDefault<PathHasher>>,
+    pub secondaries: Secondaries,
     stored: usize,
     stored_bytes: usize,
 }
@@ -88,10 +98,11 @@ impl Corpus {
     pub fn add(&mut self, entry: Entry) -> EntryId {
         let id = EntryId(self.entries.len() as u32);
         if let Some(path) = entry.path {
-            self.by_path.insert(path, id);
+            self.by_path.extend(entry.secondary.is_none().then_some((path, id)));
             self.stored += 1;
             self.stored_bytes += entry.bytes.len();
         }
+        self.secondaries.note(id, &entry);
         self.entries.push(entry);
         id
     }
@@ -107,10 +118,11 @@ impl Corpus {
 
     /// Notes that a stored entry now takes another path.
     pub fn set_path(&mut self, id: EntryId, path: u64) {
-        if let Some(old) = self[id].path.replace(path) {
-            self.by_path.remove(&old);
+        let old = self[id].path.replace(path);
+        if self[id].secondary.is_none() {
+            old.and_then(|old| self.by_path.remove(&old));
+            self.by_path.insert(path, id);
         }
-        self.by_path.insert(path, id);
     }
 
     pub fn with_path(&self, path: u64) -> Option<EntryId> {

@@ -82,6 +82,9 @@ impl Coverage {
 
     /// Makes the entry the favourite of whatever it covers with less penalty than any before.
     pub fn offer(&mut self, id: EntryId, entry: &Entry) {
+        if entry.secondary.is_some() {
+            return;
+        }
         let penalty = entry.penalty();
         for feature in &entry.features {
             self.edges.offer(feature.edge(), feature.edge(), id, penalty);

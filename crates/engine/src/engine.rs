@@ -34,6 +34,8 @@ pub enum Part {
     Margin,
     /// What is learnt of the input's format: checksums, lengths, offsets and records.
     Structure,
+    /// The values that are loaded from tables.
+    DataCoverage,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -254,7 +256,7 @@ fn next_batch(inputs: &mut impl Iterator<Item = impl AsRef<[u8]>>) -> Batch {
 
 /// A seed that crashes or is rejected still shows the format, and its mutants may run clean.
 fn keep_unclean(search: &mut Search, input: &[u8], cost: u64) {
-    if search.corpus.entries().len() - search.corpus.stored() < MOST_UNCLEAN {
+    if search.corpus.entries().iter().filter(|entry| entry.is_unclean()).count() < MOST_UNCLEAN {
         let id = search.corpus.add(Entry { bytes: input.to_vec(), mutant_cost: cost, ..Entry::default() });
         search.scheduler.follow_up(id);
     }

@@ -13,7 +13,7 @@ pub struct Traced {
 /// Runs inputs and keeps the corpus for an [`Engine`](crate::Engine).
 ///
 /// It deals with suspects itself. Once the campaign is over it may answer with fewer runs than inputs, or
-/// with none. Every coverage that it answers with under [`Want::Novel`] still leads to [`Runner::store`].
+/// with none. Every new feature that it answers with under [`Want::Novel`] still leads to [`Runner::store`].
 pub trait Runner {
     /// Runs the batch with the sanitizers' checks.
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome>;
@@ -24,6 +24,11 @@ pub trait Runner {
     /// Like [`Runner::run`] with [`Want::Novel`], and reads one comparison. Only the inputs that crash or cover
     /// something new need the sanitizers' checks.
     fn probe(&mut self, batch: &Batch, probe: Probe) -> Result<(Outcome, Vec<Reading>)>;
+
+    /// Like [`Runner::probe`], and lists the indirect calls of each run.
+    fn calls(&mut self, batch: &Batch) -> Result<(Outcome, Vec<Call>)> {
+        Ok((self.run(batch, Want::Novel)?, Vec::new()))
+    }
 
     /// Like [`Runner::run`] with [`Want::Novel`], and measures the checks in these blocks.
     fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)>;

@@ -157,7 +157,7 @@ impl Scheduler {
         let mut sum = 0.0;
         for (weight, entry) in self.sums.iter_mut().zip(entries) {
             // What an input that does not run clean covers is unknown.
-            if entry.path.is_none() {
+            if entry.is_unclean() {
                 *weight = mean;
             }
             sum += *weight * pace(entry);

@@ -16,7 +16,7 @@ use crate::scheduler::Scheduler;
 use crate::tokens::Tokens;
 use crate::{
     Claims, Corpus, Coverage, Directed, Edit, Entry, EntryId, Event, Feature, Finder, Guide, Item, Options,
-    Ownership, Part, Rank, Runner, Share, StageId, Team, Ticket, cost,
+    Ownership, Part, Rank, Runner, Secondary, Share, StageId, Team, Ticket, cost,
 };
 
 /// Neighbouring inputs of a batch that were made from one entry.
@@ -99,6 +99,10 @@ impl Search {
 
     pub fn begin_turn(&mut self, stage: StageId, finder: Option<Finder>) {
         (self.stage, self.finder) = (stage, finder);
+    }
+
+    pub fn stage(&self) -> StageId {
+        self.stage
     }
 
     /// For work other than runs.
@@ -251,7 +255,7 @@ impl Search {
                 let (input, run) = (batch.get(index), &outcome.runs[index]);
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
-                    self.admit(runner, input, run, &coverage.hits, round.parent)?;
+                    self.admit(runner, input, run, coverage, round.parent)?;
                 } else if uses == Use::FindsAndTwins && (round.parent.is_some() || self.finder.is_some()) {
                     self.shrink_twin(runner, input, run)?;
                 }
@@ -266,14 +270,30 @@ impl Search {
         runner: &mut dyn Runner,
         input: &[u8],
         run: &Run,
-        hits: &[(u32, u32)],
+        coverage: &asiago_batch::Coverage,
         parent: Option<EntryId>,
     ) -> Result<()> {
+        let (hits, mut new_data) = (&coverage.hits[..], coverage.data.clone());
+        let tables_end = self.program.tables_end;
+        new_data.retain(|&(counter, _)| counter >= tables_end || self.has(Part::DataCoverage));
+        let secondary = coverage.is_only_data.then_some(Secondary::Data);
+        if secondary.is_some() && new_data.is_empty() {
+            return Ok(());
+        }
+        if let Some(kind) = secondary.filter(|_| !self.corpus.may_store_secondary()) {
+            self.budget.reward(self.stage, 0);
+            self.keep_newest(kind, input, run.work, parent);
+            return Ok(());
+        }
+        // An automaton compares nothing with the input.
+        let is_only_states = secondary.is_some() && new_data.iter().all(|&(counter, _)| counter < tables_end);
         runner.store(input)?;
         let ownership = self.ownership_for(input);
         let inherit = |parent: &Entry| parent.annotations.on_new_path(&Edit::between(&parent.bytes, input));
         let id = self.corpus.add(Entry {
             ownership,
+            secondary,
+            new_data,
             bytes: input.to_vec(),
             path: Some(run.path),
             work: run.work,
@@ -291,8 +311,8 @@ impl Search {
             self.ask_for_taint(id);
         }
         // An overlong input that only raises a count compares what its parent did, many times over.
-        let is_worth_tracing =
-            new_edges > 0 || (self.stage != StageId::Grow && ownership != Ownership::Foreign);
+        let is_worth_tracing = new_edges > 0
+            || (!is_only_states && self.stage != StageId::Grow && ownership != Ownership::Foreign);
         self.announce(Event::Found { ticket: Ticket::new(id, &self.corpus[id]), is_worth_tracing });
         if new_edges > 0 {
             self.scheduler.follow_up(id);
@@ -363,7 +383,10 @@ impl Search {
         };
         // Each replacement writes a file, which is not worth a few bytes of a long input.
         let twin = &self.corpus[id];
-        if input.len() + twin.bytes.len() / 16 < twin.bytes.len() && run.work <= twin.work + twin.work / 8 {
+        if twin.new_data.is_empty()
+            && input.len() + twin.bytes.len() / 16 < twin.bytes.len()
+            && run.work <= twin.work + twin.work / 8
+        {
             self.shrink(runner, id, &[Edit::between(&twin.bytes, input)], run.work)?;
         }
         Ok(())

@@ -45,9 +45,10 @@ pub fn records(
         match head.tag {
             abi::RECORD_COVERAGE => {
                 let hits = body.iter().map(|&word| (word as u32, (word >> 32) as u32));
-                outcome
-                    .coverage
-                    .push(Coverage { index, hits: hits.filter(|&(edge, _)| edge < edges).collect() });
+                let is_data = |&(counter, _): &(u32, u32)| (edges..abi::MAX_EDGES as u32).contains(&counter);
+                let data = hits.clone().filter(is_data).collect();
+                let hits = hits.filter(|&(edge, _)| edge < edges).collect();
+                outcome.coverage.push(Coverage { index, hits, data, is_only_data: false });
             }
             abi::RECORD_SUSPECT => outcome.suspects.extend(recorded_suspect(body, index)),
             abi::RECORD_VANISHED => records.vanished.extend(

@@ -166,15 +166,20 @@ impl Executor {
     /// The program can overwrite the runtime's copy of what has been seen, so ours decides what is new.
     fn learn(&mut self, outcome: &mut Outcome, want: Want) {
         if want == Want::Novel {
-            outcome.coverage.retain(|coverage| {
+            outcome.coverage.retain_mut(|coverage| {
                 let Feedback { seen, seen_at_target, target_edges, .. } = &self.feedback;
                 let is_at_target = coverage.hits.iter().any(|(edge, _)| target_edges.contains(edge));
                 let seen = if is_at_target { seen_at_target } else { seen };
                 let is_new = coverage.hits.iter().any(|&(edge, count)| {
                     seen.get(edge as usize).is_some_and(|seen| bucket(count) & !seen != 0)
                 });
+                coverage.data.retain(|&(counter, count)| {
+                    bucket(count) & !self.feedback.seen.get(counter as usize).unwrap_or(&0) != 0
+                });
+                coverage.is_only_data = !is_new;
                 self.mark_seen(&coverage.hits);
-                is_new
+                self.mark_data_seen(&coverage.data);
+                is_new || !coverage.data.is_empty()
             });
         }
     }
@@ -307,6 +312,16 @@ impl Executor {
                 *seen |= bucket(count);
                 self.server.mark_seen(edge, *seen);
             }
+        }
+    }
+
+    /// The same for the counters of data.
+    pub fn mark_data_seen(&mut self, data: &[(u32, u32)]) {
+        let seen = &mut self.feedback.seen;
+        for &(counter, count) in data {
+            seen.resize(seen.len().max(counter as usize + 1), 0);
+            seen[counter as usize] |= bucket(count);
+            self.server.mark_seen(counter, seen[counter as usize]);
         }
     }
 

@@ -11,6 +11,8 @@ pub enum Sensors {
     Probe(Probe),
     /// The comparisons in the first [`MAX_ARMED`](crate::MAX_ARMED) of these blocks, as traces.
     Watch(Vec<u32>),
+    /// Where indirect calls lead.
+    Calls,
     /// Of the checks in the first [`MAX_ARMED`](crate::MAX_ARMED) of these blocks.
     Margins(Vec<u32>),
 }
@@ -31,6 +33,10 @@ impl Sensors {
             Self::Watch(blocks) => {
                 shared.sense = Sense::Watch as u32;
                 shared.arm(blocks);
+            }
+            Self::Calls => {
+                shared.sense = Sense::Calls as u32;
+                shared.arm(&[]);
             }
             Self::Margins(blocks) => {
                 shared.sense = Sense::Margins as u32;

@@ -52,6 +52,8 @@ pub struct Program {
     pub targets: Vec<Target>,
     /// How many coverage counters there are.
     pub edges: u32,
+    /// The counters from `edges` up to here stand for the values of tables. Later ones are the harness's own.
+    pub tables_end: u32,
     /// Short constant strings that the program compares its data with.
     pub tokens: Vec<Vec<u8>>,
 }

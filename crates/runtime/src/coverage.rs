@@ -2,17 +2,18 @@
 //!
 //! Counters are read in groups, and only the hot groups: those that some earlier run has touched. Whether
 //! any other was touched is asked now and then, by [`adopt_cold`].
+//!
+//! The counters of data can make a run novel, but are no part of its work or its path.
 
 use core::cell::Cell;
 
-use asiago_abi::{RECORD_COVERAGE, bucket, mix};
+use asiago_abi::{COUNTER_GROUP as GROUP, MAX_EXTRA_COUNTERS, RECORD_COVERAGE, bucket, mix};
 
 use crate::cell::List;
 use crate::persistent::PROCESS;
 use crate::serve::records;
 use crate::{arch, layout, shared, target};
 
-const GROUP: usize = 32;
 /// One random factor for each four edges of a group.
 pub const KEYS: [u32; 8] = {
     let (mut keys, mut lane) = ([0; 8], 0);
@@ -30,6 +31,7 @@ pub struct State {
     /// Whether the last scan was of a run that passed a chosen target.
     pub is_at_target: Cell<bool>,
     has_vectors: Cell<bool>,
+    has_extra_counters: Cell<bool>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,7 +43,32 @@ pub struct Digest {
 }
 
 pub fn groups() -> usize {
-    target::edges().div_ceil(GROUP)
+    (target::tables_end() + target::extra_counters().len().min(MAX_EXTRA_COUNTERS)).div_ceil(GROUP)
+}
+
+#[inline(always)]
+pub fn first_data_group() -> u32 {
+    target::edges().div_ceil(GROUP) as u32
+}
+
+/// Moves the counts that the harness has kept itself to our counters, before a reset takes them away.
+#[inline(always)]
+pub fn take_extra_counters() {
+    #[inline(never)]
+    fn take(extra: &[Cell<u8>]) {
+        for (chunk, counts) in extra.chunks(GROUP).enumerate() {
+            if counts.iter().fold(0, |any, count| any | count.get()) == 0 {
+                continue;
+            }
+            for (at, count) in counts.iter().enumerate() {
+                let counter = target::tables_end() + (chunk * GROUP + at) % MAX_EXTRA_COUNTERS;
+                counters((counter / GROUP) as u32)[counter % GROUP].update(|it| it + u32::from(count.take()));
+            }
+        }
+    }
+    if PROCESS.coverage.has_extra_counters.get() {
+        take(target::extra_counters());
+    }
 }
 
 #[inline(always)]
@@ -78,6 +105,8 @@ fn zero(group: u32) {
 
 pub fn init() {
     PROCESS.coverage.has_vectors.set(arch::coverage::is_supported());
+    PROCESS.coverage.has_extra_counters.set(!target::extra_counters().is_empty());
+    take_extra_counters();
     clear_all();
 }
 
@@ -122,11 +151,14 @@ fn scan_plainly(state: &State) -> Digest {
     for group in state.hot.iter().filter(|&group| counters(group).iter().any(|count| count.get() != 0)) {
         state.touched.push(group);
         let buckets = counters(group).each_ref().map(|count| bucket(count.get()));
-        digest.work += counters(group).iter().map(|count| u64::from(count.get())).sum::<u64>();
         digest.novel |= buckets
             .iter()
             .zip(&seen(state.is_at_target.get())[group as usize])
             .any(|(bucket, seen)| bucket & !seen.get() != 0);
+        if group >= first_data_group() {
+            continue;
+        }
+        digest.work += counters(group).iter().map(|count| u64::from(count.get())).sum::<u64>();
         for (four, key) in buckets.as_chunks().0.iter().zip(KEYS) {
             let product =
                 u64::from(u32::from_le_bytes(*four)) * u64::from(key.wrapping_mul(group_key(group)));
@@ -157,8 +189,9 @@ pub fn mark_seen() {
 
 /// An edge of the loop that the run spent most in: the same one wherever the run was interrupted.
 pub fn busiest_edge() -> u64 {
-    let most = hits().map(|(_, count)| count).max().unwrap_or(0);
-    hits().find(|&(_, count)| count > most / 8 * 7).map_or(0, |(edge, _)| edge as u64)
+    let edges = || hits().filter(|&(edge, _)| edge < target::edges());
+    let most = edges().map(|(_, count)| count).max().unwrap_or(0);
+    edges().find(|&(_, count)| count > most / 8 * 7).map_or(0, |(edge, _)| edge as u64)
 }
 
 /// Zeroes what the last scan found.

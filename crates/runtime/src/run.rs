@@ -97,6 +97,7 @@ pub fn check_leaks_from_here() {
 fn finish(status: Status) {
     PROCESS.running.set(false);
     flavor::end_run();
+    crate::coverage::take_extra_counters();
     header!(extra_work).set(PROCESS.work.get());
     header!(ending).set(status as u32);
 }

@@ -1,5 +1,6 @@
 //! What the compiler and the program define for the runtime.
 
+use core::cell::Cell;
 use core::ffi::c_char;
 
 use crate::persistent::PROCESS;
@@ -20,6 +21,7 @@ pub struct Arguments {
 unsafe extern "C" {
     static mut __asiago_counters: u32;
     safe static __asiago_edges: u32;
+    safe static __asiago_tables_end: u32;
     safe static __asiago_hooks: u32;
     safe static __asiago_variant: u32;
 }
@@ -30,6 +32,22 @@ pub fn counters() -> usize {
 
 pub fn edges() -> usize {
     __asiago_edges as usize
+}
+
+/// The counter after the last slot of a table.
+pub fn tables_end() -> usize {
+    __asiago_tables_end as usize
+}
+
+/// The counters that a harness keeps for libFuzzer.
+#[inline(always)]
+pub fn extra_counters() -> &'static [Cell<u8>] {
+    // SAFETY: the linker puts these symbols at the ends of the section, if there is one.
+    unsafe {
+        let start = weak_address!("__start___libfuzzer_extra_counters");
+        let end = weak_address!("__stop___libfuzzer_extra_counters");
+        if start == 0 { &[] } else { core::slice::from_raw_parts(start as *const Cell<u8>, end - start) }
+    }
 }
 
 #[inline(always)]

@@ -44,7 +44,7 @@ impl MainRunner<'_> {
     }
 
     pub(super) fn measure(&mut self, batch: &Batch, sensors: Sensors) -> Result<(Outcome, Records)> {
-        let is_probe = matches!(sensors, Sensors::Probe(_));
+        let is_probe = matches!(sensors, Sensors::Probe(_) | Sensors::Calls);
         self.tracer.set_work_limit(self.work_limit);
         let sensed = self.tracer.sense(batch, if is_probe { Want::Novel } else { Want::Digest }, sensors);
         self.tracer.set_work_limit(None);
@@ -69,8 +69,11 @@ impl MainRunner<'_> {
         let outcome = self.main.run(batch, want)?;
         self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects);
         for coverage in outcome.coverage.iter().filter(|_| want == Want::Novel) {
-            self.tracer.mark_seen(&coverage.hits);
-            self.first_pass.iter_mut().for_each(|first_pass| first_pass.executor.mark_seen(&coverage.hits));
+            let first_pass = self.first_pass.as_mut().map(|first_pass| &mut first_pass.executor);
+            for executor in first_pass.into_iter().chain([&mut self.tracer]) {
+                executor.mark_seen(&coverage.hits);
+                executor.mark_data_seen(&coverage.data);
+            }
         }
         Ok(outcome)
     }

@@ -224,6 +224,11 @@ impl Runner for MainRunner<'_> {
         Ok((outcome, records.readings))
     }
 
+    fn calls(&mut self, batch: &Batch) -> Result<(Outcome, Vec<asiago_exec::Call>)> {
+        let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Calls)?;
+        Ok((outcome, records.calls))
+    }
+
     fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
         let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Margins(blocks.into()))?;
         Ok((outcome, records.margins))

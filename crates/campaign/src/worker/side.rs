@@ -69,7 +69,7 @@ pub(super) struct SideSearch {
 impl SideSearch {
     pub fn new(mode: Mode, plan: &Plan, launcher: &Launcher, worker: usize, start_up: Duration) -> Self {
         let seed = !plan.options.seed.wrapping_add(worker as u64);
-        let without = vec![Part::Guidance, Part::Taint];
+        let without = vec![Part::Guidance, Part::Taint, Part::DataCoverage];
         let options = Options { seed, without, aim: Default::default(), ..plan.options.clone() };
         Self {
             mode,

@@ -17,10 +17,11 @@ const PAGE: u32 = 4096;
 pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
     let mut text = String::new();
     let mut layout = Layout::default();
-    for group in groups {
-        let Some(place) = layout.place(group) else { continue };
+    let placed: Vec<_> = groups.iter().filter_map(|group| Some((group, layout.place(group)?))).collect();
+    for (group, place) in placed {
         for (symbol, array, offset) in [
             (group.counters_symbol(), "__asiago_counters", place.counter * 4),
+            (group.slots_symbol(), "__asiago_counters", (layout.slots().start + place.slot) * 4),
             (group.blocks_symbol(), "__asiago_blocks", place.block),
         ] {
             writeln!(text, ".globl {symbol}\n.hidden {symbol}\n.set {symbol}, {array} + {offset}")?;
@@ -35,12 +36,9 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
         | u32::from(flavor.has_memory()) << 2;
     define(".rodata", "__asiago_variant", 4, format!(".long {variant}"))?;
     define(".rodata", "__asiago_edges", 4, format!(".long {}", layout.counters))?;
-    define(
-        ".bss",
-        "__asiago_counters",
-        PAGE,
-        format!(".zero {}", (layout.counters * 4).max(1).next_multiple_of(PAGE)),
-    )?;
+    define(".rodata", "__asiago_tables_end", 4, format!(".long {}", layout.slots().end))?;
+    let counters = layout.slots().end + asiago_abi::MAX_EXTRA_COUNTERS as u32;
+    define(".bss", "__asiago_counters", PAGE, format!(".zero {}", (counters * 4).next_multiple_of(PAGE)))?;
     // Only its addresses matter. Among the read-only data it is no part of a snapshot.
     define(".rodata", "__asiago_blocks", 1, format!(".zero {}", layout.blocks + 1))?;
 

@@ -48,8 +48,12 @@ pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
     }
 
     let tokens: BTreeSet<_> = units.iter().flat_map(|unit| &unit.tokens).cloned().collect();
-    let mut program =
-        Program { edges: layout.counters, tokens: tokens.into_iter().collect(), ..Program::default() };
+    let mut program = Program {
+        edges: layout.counters,
+        tables_end: layout.slots().end,
+        tokens: tokens.into_iter().collect(),
+        ..Program::default()
+    };
     let mut file_ids = HashMap::new();
     for (id, (unit, function, first_counter)) in (0..).map(FunctionId).zip(kept) {
         let entry = program.blocks.len();

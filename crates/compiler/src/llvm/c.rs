@@ -142,6 +142,7 @@ functions! {
     fn LLVMSetOperand(user: Value, index: u32, value: Value);
     fn LLVMGetNumOperands(user: Value) -> c_int;
     fn LLVMIsAConstant(value: Value) -> Option<Value>;
+    fn LLVMIsNull(constant: Value) -> Bool;
     fn LLVMIsAConstantInt(value: Value) -> Option<Value>;
     fn LLVMIsAConstantDataSequential(value: Value) -> Option<Value>;
     fn LLVMIsAFunction(value: Value) -> Option<Value>;
@@ -234,6 +235,9 @@ functions! {
     fn LLVMBuildStore(builder: Builder, value: Value, pointer: Value) -> Value;
     fn LLVMBuildAdd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
     fn LLVMBuildMul(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn LLVMBuildAnd(builder: Builder, left: Value, right: Value, name: Text) -> Value;
+    fn LLVMBuildFreeze(builder: Builder, value: Value, name: Text) -> Value;
+    fn LLVMBuildGEP2(builder: Builder, kind: Type, pointer: Value, indices: *const Value, count: u32, name: Text) -> Value;
     fn LLVMBuildICmp(builder: Builder, predicate: u32, left: Value, right: Value, name: Text) -> Value;
     fn LLVMBuildSelect(builder: Builder, condition: Value, yes: Value, no: Value, name: Text) -> Value;
     fn LLVMBuildPtrToInt(builder: Builder, pointer: Value, to: Type, name: Text) -> Value;

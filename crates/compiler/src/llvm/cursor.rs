@@ -53,6 +53,16 @@ impl Cursor<'_> {
         LLVMBuildMul(self.0.builder, left, right, UNNAMED)
     }
 
+    /// The bits that the mask has. It has no others even if the optimizer has made the value undefined.
+    pub fn masked(&self, value: Value, mask: Value) -> Value {
+        LLVMBuildAnd(self.0.builder, LLVMBuildFreeze(self.0.builder, value, UNNAMED), mask, UNNAMED)
+    }
+
+    /// The address of an array's element.
+    pub fn element(&self, kind: Type, array: Value, index: Value) -> Value {
+        LLVMBuildGEP2(self.0.builder, kind, array, &index, 1, UNNAMED)
+    }
+
     pub fn equal(&self, left: Value, right: Value) -> Value {
         LLVMBuildICmp(self.0.builder, asiago_abi::Predicate::Equal as u32, left, right, UNNAMED)
     }

@@ -13,7 +13,7 @@ mod value;
 
 use std::ffi::{CStr, CString, c_char};
 
-pub use c::{Block, Value, load, version};
+pub use c::{Block, Type, Value, load, version};
 pub use conformance::{check_library, check_producer};
 pub use cursor::Cursor;
 pub use module::Module;

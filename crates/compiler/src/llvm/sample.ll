@@ -12,6 +12,7 @@ start:
   %loaded = load i32, ptr %slot ; Load
   %offset = getelementptr i8, ptr %slot, i32 %n ; Offset
   %shifted = lshr i32 %n, 1 ; ShiftRight
+  %flipped = xor i32 %n, 1 ; ExclusiveOr
   %unsigned = zext i32 %n to i64 ; ZeroExtend
   %signed = sext i32 %n to i64 ; SignExtend
   %sum = add i32 %n, 1 ; Other

@@ -19,6 +19,7 @@ pub enum Opcode {
     Invoke,
     Unreachable,
     ShiftRight,
+    ExclusiveOr,
     Alloca,
     Load,
     Store,
@@ -111,6 +112,7 @@ impl Value {
             5 => Opcode::Invoke,
             7 => Opcode::Unreachable,
             21 => Opcode::ShiftRight,
+            25 => Opcode::ExclusiveOr,
             26 => Opcode::Alloca,
             27 => Opcode::Load,
             28 => Opcode::Store,
@@ -147,6 +149,16 @@ impl Value {
     /// None unless this is a global variable with a definition.
     pub fn initializer(self) -> Option<Value> {
         LLVMGetInitializer(LLVMIsAGlobalVariable(self)?)
+    }
+
+    pub fn is_instruction(self) -> bool {
+        LLVMGetInstructionOpcode(self) != 0
+    }
+
+    /// Whether this is a global variable that is constant, or whose definition gives it contents.
+    pub fn is_table(self) -> bool {
+        LLVMIsAGlobalVariable(self).is_some_and(|global| LLVMIsGlobalConstant(global) != 0)
+            || self.initializer().is_some_and(|contents| LLVMIsNull(contents) == 0)
     }
 
     /// Whether a global variable has one address for good, which any section may refer to.

@@ -21,10 +21,12 @@ mod prepare;
 mod resolvers;
 mod sanitizers;
 mod sites;
+mod tables;
 mod taint;
 mod taint_calls;
 mod traced;
 mod unoptimized;
+mod words;
 
 pub use describe::{Callee, Description, describe};
 pub use numbering::Group;

@@ -11,6 +11,7 @@ use asiago_variant::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::flow::{self, Node};
+use super::tables::{self, StateLoad};
 use super::{prepare, traced};
 use crate::llvm::{Block, Linkage, Module, Value};
 
@@ -19,11 +20,17 @@ pub struct Group {
     pub key: Digest,
     pub blocks: u32,
     pub counters: u32,
+    /// For the values of tables. Only a unit's own group has any.
+    pub slots: u32,
 }
 
 impl Group {
     pub fn blocks_symbol(&self) -> String {
         format!("__asiago_blocks.{}", self.key)
+    }
+
+    pub fn slots_symbol(&self) -> String {
+        format!("__asiago_slots.{}", self.key)
     }
 
     pub fn counters_symbol(&self) -> String {
@@ -59,13 +66,16 @@ pub struct Numbering {
     pub functions: Vec<Function>,
     /// Functions that count as part of their callers, and have no blocks of their own.
     pub folded: HashSet<Value>,
+    pub state_loads: Vec<StateLoad>,
 }
 
 /// `unit` tells this unit from all others.
 pub fn number(module: &Module, unit: Digest) -> Result<Numbering> {
     let copies = prepare::prepare(module)?;
-    let own = Group { key: unit, blocks: 0, counters: 0 };
-    let mut numbering = Numbering { groups: vec![own], functions: Vec::new(), folded: HashSet::new() };
+    let (state_loads, slots) = tables::find(module);
+    let own = Group { key: unit, blocks: 0, counters: 0, slots };
+    let mut numbering =
+        Numbering { groups: vec![own], functions: Vec::new(), folded: HashSet::new(), state_loads };
     let mut folded_in_order = Vec::new();
     for value in module.definitions().into_iter().filter(|function| !function.has_attribute("naked")) {
         let nodes = flow::analyze(module, value);
@@ -80,7 +90,12 @@ pub fn number(module: &Module, unit: Digest) -> Result<Numbering> {
             let shape: Vec<_> =
                 nodes.iter().map(|node| (&node.successors, &node.unwinds_to, node.is_counted)).collect();
             group = numbering.groups.len();
-            numbering.groups.push(Group { key: Digest::of(&(name, shape)), blocks: 0, counters: 0 });
+            numbering.groups.push(Group {
+                key: Digest::of(&(name, shape)),
+                blocks: 0,
+                counters: 0,
+                slots: 0,
+            });
         }
         let Group { blocks, counters, .. } = &mut numbering.groups[group];
         let (first_block, first_counter) = (*blocks, *counters);

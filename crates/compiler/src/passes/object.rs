@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::check_numbers::check_numbers;
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
-use super::{accesses, comparisons, counters, indirect, objects, operations, resolvers, sanitizers, taint};
+use super::{
+    accesses, comparisons, counters, indirect, objects, operations, resolvers, sanitizers, tables, taint,
+    words,
+};
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
 use crate::process;
@@ -105,6 +108,9 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
         );
     }
     counters::mark(&module, &numbering);
+    if !matches!(flavor, Flavor::Taint | Flavor::Alone(_)) {
+        tables::mark(&module, &numbering);
+    }
     if !flavor.has_address() {
         sanitizers::drop_address(&module);
     }
@@ -126,6 +132,9 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     }
     if let Some(checks) = operations {
         module.run("function(sroa<preserve-cfg>)")?;
+        if flavor == Flavor::Trace {
+            words::hook(&module, &numbering);
+        }
         comparisons::trace(&module, &numbering);
         accesses::hook(&module, &numbering, checks);
         indirect::hook(&module, &numbering);
@@ -145,6 +154,7 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
         _ => {}
     }
     counters::lower(&module);
+    tables::lower(&module);
     resolvers::defer(&module);
 
     emit(&module, flavor, output)?;

@@ -1,7 +1,9 @@
 //! The ways of making inputs. A new one is a file here and a row in the table.
 
+mod calls;
 mod compare;
 mod custom;
+mod data;
 mod dwell;
 mod exploit;
 mod extremes;
@@ -85,6 +87,9 @@ stages! { |search|
     Taint,     "taint",     Weight::Fixed(0.4),          taint::Tainting::new();
     Solve,     "solve",     Weight::Steering(0.3, 0.9),  solve::Solve::default();
     Exploit,   "exploit",   Weight::Steering(0.15, 0.9), exploit::Exploit::new(search);
+    Data,      "data",      Weight::ByYield(0.7),        data::Data::default();
+    Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
+    Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();

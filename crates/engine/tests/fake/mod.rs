@@ -158,7 +158,11 @@ impl Runner for Fake {
                 self.owed.insert(input.to_vec());
             }
             if is_novel || want == Want::Coverage {
-                outcome.coverage.push(Coverage { index, hits: probe.hits.into_iter().collect() });
+                outcome.coverage.push(Coverage {
+                    index,
+                    hits: probe.hits.into_iter().collect(),
+                    ..Coverage::default()
+                });
             }
         }
         Ok(outcome)

@@ -63,7 +63,7 @@ impl Server {
                 .copy_from_slice(&feedback.seen_at_target);
             shared.header.target_edges[..feedback.target_edges.len()].copy_from_slice(&feedback.target_edges);
             shared.header.target_edge_count = feedback.target_edges.len() as u32;
-            for &(edge, count) in so_far.coverage.iter().flat_map(|coverage| &coverage.hits) {
+            for &(edge, count) in so_far.coverage.iter().flat_map(|it| it.hits.iter().chain(&it.data)) {
                 shared.seen.0[edge as usize] |= abi::bucket(count);
             }
         }

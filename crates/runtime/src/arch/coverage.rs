@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use asiago_abi::bucket;
 
-use crate::coverage::{Digest, KEYS, State, counters, group_key, seen};
+use crate::coverage::{Digest, KEYS, State, counters, first_data_group, group_key, seen};
 
 pub fn is_supported() -> bool {
     const OSXSAVE: u32 = 1 << 27;
@@ -27,6 +27,7 @@ pub fn scan(state: &State) -> Digest {
     let keys = unsafe { core::mem::transmute::<[u32; 8], __m256i>(KEYS) };
     let [mut work, mut path, mut unseen] = [_mm256_setzero_si256(); 3];
     let seen = seen(state.is_at_target.get()).as_ptr().cast::<__m256i>();
+    let first_data_group = first_data_group();
     for group in state.hot.iter() {
         // SAFETY: groups are aligned to their size, and there is a byte for every counter.
         let ([a, b, c, d], seen) =
@@ -36,11 +37,6 @@ pub fn scan(state: &State) -> Digest {
             continue;
         }
         state.touched.push(group);
-        let halves = _mm256_add_epi64(
-            _mm256_srli_epi64(sum, 32),
-            _mm256_blend_epi32(sum, _mm256_setzero_si256(), 0xaa),
-        );
-        work = _mm256_add_epi64(work, halves);
         let bytes = _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
         let bytes = _mm256_permutevar8x32_epi32(bytes, in_order);
         let buckets = _mm256_max_epu8(
@@ -48,6 +44,14 @@ pub fn scan(state: &State) -> Digest {
             _mm256_shuffle_epi8(by_high_half, _mm256_and_si256(_mm256_srli_epi16(bytes, 4), low_half)),
         );
         unseen = _mm256_or_si256(unseen, _mm256_andnot_si256(seen, buckets));
+        if group >= first_data_group {
+            continue;
+        }
+        let halves = _mm256_add_epi64(
+            _mm256_srli_epi64(sum, 32),
+            _mm256_blend_epi32(sum, _mm256_setzero_si256(), 0xaa),
+        );
+        work = _mm256_add_epi64(work, halves);
         let keys = _mm256_mullo_epi32(keys, _mm256_set1_epi32(group_key(group) as i32));
         let odd = _mm256_mul_epu32(_mm256_srli_epi64(buckets, 32), _mm256_srli_epi64(keys, 32));
         path = _mm256_add_epi64(path, _mm256_add_epi64(_mm256_mul_epu32(buckets, keys), odd));

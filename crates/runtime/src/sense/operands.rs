@@ -7,8 +7,8 @@ use crate::{arch, layout};
 const MAX_CASES: usize = 512;
 
 /// The flags of a comparison of bytes.
-const STRINGS: u32 = 1;
-const UNTRUSTED: u32 = 2;
+pub const STRINGS: u32 = 1;
+pub const UNTRUSTED: u32 = 2;
 
 pub fn integers(block: u32, left: u64, right: u64, info: u32) -> [u64; 3] {
     [u64::from(block) | u64::from(info) << 32, left, right]
@@ -35,6 +35,12 @@ pub struct Bytes {
 }
 
 impl Bytes {
+    pub fn of(byte: u8) -> Self {
+        let mut words = [0; MAX_OPERAND_BYTES / 8];
+        words[0] = byte.into();
+        Self { words, len: 1 }
+    }
+
     /// # Safety
     /// Unless the flags distrust it, the program must be about to read from `address`.
     pub unsafe fn read(address: usize, limit: usize, flags: u32) -> Self {

@@ -1,13 +1,18 @@
-//! Watches one comparison, and keeps the operands of one of its executions.
+//! Watches one comparison, and keeps the operands of one of its executions, or of all.
 
 use core::cell::Cell;
 
-use asiago_abi::{Predicate, RECORD_BYTES, RECORD_INTEGERS, RECORD_READING, RECORD_SWITCH, Sense};
+use asiago_abi::{
+    EVERY_OCCURRENCE, Predicate, RECORD_BYTES, RECORD_INTEGERS, RECORD_READING, RECORD_SWITCH, Sense,
+};
 
 use super::operands::{self, Bytes};
 use super::{armed_place, block_of, serial, state, watch};
 use crate::serve::records;
 use crate::{lock, shared};
+
+/// Of one run, if every execution is asked for.
+const MOST_READINGS: u64 = 512;
 
 #[repr(C)]
 pub struct State {
@@ -15,7 +20,7 @@ pub struct State {
     executions: Cell<u64>,
 }
 
-/// Counts an execution of the watched comparison, and says whether it is the one to record.
+/// Counts an execution of the watched comparison, and says whether it is one to record.
 fn is_wanted(site: usize, nth: u32) -> bool {
     let sensors = shared::sensors();
     if sensors.sense != Sense::Probe as u32 || sensors.nth != nth || armed_place(site).is_none() {
@@ -28,7 +33,8 @@ fn is_wanted(site: usize, nth: u32) -> bool {
         probe.executions.set(0);
     }
     probe.executions.update(|it| it + 1);
-    probe.executions.get() - 1 == sensors.occurrence
+    let before = probe.executions.get() - 1;
+    before == sensors.occurrence || (sensors.occurrence == EVERY_OCCURRENCE.into() && before < MOST_READINGS)
 }
 
 fn record(tag: u8, body: impl IntoIterator<Item = u64>) {

@@ -2,16 +2,18 @@
 
 use core::cell::Cell;
 
-use asiago_abi::{FUNCTION_MARK, RECORD_BYTES, RECORD_CALL, RECORD_INTEGERS, RECORD_SWITCH, mix};
+use asiago_abi::{FUNCTION_MARK, RECORD_BYTES, RECORD_CALL, RECORD_INTEGERS, RECORD_SWITCH, Sense, mix};
 
-use super::operands::{self, Bytes};
+use super::operands::{self, Bytes, STRINGS, UNTRUSTED};
 use super::{block_of, is_logging, may_be_armed, probe, serial};
+use crate::persistent::PROCESS;
 use crate::serve::records;
-use crate::{layout, lock};
+use crate::{layout, lock, shared};
 
 /// One string comparison often walks a table of keywords, so it may log more than an integer one.
 const INTEGERS_PER_BLOCK: u32 = 32;
 const BYTES_PER_BLOCK: u32 = 256;
+const UNNUMBERED: u32 = asiago_abi::UNNUMBERED as u32;
 /// One input's share of the records.
 const MAX_WORDS: u32 = 1 << 19;
 
@@ -73,13 +75,44 @@ pub fn call_edge(site: usize, callee: usize) -> Option<u64> {
         tables().caller.set(site);
     }
     let site = if site == 0 { tables().caller.get() } else { site };
+    let entry = entry_of(callee).filter(|_| site != 0)?;
+    Some(u64::from(block_of(site)) | u64::from(entry) << 32)
+}
+
+/// The entry block of a captured function.
+fn entry_of(callee: usize) -> Option<u32> {
     let prefix = callee.wrapping_sub(16);
-    if site == 0 || !layout::executable().contains(&prefix) {
+    if !layout::executable().contains(&prefix) {
         return None;
     }
     // SAFETY: the executable's code is readable. If this is no code, the call is about to fault as well.
     let [mark, entry] = unsafe { (prefix as *const [u64; 2]).read_unaligned() };
-    (mark == FUNCTION_MARK).then(|| u64::from(block_of(site)) | u64::from(block_of(entry as usize)) << 32)
+    (mark == FUNCTION_MARK).then(|| block_of(entry as usize))
+}
+
+fn log_bytes(block: u32, nth: u32, left: &Bytes, right: &Bytes) {
+    if left.len + right.len > 0 {
+        log(block, nth, left.with(right, block).fold(0, mix), BYTES_PER_BLOCK, || {
+            records::append_at(RECORD_BYTES, nth, left.with(right, block));
+        });
+    }
+}
+
+/// Logs the rest of a constant word beside what stands in its place, of which only one character may be known.
+#[inline(never)]
+fn log_word(block: u32, word_at: usize, other: u8, other_at: usize) {
+    // A longer string is more likely a set of characters, or a table.
+    const LONGEST: usize = 32;
+    if !(layout::executable().start..layout::executable_data().start).contains(&word_at) {
+        return;
+    }
+    // SAFETY: the flags distrust the addresses.
+    let read = |address, limit, flags| unsafe { Bytes::read(address, limit, flags | UNTRUSTED) };
+    let word = read(word_at, LONGEST + 1, STRINGS);
+    if (2..=LONGEST).contains(&word.len) {
+        let held = Some(read(other_at, word.len, 0)).filter(|held| held.len > 0);
+        log_bytes(block, UNNUMBERED, &held.unwrap_or(Bytes::of(other)), &word);
+    }
 }
 
 #[inline(never)]
@@ -114,18 +147,31 @@ export! {
         let (block, read) = (block_of(site), || (Bytes::read(left, limit, flags), Bytes::read(right, limit, flags)));
         if is_logging() {
             let (left, right) = read();
-            if left.len + right.len > 0 {
-                log(block, nth, left.with(&right, block).fold(0, mix), BYTES_PER_BLOCK, || {
-                    records::append_at(RECORD_BYTES, nth, left.with(&right, block));
-                });
-            }
+            log_bytes(block, nth, &left, &right);
         } else if may_be_armed(site) {
             probe::bytes(site, nth, read);
         }
     }
 
+    fn __asiago_compare_characters(site: usize, left: u64, right: u64, left_at: usize, right_at: usize) {
+        if is_logging() && left as u8 != right as u8 {
+            log_word(block_of(site), right_at, left as u8, left_at);
+            log_word(block_of(site), left_at, right as u8, right_at);
+        }
+    }
+
+    fn __asiago_compare_through(site: usize, callee: usize, left: usize, right: usize, limit: usize) {
+        // A captured function logs its own comparisons.
+        if is_logging() && entry_of(callee).is_none() {
+            let site = if site == 0 { tables().caller.get() } else { site };
+            let flags = if limit == usize::MAX { STRINGS | UNTRUSTED } else { UNTRUSTED };
+            log_bytes(block_of(site), UNNUMBERED, &Bytes::read(left, limit, flags), &Bytes::read(right, limit, flags));
+        }
+    }
+
     fn __asiago_call(site: usize, callee: usize) {
-        if is_logging() {
+        let is_sensed = || PROCESS.is_server.get() && shared::sensors().sense == Sense::Calls as u32 && PROCESS.running.get();
+        if is_logging() || is_sensed() {
             let _guard = lock::METADATA.hold();
             if let Some(edge) = call_edge(site, callee).filter(|&edge| is_news(u32::MAX, edge)) {
                 records::append(RECORD_CALL, [edge]);

@@ -13,11 +13,11 @@ use crate::{arch, coverage, flavor, run, shared, signals, sys, target};
 
 /// Puts the counters where the engine sees them, before any code of the program runs.
 pub fn attach() {
-    if target::edges() > MAX_EDGES {
+    let counters = target::tables_end() + asiago_abi::MAX_EXTRA_COUNTERS;
+    if counters > MAX_EDGES {
         sys::die("the program has more than 16 million edges");
     }
-    let (len, flags) =
-        ((target::edges() * 4).next_multiple_of(arch::PAGE), libc::MAP_SHARED | libc::MAP_FIXED);
+    let (len, flags) = ((counters * 4).next_multiple_of(arch::PAGE), libc::MAP_SHARED | libc::MAP_FIXED);
     let offset = core::mem::offset_of!(Shared, counters);
     sys::call(
         libc::SYS_mmap,

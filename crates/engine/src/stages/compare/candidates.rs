@@ -63,11 +63,11 @@ struct Seen {
     open_cases: Vec<u64>,
 }
 
-/// The candidates to try, those at open conditionals first.
+/// The candidates to try, those at open conditionals first. Without `attempts`, all are tried as if they were open.
 pub fn select<'a>(
     comparisons: &'a [Comparison],
     search: &mut Search,
-    attempts: &mut Attempts,
+    mut attempts: Option<&mut Attempts>,
 ) -> Vec<Candidate<'a>> {
     let Search { program, reach, rng, .. } = search;
     let mut candidates = Vec::new();
@@ -82,9 +82,10 @@ pub fn select<'a>(
         let mut candidate = |is_open: bool, change: Change<'a>| {
             let (most, key) = change.quota_and_key();
             let patience = if is_open { OPEN_PATIENCE } else { CLOSED_PATIENCE };
-            if seen.candidates < most && attempts.allow(mix(key, block.into()), patience, rng) {
+            let allows = |attempts: &mut Attempts| attempts.allow(mix(key, block.into()), patience, rng);
+            if seen.candidates < most && attempts.as_deref_mut().is_none_or(allows) {
                 seen.candidates += 1;
-                candidates.push(Candidate { block, is_open, change });
+                candidates.push(Candidate { block, is_open: is_open || attempts.is_none(), change });
             }
         };
         match *operands {

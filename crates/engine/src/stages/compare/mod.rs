@@ -3,7 +3,9 @@
 //! Each new entry is traced once. If an operand occurs in too many places to try, the entry is colorized, which
 //! fills it with noise wherever that keeps its path, and is traced again.
 
+mod approach;
 mod candidates;
+mod goal;
 mod haystack;
 mod patches;
 
@@ -11,6 +13,7 @@ use anyhow::Result;
 use asiago_batch::Batch;
 use asiago_mutate::Rng;
 
+pub use self::approach::Approach;
 use self::candidates::Attempts;
 use self::patches::Plan;
 use crate::bisection::Bisection;
@@ -46,7 +49,7 @@ impl Compare {
         let base = colored.unwrap_or_else(|| search.corpus[id].bytes.clone());
         let comparisons = search.trace(runner, id, &base)?;
         search.charge(WORK_PER_COMPARISON * comparisons.len() as u64);
-        let candidates = candidates::select(&comparisons, search, &mut self.attempts);
+        let candidates = candidates::select(&comparisons, search, Some(&mut self.attempts));
         let entry = &search.corpus[id];
         let focus = entry.annotations.change.as_ref().map_or(0, |change| change.start);
         let most = 2 * entry.allowance();

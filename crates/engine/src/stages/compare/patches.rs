@@ -230,7 +230,7 @@ impl Planner<'_> {
     }
 }
 
-fn signed(value: u64, width: usize) -> i64 {
+pub fn signed(value: u64, width: usize) -> i64 {
     let unused = 64 - 8 * width;
     (value << unused) as i64 >> unused
 }
