@@ -24,7 +24,7 @@ test: setup-test
 
 # For example: make bench ARGS="speed expat re2". See docs/benchmark.md.
 bench: setup-bench build
-	$(PYTHON) -m bench $(ARGS)
+	$(PYTHON) -m bench $(or $(ARGS),versus --seconds 20 --trials 1)
 
 lint: setup-lint $(LINTERS)/installed
 	cargo fmt --check

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -83,22 +84,27 @@ def targets(program: Path) -> Raw:
     return result
 
 
+def cache() -> str:
+    return os.environ.get("ASIAGO_CACHE", "")
+
+
 def derive_variants(
-    program: Path, checks: Checks, seeds: Path, *flags: str, executables: Path = EXECUTABLES
+    program: Path,
+    checks: Checks,
+    seeds: Path,
+    arguments: Sequence[str] = (),
+    executables: Path = EXECUTABLES,
 ) -> None:
     """Fills asiago's cache, so that a timed campaign compiles nothing, as its peer does not."""
     with scratch() as temporary:
         folder = Path(temporary)
+        options = ["--runs", "500", *(["--", *arguments] if arguments else [])]
         command = fuzz_command(
-            program,
-            checks,
-            seeds,
-            folder / "out",
-            "--runs",
-            "2000",
-            *flags,
-            executables=executables,
+            program, checks, seeds, folder / "out", *options, executables=executables
         )
         run(command, env=checks.env(), accept=DID_ITS_JOB)
         (folder / "input").write_bytes(b"\n")
-        replay(program, folder / "input", checks, "--metadata", "stock", executables=executables)
+        stock = ("--metadata", "stock")
+        replay(
+            program, folder / "input", checks, *stock, arguments=arguments, executables=executables
+        )

@@ -25,7 +25,7 @@ def build(
         _compile(recipe, toolchain, root, library.harness, folder / "harness.o", *defines)
 
     # The time tells a rebuilt library from the one that an executable was linked with.
-    key = digest(objects, objects.stat().st_mtime_ns, library.harness.read_bytes(), defines)
+    key = digest(objects, objects.stat().st_mtime_ns, library.harness_identity)
     stem = f"{library.name}-{toolchain.name}"
     harness = once(CACHE / "harnesses" / f"{stem}-{key}", compile_harness) / "harness.o"
 

@@ -2,19 +2,19 @@
 
 import argparse
 import shlex
+import signal
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bench import aflpp, asiago, lazy_set_up, library, parity, speed, threshold, upkeep
 from bench.arguments import command as add_command
-from bench.arguments import count
+from bench.arguments import count, subjects
 from bench.demo import demo
 from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, command_line, prepare
 from bench.process import BenchError, note
 from bench.programs import catalog, cost, projects, under_afl
-from bench.programs.catalog import Program
 from bench.results import Results
 from bench.scale import resume, soak, workers
 from bench.table import Table
@@ -25,6 +25,7 @@ from bench.versus import commands as versus
 def main(words: Sequence[str]) -> int:
     """0: all was measured. 1: a row failed, or parity found a miss. 2: nothing could be done."""
     arguments = parser().parse_args(words)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(arguments, words)
     except BenchError as error:
@@ -38,16 +39,16 @@ def main(words: Sequence[str]) -> int:
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="python3 -m bench",
-        description="Compares asiago with libFuzzer, AFL++ and the stock sanitizers. Without a "
-        "command, builds what is missing and runs `quick`.",
+        description="Compares asiago with libFuzzer, AFL++ and the stock sanitizers.",
     )
     top.set_defaults(fresh=False)
-    commands = top.add_subparsers(dest="command")
+    commands = top.add_subparsers(dest="command", required=True)
     command = partial(add_command, commands)
     versus.declare(commands)
 
-    both = "libraries and programs, or the word `libraries` or `programs`"
-    sub = command("build", "build and record inputs", f"{both} (default: libraries)", kept=False)
+    both = "libraries, programs or groups of them"
+    usual = f"{both} (default: {' '.join(versus.DEFAULTS['versus'])})"
+    sub = command("build", "build all that trials need", usual, kept=False)
     sub.add_argument("--only", choices=SIDES, help="build one side")
     sub.add_argument("--rebuild", action="store_true", help="capture the asiago builds again")
 
@@ -113,11 +114,13 @@ def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
         demo()
         return 0
     if arguments.command == "command":
-        print(command_line(*subjects([arguments.name])))
+        print(*map(command_line, subjects([arguments.name])), sep="\n")
         return 0
     if arguments.command == "build":
         sides = [arguments.only] if arguments.only else list(SIDES)
-        prepare(subjects(arguments.names or ["libraries"]), sides, rebuild=arguments.rebuild)
+        prepare(
+            subjects(arguments.names or versus.DEFAULTS["versus"]), sides, rebuild=arguments.rebuild
+        )
         return 0
     footer = (
         f"`{shlex.join(['python3', '-m', 'bench', *words])}` with {asiago.version()}, "
@@ -134,16 +137,11 @@ def _dispatch(arguments: argparse.Namespace, words: Sequence[str]) -> int:
 def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
     results = Results(fresh=arguments.fresh)
     match arguments.command:
-        case None | "quick" | "full":
-            for line in versus.FORMS[arguments.command or "quick"]:
-                yield from _tables(
-                    parser().parse_args(line.split() + ["--fresh"] * arguments.fresh)
-                )
-        case name if name in versus.NAMES:
+        case name if name in versus.DEFAULTS:
             yield from versus.tables(arguments, results)
         case "speed":
             timing = speed.Options(arguments.seconds, arguments.rounds, not arguments.no_leaks)
-            yield speed.table(_libraries(arguments.names or library.names()), timing, results)
+            yield speed.table(_libraries(arguments.names or ["libraries"]), timing, results)
         case "upkeep" | "sanitizers":
             chosen = _libraries(arguments.names or upkeep.DEFAULT_LIBRARIES)
             weigh = upkeep.shares if arguments.command == "upkeep" else upkeep.three_sanitizers
@@ -179,16 +177,4 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
 
 
 def _libraries(names: Sequence[str]) -> list[Library]:
-    return [library.load(name) for name in names]
-
-
-def subjects(names: Sequence[str], *, fixed: bool = False) -> list[Library | Program]:
-    groups = {"libraries": library.names(), "programs": catalog.names()}
-    known = [*groups["libraries"], *groups["programs"]]
-    expanded = dict.fromkeys(each for name in names for each in groups.get(name, [name]))
-    if unknown := [name for name in expanded if name not in known]:
-        raise BenchError(f"there is no {unknown[0]}: choose from {', '.join([*groups, *known])}")
-    return [
-        catalog.load(name) if name in groups["programs"] else library.load(name, fixed=fixed)
-        for name in expanded
-    ]
+    return [library.load(subject.name) for subject in subjects(names)]

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +36,6 @@ class Campaign:
     folder: Path
     seeds: list[Path]
     seed: int
-    core: int | None = None
-    options: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.corpus = self.folder / "corpus"
@@ -51,21 +49,12 @@ class Campaign:
         command: list[str | Path] = [
             self.executable,
             *flags(self.checks, self.folder / "artifacts"),
-            *self.options,
             # A new seed each time, or a restart would walk into the same bug the same way.
             f"-seed={self.seed * 100_000 + next(self._starts)}",
             self.corpus,
         ]
         # Ended from outside: -max_total_time counts whole seconds, and overruns by up to two.
-        outcome = run(command, env=env, core=self.core, timeout_s=seconds, accept=None)
+        outcome = run(command, env=env, timeout_s=seconds, accept=None)
         if outcome.wall_s < seconds and "INFO: Seed:" not in outcome.stderr:
             raise failure(command, outcome)
         return outcome
-
-    def runs(self, seconds: float, env: Mapping[str, str]) -> Iterator[tuple[float, Outcome]]:
-        """Each run as it ends, with the wall time of all so far, until `seconds` are used up."""
-        spent = 0.0
-        while spent < seconds:
-            outcome = self.start(seconds - spent, env)
-            spent += outcome.wall_s
-            yield spent, outcome

@@ -33,7 +33,6 @@ class Bug:
     sanitizer: str
     kind: str
     top_frames: tuple[str, ...]
-    quick: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,16 @@ class Library:
     @property
     def harness(self) -> Path:
         return next(self.folder.glob("harness.c*"))
+
+    @property
+    def harness_identity(self) -> object:
+        headers = sorted(LIBRARIES.glob("*.h"))
+        return ([file.read_bytes() for file in [self.harness, *headers]], self.harness_defines)
+
+    @property
+    def identity(self) -> object:
+        """The same in every checkout."""
+        return (self.recipe, self.libs, self.asan_options, self.bug, self.harness_identity)
 
     @property
     def seed_folder(self) -> Path:
@@ -102,8 +111,7 @@ def load(name: str, *, fixed: bool = False) -> Library:
     )
     bug = None
     if "bug" in manifest:
-        quick = manifest["difficulty"] == "quick"
-        bug = Bug(manifest["sanitizer"], manifest["bug"], words("top_frames"), quick)
+        bug = Bug(manifest["sanitizer"], manifest["bug"], words("top_frames"))
     return Library(
         name,
         manifest["library"],
@@ -119,10 +127,6 @@ def load(name: str, *, fixed: bool = False) -> Library:
 
 def _manifest(name: str) -> dict[str, Any]:
     return tomllib.loads((LIBRARIES / name / "target.toml").read_text())
-
-
-def with_bug(*, quick: bool) -> list[str]:
-    return [name for name in names() if (bug := load(name).bug) and bug.quick == quick]
 
 
 def distinct(libraries: list[Library]) -> list[Library]:

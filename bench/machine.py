@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
+from threading import Event
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
@@ -37,8 +38,13 @@ def hardware() -> str:
     )
 
 
-def on_all_cores(jobs: Iterable[Callable[[int], _Result]]) -> list[_Result]:
-    """Runs the jobs side by side. Each is called with a core that it has to itself."""
+def on_all_cores(
+    jobs: Iterable[Callable[[int], _Result]], stop: Event | None = None
+) -> list[_Result]:
+    """Runs the jobs side by side. Each is called with a core that it has to itself.
+
+    After a failure or Ctrl-C no further job starts, and `stop` tells those that run.
+    """
     free: SimpleQueue[int] = SimpleQueue()
     for core in cores():
         free.put(core)
@@ -51,4 +57,9 @@ def on_all_cores(jobs: Iterable[Callable[[int], _Result]]) -> list[_Result]:
             free.put(core)
 
     with ThreadPoolExecutor(len(cores())) as pool:
-        return list(pool.map(on_a_core, jobs))
+        try:
+            return list(pool.map(on_a_core, jobs))
+        except BaseException:
+            if stop:
+                stop.set()
+            raise

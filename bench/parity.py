@@ -16,7 +16,7 @@ from bench.record import record
 from bench.settings import Checks
 from bench.table import Table
 from bench.toolchain import ASIAGO, stock
-from bench.versus import campaigns
+from bench.versus import trial
 
 #: Whether these strike depends on the machine's load and the allocator, not on detection.
 _LIMITS = ("timeout", "out-of-memory")
@@ -71,7 +71,7 @@ def _library(library: Library, limit: int | None) -> Subject:
     # A fixed release is judged on the inputs that broke the old one.
     recording = record(load(library.name))
     folders = [recording / name for name in ("inputs", "corpus", "artifacts")]
-    for corpus in campaigns.corpora(library):
+    for corpus in trial.corpora(library):
         folders += [corpus, corpus.with_name("artifacts")]
     files = [*library.repros, *library.seeds, *_first(folders, limit)]
     checks = Checks.of(library)

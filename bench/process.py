@@ -31,7 +31,7 @@ class Outcome:
 
 def note(message: str) -> None:
     """Progress goes to stderr, so that stdout holds the tables alone."""
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # in one piece, among threads
 
 
 class Process:
@@ -87,6 +87,16 @@ class Process:
     def interrupt(self) -> Outcome:
         """Lets the program clean up, as after Ctrl-C."""
         os.kill(self._child.pid, signal.SIGINT)
+        return self.wait(timeout_s=10)
+
+    def abandon(self) -> Outcome:
+        """As with Ctrl-C again and again: the program may free what it holds, but not wind up."""
+        for _ in range(20):
+            if self.running():
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(self._child.pid, signal.SIGINT)
+                time.sleep(0.05)
+        self.kill()
         return self.wait(timeout_s=10)
 
     def peak_kb(self) -> int:

@@ -1,7 +1,5 @@
 """Markdown tables, and the means under them."""
 
-import math
-import random
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,26 +32,6 @@ class Table:
 def mean_ratio(ratios: Sequence[float]) -> str:
     """The geometric mean, as a factor."""
     return f"{statistics.geometric_mean(ratios):.2f}x" if ratios else "n/a"
-
-
-def mean_with_interval(groups: Sequence[Sequence[float]]) -> str:
-    """The geometric mean of ratios, in which each group weighs the same, with its 95% interval.
-
-    The interval is a bootstrap over the groups and the ratios within each.
-    """
-    if not groups:
-        return "n/a"
-    logs, dice = [[math.log(ratio) for ratio in group] for group in groups], random.Random(0)
-
-    def mean(of: Sequence[Sequence[float]]) -> float:
-        return math.exp(statistics.fmean(map(statistics.fmean, of)))
-
-    draws = [
-        mean([dice.choices(group, k=len(group)) for group in dice.choices(logs, k=len(logs))])
-        for _ in range(2000)
-    ]
-    low, *_, high = statistics.quantiles(draws, n=40)
-    return f"{mean(logs):.2f}x ({low:.2f} to {high:.2f})"
 
 
 def mean_overhead(ratios: Sequence[float]) -> str:

@@ -56,8 +56,12 @@ def capturing(executables: Path) -> Toolchain:
 
 
 ASIAGO = capturing(EXECUTABLES)
-LLVM_COV = Toolchain(
-    "llvm-cov", CLANG, "clang++-22", ("-O0", "-fprofile-instr-generate", "-fcoverage-mapping")
+NEUTRAL = Toolchain(
+    "neutral",
+    CLANG,
+    "clang++-22",
+    ("-O0",),
+    ("-fsanitize-coverage=edge,no-prune,inline-bool-flag,pc-table,control-flow",),
 )
 
 

@@ -2,7 +2,7 @@ import unittest
 
 from bench import record
 from bench.programs.cost import Cost, means
-from bench.table import Table, mean_with_interval
+from bench.table import Table
 
 
 class Figures(unittest.TestCase):
@@ -17,10 +17,6 @@ class Figures(unittest.TestCase):
         self.assertEqual(rows["Switching: overhead over the best fixed choice"], ("+10%", "1"))
         self.assertEqual(rows["Reset: speed over stock ASan under fork"], ("16.00x", "1"))
         self.assertFalse(any("MSan" in title for title in rows))
-
-    def test_groups_weigh_the_same_and_the_interval_follows_their_spread(self) -> None:
-        self.assertEqual(mean_with_interval([[2, 2], [2]]), "2.00x (2.00 to 2.00)")
-        self.assertEqual(mean_with_interval([[1, 1, 1], [4]]), "2.00x (1.00 to 4.00)")
 
     def test_a_failed_row_stays_in_the_table(self) -> None:
         table = Table("Speed", ["Library", "Rate", "Ratio"])

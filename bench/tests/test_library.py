@@ -1,6 +1,7 @@
 import unittest
 
 from bench import library
+from bench.arguments import subjects
 from bench.process import BenchError
 from bench.settings import Checks
 
@@ -23,6 +24,16 @@ class Manifests(unittest.TestCase):
         self.assertEqual((off.sanitizers, on.sanitizers), ("address", "address,leak"))
         self.assertTrue(off.env()["ASAN_OPTIONS"].endswith("detect_leaks=0"))
         self.assertTrue(on.env()["ASAN_OPTIONS"].endswith("detect_leaks=1"))
+
+    def test_only_their_own_group_holds_the_libraries_that_are_set_aside(self) -> None:
+        aside = {each.name for each in subjects(["set-aside"])}
+        self.assertEqual(len(aside), 6)
+        self.assertTrue(aside.isdisjoint(each.name for each in subjects(["libraries", "tuning"])))
+
+    def test_a_variant_shares_all_but_its_own_keys(self) -> None:
+        whole, variant = library.load("libpng"), library.load("libpng_no_crc")
+        self.assertEqual((whole.recipe, whole.seeds), (variant.recipe, variant.seeds))
+        self.assertNotEqual(whole.identity, variant.identity)
 
     def test_an_unknown_name_lists_the_known(self) -> None:
         with self.assertRaisesRegex(BenchError, "cares_query"):

@@ -47,4 +47,4 @@ class Matching(unittest.TestCase):
     def test_a_finding_matches_without_its_parameters(self) -> None:
         frame = {"function": "a::b(char const*)", "file": "a.cc", "line": 3}
         finding = {"sanitizer": "address", "kind": "SEGV", "frames": [frame]}
-        self.assertTrue(reports.of_finding(finding).is_of(Bug("address", "SEGV", ("a::b",), True)))
+        self.assertTrue(reports.of_finding(finding).is_of(Bug("address", "SEGV", ("a::b",))))

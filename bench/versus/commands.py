@@ -1,104 +1,159 @@
-"""The commands that run whole campaigns, and the two forms of the benchmark that join them."""
+"""The commands that run trials."""
 
 import argparse
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench import library
-from bench.arguments import Commands, command, count
+from bench import reports
+from bench.arguments import Commands, command, count, subjects
+from bench.cache import CACHE, digest, once
 from bench.library import Library
+from bench.process import BenchError, run
 from bench.results import Results
 from bench.table import Table
 from bench.toolchain import EXECUTABLES
-from bench.versus import ablations, bugs, compare, coverage, guidance, rates
-from bench.versus.own import Asiago
-from bench.versus.pilot import Pilot
+from bench.versus import figures, schedule, start_up
+from bench.versus.fuzzers import (
+    DEFAULT_PEERS,
+    PEERS,
+    Asiago,
+    Fuzzer,
+    Subject,
+    checks_of,
+    peer_build,
+)
+from bench.versus.tables import Comparison, Row
+from bench.versus.trial import Record, Trial
 
-FORMS = {
-    "full": ["bugs", "coverage", "rates", "ablations"],
-    "quick": [
-        "bugs --cap 20 --trials 1 --no-pilot",
-        "coverage --seconds 20 --trials 1 --no-pilot",
-        "rates --seconds 5",
-    ],
+#: What each command runs without names.
+DEFAULTS = {
+    "versus": ["set-aside", "tuning"],
+    "compare": ["tuning"],
+    "directed": ["libraw", "libxml2", "sqlite_fts", "zstd"],
+    "start-up": ["libtiff"],
 }
-NAMES = ("bugs", "coverage", "rates", "compare", "ablations", "directed", "together")
 
 
 def declare(commands: Commands) -> None:
-    def hunt(name: str, does: str, default: str, trials: int) -> argparse.ArgumentParser:
-        sub = command(commands, name, does, f"libraries (default: {default})")
-        count(sub, "--cap", bugs.Options.cap_s, "seconds after which a trial is a miss")
-        count(sub, "--trials", trials, "campaigns of each kind")
-        return sub
+    def declared(name: str, does: str) -> argparse.ArgumentParser:
+        return command(commands, name, does, f"libraries (default: {' '.join(DEFAULTS[name])})")
 
-    for form, lines in FORMS.items():
-        sub = commands.add_parser(form, help="; ".join(lines), description="; ".join(lines))
-        sub.add_argument("--fresh", action="store_true", help="ignore kept results")
+    def trials(sub: argparse.ArgumentParser, seconds: int, seeds: int, minutes: float) -> None:
+        count(sub, "--seconds", seconds, "CPU seconds of each trial")
+        count(sub, "--trials", seeds, "seeds, each of which every side runs")
+        does = "start no trial that would end later; 0 shows what is kept (default: %(default)s)"
+        sub.add_argument("--minutes", type=float, default=minutes, metavar="N", help=does)
+        sub.add_argument("--flags", type=shlex.split, default=[], help="for this build's trials")
+        sub.add_argument("--each-error", action="store_true", help="list the time to each error")
 
-    no_pilot = "libFuzzer as it comes and AFL++ with cmplog, in place of each one's best set-up"
-    sub = hunt("bugs", "time to bug", "all with a known bug", bugs.Options.trials)
-    count(sub, "--peer-trials", None, "how many of the trials the peers run too")
-    count(sub, "--screen", None, "trials after which only the better peer goes on")
-    sub.add_argument("--no-pilot", action="store_true", help=no_pilot)
+    def base(sub: argparse.ArgumentParser) -> None:
+        does = "the folder of the base's executables (default: this build)"
+        sub.add_argument("--base", type=Path, default=EXECUTABLES, metavar="DIR", help=does)
 
-    names = f"libraries (default: {' '.join(coverage.DEFAULT_LIBRARIES)})"
-    sub = command(commands, "coverage", "coverage at equal time", names)
-    count(sub, "--seconds", coverage.Options.seconds, "length of each campaign")
-    count(sub, "--trials", coverage.Options.trials, "campaigns of each fuzzer")
-    sub.add_argument("--no-pilot", action="store_true", help=no_pilot)
-    sub.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves, as SVG")
-    sub.add_argument("--together", action="store_true", help="no effect: every core is used")
+    sub = declared("versus", "rates, coverage and bugs against libFuzzer and AFL++")
+    trials(sub, 60, 3, math.inf)
+    count(sub, "--peer-trials", None, "how many of the seeds the peers run")
+    does = f"default: {' '.join(DEFAULT_PEERS)}"
+    sub.add_argument("--peers", nargs="+", choices=PEERS, default=DEFAULT_PEERS, help=does)
+    sub.add_argument("--only", choices=("asiago", "peers"), help="run one side")
+    sub.add_argument("--plot", type=Path, metavar="FILE", help="draw coverage over time, as SVG")
 
-    names = f"libraries (default: {' '.join(rates.DEFAULT_LIBRARIES)})"
-    sub = command(commands, "rates", "inputs per CPU second in live campaigns", names)
-    count(sub, "--seconds", rates.SECONDS, "length of each campaign")
+    sub = declared("compare", "the same against another build or other flags, with paired seeds")
+    trials(sub, 20, 5, 19)
+    base(sub)
+    sub.add_argument("--base-flags", type=shlex.split, default=[], help="for the base's trials")
 
-    sub = command(commands, "compare", "live rates of two builds or two sets of flags", names)
-    count(sub, "--seconds", compare.SECONDS, "length of each campaign")
-    count(sub, "--trials", compare.TRIALS, "seeds, each of which both sides run")
-    does = "the folder of the base's executables (default: this build)"
-    sub.add_argument("--base", type=Path, default=EXECUTABLES, metavar="DIR", help=does)
-    sub.add_argument("--base-flags", type=shlex.split, default=[], help="for the base's campaigns")
-    sub.add_argument("--flags", type=shlex.split, default=[], help="for this build's campaigns")
-
-    sub = hunt("ablations", "time to bug with one part off", "the hard bugs", 5)
-    parts = list(ablations.PARTS)
-    sub.add_argument("--parts", nargs="+", choices=parts, default=parts, help="default: all")
-
-    hunt("directed", "time to bug with its trace", "the hard bugs", 5)
-    hunt("together", "time to bug with all sanitizers", "the quick bugs", 1)
+    trials(declared("directed", "time to a known bug, with its trace and without"), 60, 5, math.inf)
+    base(declared("start-up", "CPU time before the first input, from an empty cache"))
 
 
 def tables(arguments: argparse.Namespace, results: Results) -> Iterator[Table]:
-    def chosen(default: Sequence[str]) -> list[Library]:
-        return [library.load(name) for name in arguments.names or default]
+    chosen = subjects(arguments.names or DEFAULTS[arguments.command])
+    if arguments.command == "start-up":
+        base = Asiago((), arguments.base.resolve(), "Base")
+        builds = [Asiago()] if base.executables == EXECUTABLES else [Asiago(), base]
+        yield start_up.table(chosen, builds, results)
+        return
+    sides = {subject: _sides(arguments, subject) for subject in chosen}
+    comparison, failures = _measure(arguments, sides, results)
+    if arguments.command == "directed":
+        yield comparison.known_bugs(comparison.rows)
+    else:
+        yield from comparison.tables()
+    if arguments.each_error:
+        yield comparison.each_error()
+    if getattr(arguments, "plot", None):
+        arguments.plot.write_text(comparison.curves())
+    if failures.rows:
+        yield failures
 
-    pilot = Pilot(seconds=0) if getattr(arguments, "no_pilot", False) else Pilot()
-    if arguments.command == "coverage":
-        length = coverage.Options(arguments.seconds, arguments.trials, pilot, arguments.plot)
-        yield coverage.table(chosen(coverage.DEFAULT_LIBRARIES), length, results)
-        return
-    if arguments.command == "rates":
-        yield rates.table(chosen(rates.DEFAULT_LIBRARIES), arguments.seconds, results)
-        return
+
+def _sides(arguments: argparse.Namespace, subject: Subject) -> list[tuple[Fuzzer, int]]:
+    """Each fuzzer with its number of trials, ours first."""
+    own, trials = Asiago(tuple(arguments.flags)), arguments.trials
     if arguments.command == "compare":
-        base = Asiago(tuple(arguments.base_flags), arguments.base.resolve())
-        pair = compare.Pair(
-            base, Asiago(tuple(arguments.flags)), arguments.seconds, arguments.trials
-        )
-        yield compare.table(chosen(rates.DEFAULT_LIBRARIES), pair, results)
-        return
-    fewer = [getattr(arguments, name, None) for name in ("peer_trials", "screen")]
-    options = bugs.Options(arguments.cap, arguments.trials, pilot, *fewer)
-    hard, quick = library.with_bug(quick=False), library.with_bug(quick=True)
-    match arguments.command:
-        case "bugs":
-            yield from bugs.tables(chosen([*hard, *quick]), options, results)
-        case "ablations":
-            yield ablations.table(chosen(hard), arguments.parts, options, results)
-        case "directed":
-            yield guidance.directed(chosen(hard), options, results)
-        case "together":
-            yield guidance.together(chosen(quick), options, results)
+        base = Asiago(tuple(arguments.base_flags), arguments.base.resolve(), "Base")
+        if base.identity == own.identity:
+            raise BenchError("both sides are the same: give --base, --base-flags or --flags")
+        return [(own, trials), (base, trials)]
+    if arguments.command == "directed":
+        steered = Asiago((*own.flags, "--stack", str(_trace(subject))), name="`--stack`")
+        return [(steered, trials), (Asiago(own.flags, name="Undirected"), trials)]
+    peers = [(PEERS[name], arguments.peer_trials or trials) for name in arguments.peers]
+    if arguments.only == "peers":
+        return peers
+    return [(own, trials), *([] if arguments.only else peers)]
+
+
+def _measure(
+    arguments: argparse.Namespace,
+    sides: dict[Subject, list[tuple[Fuzzer, int]]],
+    results: Results,
+) -> tuple[Comparison, Table]:
+    """With the table of what is missing from it."""
+    seconds, until_bug = arguments.seconds, arguments.command == "directed"
+    planned = {
+        subject: [
+            [Trial(fuzzer, subject, seed + 1, seconds, until_bug) for seed in range(trials)]
+            for fuzzer, trials in fuzzers
+        ]
+        for subject, fuzzers in sides.items()
+    }
+    # Seed by seed, so that drift and a short budget hit all sides alike.
+    every = [trial for each in planned.values() for side in each for trial in side]
+    done = schedule.run(sorted(every, key=lambda trial: trial.seed), results, arguments.minutes)
+
+    def records(side: Sequence[Trial]) -> list[Record]:
+        return [each for each in map(done.get, side) if isinstance(each, Record)]
+
+    rows, failures = [], Table("Not measured", ["What", "Why"])
+    for trial, error in done.items():
+        if isinstance(error, BenchError):
+            failures.fail(str(trial), error)
+    for subject, trials in planned.items():
+        if all(kept := list(map(records, trials))):
+            set_aside = isinstance(subject, Library) and subject.set_aside
+            rows.append(Row(subject.name, set_aside, figures.scores(kept, seconds)))
+        else:
+            failures.add(subject.name, "a side has no trial")
+            failures.failed = True
+    names = [fuzzer.name for fuzzer, _ in next(iter(sides.values()))]
+    return Comparison(names, rows, seconds, not getattr(arguments, "only", None)), failures
+
+
+def _trace(subject: Subject) -> Path:
+    """What the plain build prints for the library's repro. No trial sees the repro itself."""
+    if not (isinstance(subject, Library) and subject.bug and subject.repros):
+        raise BenchError(f"{subject.name} has no repro to make a trace from")
+    plain, bug, repros = peer_build(subject), subject.bug, subject.repros
+
+    def make(folder: Path) -> None:
+        log = run([plain, *repros], cwd=folder, env=checks_of(subject).env(), accept=None)
+        report = reports.parse(log.stderr)
+        if report is None or not report.is_of(bug):
+            raise BenchError(f"the repro does not show the bug:\n{log.stderr[-2000:]}")
+        (folder / "trace.txt").write_text(log.stderr)
+
+    return once(CACHE / "traces" / f"{subject.name}-{digest(plain)}", make) / "trace.txt"

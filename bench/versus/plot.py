@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import cycle
 
 #: Told apart with any colour vision, and by their dashes without.
-STYLES = (("#0072b2", "6 3"), ("#009e73", "2 3"), ("#d55e00", "none"))
+STYLES = (("#d55e00", "none"), ("#0072b2", "6 3"), ("#009e73", "2 3"))
 COLUMNS = 3
 WIDTH, HEIGHT = 220, 130
 LEFT, TOP, RIGHT, BOTTOM = 52, 28, 18, 30
@@ -46,7 +47,7 @@ def _panel(times: Sequence[float], name: str, panel: Curves) -> list[str]:
         parts.append(_line([(0, y), (WIDTH, y)], "#ddd", "none", 1))
         parts.append(_text(-6, y + 4, f"{top * part:,.0f}", "end"))
         parts.append(_text(WIDTH * part, HEIGHT + 16, f"{times[-1] * part:g} s", "middle"))
-    for curve, style in zip(panel.values(), STYLES, strict=True):
+    for curve, style in zip(panel.values(), cycle(STYLES)):
         pairs = zip(times, curve, strict=True)
         parts.append(
             _line([(WIDTH * t / times[-1], HEIGHT * (1 - n / top)) for t, n in pairs], *style)
@@ -56,7 +57,7 @@ def _panel(times: Sequence[float], name: str, panel: Curves) -> list[str]:
 
 def _legend(names: Sequence[str]) -> list[str]:
     parts = [_text(0, 20, "Branches covered")]
-    for row, (name, style) in enumerate(zip(names, STYLES, strict=False)):
+    for row, (name, style) in enumerate(zip(names, cycle(STYLES))):
         y = 44 + 20 * row
         parts += [_line([(0, y), (36, y)], *style), _text(44, y + 4, name)]
     return parts
