@@ -81,7 +81,7 @@ def tables(arguments: argparse.Namespace, results: Results) -> Iterator[Table]:
     if arguments.command == "directed":
         yield comparison.known_bugs(comparison.rows)
     else:
-        yield from comparison.tables()
+        yield from (table for table in comparison.tables() if table.rows)
     if arguments.each_error:
         yield comparison.each_error()
     if getattr(arguments, "plot", None):
