@@ -69,11 +69,13 @@ impl Memory {
         }
     }
 
-    /// The edges that the run in progress has taken so far.
+    /// Of the run in progress.
     pub fn work_so_far(&self, edges: usize) -> u64 {
         // SAFETY: the callers' count is within the array, and any bits are a count.
         let count = |edge: usize| unsafe { (&raw const (*self.shared).counters.0[edge]).read_volatile() };
-        (0..edges).map(|edge| u64::from(count(edge))).sum()
+        // SAFETY: the field is mapped, and any bits are a count.
+        let extra = unsafe { (&raw const (*self.shared).header.extra_work).read_volatile() };
+        (0..edges).map(|edge| u64::from(count(edge))).sum::<u64>().saturating_add(extra)
     }
 }
 

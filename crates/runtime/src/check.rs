@@ -8,7 +8,7 @@ use crate::{metadata, report};
 /// A call into libc costs about as much as two edges, and then one more per 32 bytes.
 #[inline(always)]
 fn count(len: usize) {
-    PROCESS.work.set(PROCESS.work.get().wrapping_add(2 + (len as u64 >> 5)));
+    PROCESS.add_work(2 + (len as u64 >> 5));
 }
 
 /// The function reads the range: it must be addressable and, for MSan, initialized.

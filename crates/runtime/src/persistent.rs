@@ -18,6 +18,9 @@ pub enum Mode {
     ProgramChild,
 }
 
+/// A power of two.
+const UNTOLD_WORK: u64 = 1 << 14;
+
 #[repr(C)]
 pub struct Persistent {
     pub mode: Cell<Mode>,
@@ -57,6 +60,15 @@ impl Persistent {
     #[inline(always)]
     pub fn stack(&self) -> core::ops::Range<usize> {
         self.stack_bottom.get()..self.stack_end.get()
+    }
+
+    /// Now and then the watchdog is told, since a run may do little but allocate and copy.
+    #[inline(always)]
+    pub fn add_work(&self, work: u64) {
+        let before = self.work.replace(self.work.get().wrapping_add(work));
+        if (before ^ self.work.get()) >= UNTOLD_WORK && self.is_server.get() {
+            header!(extra_work).set(self.work.get());
+        }
     }
 }
 

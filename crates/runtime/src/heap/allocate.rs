@@ -110,7 +110,7 @@ pub fn allocate(request: Request) -> usize {
         heap.unfreed.update(|it| it + 1);
     }
     heap.live_bytes += size;
-    PROCESS.work.update(|it| it + (8 + (size.min(LARGE) as u64 >> 6)));
+    PROCESS.add_work(8 + (size.min(LARGE) as u64 >> 6));
     chunk.block
 }
 
@@ -131,7 +131,7 @@ pub fn free(block: usize, family: Family, size: Option<usize>) {
     let heap = unsafe { HEAP.get_mut() };
     heap.live_bytes -= chunk.size;
     heap.unfreed.update(|it| it - usize::from(chunk.state == State::Live && chunk.epoch == heap.epoch.get()));
-    PROCESS.work.update(|it| it + 6);
+    PROCESS.add_work(6);
     if block < layout::HEAP.end {
         metadata::freed(block, chunk.size);
         heap.small.free(index, |expired| metadata::vacant(expired.range()));
@@ -161,7 +161,7 @@ pub fn reallocate(old: usize, size: usize, site: usize) -> usize {
     // SAFETY: both blocks are at least this long.
     unsafe { raw::copy(new, old, common_len) };
     metadata::moved(new, old, common_len);
-    PROCESS.work.update(|it| it + (common_len as u64 >> 5));
+    PROCESS.add_work(common_len as u64 >> 5);
     free(old, Family::MALLOC, None);
     new
 }

@@ -52,7 +52,7 @@ impl Blocks {
         }
         (self.top, self.lazy_clearings) = (pages.end, self.lazy_clearings.saturating_add(LAZY_CLEARINGS));
         metadata::guard(pages, chunk.range(), contents);
-        PROCESS.work.update(|it| it + WORK);
+        PROCESS.add_work(WORK);
         let index = self.table.push(chunk)?;
         Some(&mut self.table[index])
     }

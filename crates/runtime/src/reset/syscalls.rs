@@ -18,7 +18,7 @@ pub extern "C" fn dispatch(_: i32, _: &siginfo_t, context: &mut ucontext_t) {
     let number = registers::SYSCALL_NUMBER.get(context) as i64;
     let arguments = registers::syscall_arguments(context);
     PROCESS.flavor.kernel.called.set(true);
-    PROCESS.work.update(|it| it + WORK);
+    PROCESS.add_work(WORK);
     let result = match number {
         SYS_exit | SYS_exit_group => {
             PROCESS.abandoned_at.set(registers::STACK.get(context));

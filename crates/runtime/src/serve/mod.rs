@@ -98,6 +98,7 @@ extern "C" fn serve_here(_: usize, _: usize) {
 pub fn begin(index: u32) -> &'static [u8] {
     header!(current).set(index);
     header!(ending).set(0);
+    header!(extra_work).set(0);
     header!(interrupted).set(0);
     header!(pending_count).set(0);
     let start = index.checked_sub(1).map_or(0, |before| shared::ends()[before as usize]);
@@ -202,7 +203,6 @@ fn in_a_child(input: &[u8]) -> Option<Reply> {
     {
         // It left through `_exit`.
         header!(ending).set(asiago_abi::Status::Clean as u32);
-        header!(extra_work).set(0);
     }
     (header!(ending).get() == 0).then_some(Reply::Died)
 }
