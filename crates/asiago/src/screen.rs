@@ -48,7 +48,7 @@ impl Screen {
                 self.print(event);
             }
         }
-        self.live.iter_mut().for_each(Live::draw);
+        self.live.iter_mut().filter(|_| self.bar.is_none()).for_each(Live::draw);
     }
 
     /// Rows for the live figures of a project.

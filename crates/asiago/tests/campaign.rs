@@ -6,7 +6,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 
-use common::{ASIAGO, Workspace, line_of, source};
+use common::{ASIAGO, Workspace, line_of, run, source};
 
 /// A time-out that no loaded machine reaches by accident.
 const STEADY: &str = "--seed 1 --timeout 20s";
@@ -80,6 +80,30 @@ fn an_endless_loop_is_one_finding_and_the_search_gets_past_it() {
         hang["frames"].as_array().unwrap().iter().take(2).any(|frame| frame["function"] == "spin"),
         "{hang}"
     );
+}
+
+#[test]
+fn a_run_that_only_copies_is_cut_short_too() {
+    let space = harness("copying.c");
+    space.write("logs/log", "");
+    let fuzz =
+        format!("fuzz program --runs 200 --sanitizers address --without taint --allow-write logs {STEADY}");
+    space.asiago_with(&[("LOG", space.path("logs/log").to_str().unwrap())], &fuzz).exits(0);
+    let log = fs::read_to_string(space.path("logs/log")).unwrap();
+    assert!(log.matches('S').count() > 4 * log.matches('E').count().max(10), "{log}");
+}
+
+#[test]
+fn the_seeds_run_before_the_variants_of_the_search_are_derived() {
+    let space = harness("token.c");
+    let derived = |runs: u32| {
+        let fuzz = format!("fuzz program --runs {runs} --sanitizers address {STEADY}");
+        space.asiago_with(&[("ASIAGO_CACHE", space.path("cache").to_str().unwrap())], &fuzz).exits(0);
+        let listed = run(space.command("find").arg("cache")).exits(0).stdout;
+        ["/min-shadow-", "/trace-", "/taint-"].map(|variant| listed.contains(variant))
+    };
+    assert_eq!(derived(1), [true, false, false]);
+    assert_eq!(derived(100), [true, true, true]);
 }
 
 #[test]

@@ -15,11 +15,14 @@ use asiago_triage::Doubt;
 use crate::findings::{Moment, Registry, Shown};
 use crate::settings::{Ending, FuzzSettings};
 use crate::setup::Launcher;
-use crate::stats::{Counts, WorkerStats};
+use crate::stats::{Counts, TimesBeside, WorkerStats};
 use crate::turns::Turns;
 
 /// How long a thread that waits for the others may be late.
 pub(crate) const TICK: Duration = Duration::from_millis(25);
+
+/// Confirming slow runs, minimizing and the stock cross-check may together take one part in this many of the time.
+const BESIDE_SHARE: u32 = 10;
 
 /// What all workers are made from.
 pub(crate) struct Plan<'a> {
@@ -106,6 +109,26 @@ impl Control {
     }
 }
 
+/// The time that has passed while it ran, and since when it runs.
+#[derive(Default)]
+pub(crate) struct Stopwatch(Mutex<(Duration, Option<Instant>)>);
+
+impl Stopwatch {
+    pub fn start(&self) {
+        lock(&self.0).1.get_or_insert_with(Instant::now);
+    }
+
+    pub fn stop(&self) {
+        let elapsed = self.elapsed();
+        *lock(&self.0) = (elapsed, None);
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        let (before, since) = *lock(&self.0);
+        before + since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+}
+
 pub(crate) struct Shared {
     pub control: Control,
     pub claims: Arc<Claims>,
@@ -115,8 +138,9 @@ pub(crate) struct Shared {
     pub stats: Vec<Mutex<Option<WorkerStats>>>,
     /// As it was last stored.
     pub status: Mutex<Status>,
-    /// This call's time runs from when all workers are ready.
-    pub since: OnceLock<Instant>,
+    pub beside: Mutex<TimesBeside>,
+    /// This call's time runs from when all workers are ready, but not while variants are derived.
+    pub stopwatch: Stopwatch,
     /// If there are any, only they count as its time. With how much of that had passed before this call.
     pub turns: Option<(Arc<Turns>, Duration)>,
     pub earlier_s: f64,
@@ -139,8 +163,13 @@ impl Shared {
     pub fn elapsed(&self) -> Duration {
         match &self.turns {
             Some((turns, before)) => turns.active().saturating_sub(*before),
-            None => self.since.get().map_or(Duration::ZERO, Instant::elapsed),
+            None => self.stopwatch.elapsed(),
         }
+    }
+
+    pub fn has_time_beside(&self) -> bool {
+        let TimesBeside { confirming, cross_checking, studying } = *lock(&self.beside);
+        confirming + cross_checking + studying < self.elapsed() * self.workers() as u32 / BESIDE_SHARE
     }
 
     pub fn now(&self) -> Moment {

@@ -30,6 +30,15 @@ pub(crate) struct Times {
     pub sharing: Duration,
 }
 
+/// Of the costly work that all threads do beside the search.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TimesBeside {
+    /// Slow suspects, and those of the stock cross-check.
+    pub confirming: Duration,
+    pub cross_checking: Duration,
+    pub studying: Duration,
+}
+
 /// The sanitizers that check every input, those that check some, and why.
 #[derive(Clone, Debug)]
 pub(crate) struct Checking {

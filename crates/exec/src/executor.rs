@@ -325,6 +325,12 @@ impl Executor {
         }
     }
 
+    /// For one that has run nothing yet.
+    pub fn mark_all_seen_by(&mut self, other: &Self) {
+        self.feedback.seen.clone_from(&other.feedback.seen);
+        self.server.forget_seen();
+    }
+
     /// Whether a warm-up has been dropped, for good.
     pub fn is_misled(&self) -> bool {
         self.warm_up_misled

@@ -13,7 +13,7 @@ use crate::coordinator::{self, AflSync, Start, Summary, check_fleet};
 use crate::disk;
 use crate::event::{Event, Events};
 use crate::settings::FuzzSettings;
-use crate::setup::{Launcher, inputs, loss_note, read_dictionaries, with_plugins};
+use crate::setup::{Launcher, inputs, read_dictionaries, with_plugins};
 use crate::shared::Plan;
 use crate::worker::{Recorder, starts_lazy};
 
@@ -88,7 +88,12 @@ fn run(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Resu
         is_directed: !settings.chosen.is_empty(),
         ..earlier
     };
-    let (model, has_taint) = prepare(&launcher, settings, &guides.0, events)?;
+    let has_taint = !settings.without.contains(&Part::Taint);
+    let model = prepare(&launcher, settings, &guides.0, events)?;
+    // Later it would take the cores from the campaigns whose turn it is.
+    if settings.turns.is_some() {
+        launcher.derive_for_search(has_taint, events)?;
+    }
     let options = Options {
         // With the same seed again, a resumed campaign would repeat the mutations that it has tried.
         seed: settings.seed ^ (status.starts - 1).wrapping_mul(0x9e37_79b9_7f4a_7c15),
@@ -102,31 +107,17 @@ fn run(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Resu
     coordinator::run(&plan, Start { store, status, findings, corpus, seeds, recorder }, events)
 }
 
-/// Derives the variants. Tells whether the taint variant is there, the only one that a campaign can do without.
+/// Derives what it takes to run the seeds and to confirm what they show.
 fn prepare(
     launcher: &Launcher,
     settings: &FuzzSettings,
     guides: &[Sanitizer],
     events: &mut Events,
-) -> Result<(Arc<Program>, bool)> {
+) -> Result<Arc<Program>> {
     let mut variants = launcher.checking_variants();
-    variants.push(Variant::Trace);
     variants.extend(launcher.stock_variants());
     variants.extend(starts_lazy(launcher, settings.sanitize).then_some(Variant::Fast));
-    let mut derive = |variants: &[Variant]| {
-        let (_, model) =
-            launcher.program.prepare(variants, guides, &mut |progress| events(Event::Deriving(progress)))?;
-        anyhow::Ok(Arc::new(model))
-    };
-    if settings.without.contains(&Part::Taint) {
-        return Ok((derive(&variants)?, false));
-    }
-    match derive(&[&variants[..], &[Variant::Taint]].concat()) {
-        Ok(model) => Ok((model, true)),
-        Err(error) => {
-            let model = derive(&variants)?;
-            events(Event::Note(&loss_note(&error)));
-            Ok((model, false))
-        }
-    }
+    let (_, model) =
+        launcher.program.prepare(&variants, guides, &mut |progress| events(Event::Deriving(progress)))?;
+    Ok(Arc::new(model))
 }

@@ -10,7 +10,8 @@ use asiago_store::{Case, Finding, Input, Kind, Sanitizer, State, Store};
 
 use crate::findings::{Judge, Shown, Step, Study};
 use crate::settings::Ending;
-use crate::shared::{Plan, Shared};
+use crate::shared::{Plan, Shared, lock};
+use crate::stats::TimesBeside;
 use crate::survey::Survey;
 
 /// Studying may take one part in this many of the time, and surveying one in that many.
@@ -29,7 +30,8 @@ pub(super) struct Explainer<'a> {
     study: Option<(Study, Vec<u8>)>,
     pub survey: Survey,
     survey_due: Duration,
-    pub studying: Duration,
+    /// Whether the variants that tell which bytes matter are derived. They are not for the seeds alone.
+    pub can_trace: bool,
     pub surveying: Duration,
 }
 
@@ -53,7 +55,7 @@ impl<'a> Explainer<'a> {
             study: None,
             survey: Survey::new(plan.launcher, Arc::clone(&plan.model), plan.has_taint, seeds),
             survey_due: FIRST_SURVEY,
-            studying: Duration::ZERO,
+            can_trace: false,
             surveying: Duration::ZERO,
         })
     }
@@ -62,7 +64,9 @@ impl<'a> Explainer<'a> {
     pub fn follow(&mut self, store: &Store) -> Result<()> {
         let (shared, timeout) = (self.shared, self.plan.settings.run.timeout);
         while shared.control.ending().is_none()
-            && let Some(allowance) = (shared.elapsed() / STUDY_SHARE).checked_sub(self.studying)
+            && shared.has_time_beside()
+            && let TimesBeside { studying, .. } = { *lock(&shared.beside) }
+            && let Some(allowance) = (shared.elapsed() / STUDY_SHARE).checked_sub(studying)
             && self.study(allowance >= timeout)?
         {}
         if shared.elapsed() >= self.survey_due {
@@ -90,7 +94,9 @@ impl<'a> Explainer<'a> {
         }
         match ending {
             // The blockers' bytes would fill any time, and keep a short campaign running long past its limit.
-            Ending::Time => self.survey(3 * time, (self.shared.elapsed() / STUDY_SHARE).max(time / 2), store),
+            Ending::Time => {
+                self.survey(3 * time, (self.shared.elapsed() / SURVEY_SHARE).max(time / 2), store)
+            }
             _ => self.survey(time, time, store),
         }
     }
@@ -98,6 +104,7 @@ impl<'a> Explainer<'a> {
     fn survey(&mut self, time: Duration, most_for_bytes: Duration, store: &Store) -> Result<()> {
         let (started, findings) = (Instant::now(), self.shared.registry().findings().to_vec());
         let (executor, now) = (self.judge.executor(Sanitizer::Address)?, self.shared.now());
+        let most_for_bytes = self.can_trace.then_some(most_for_bytes);
         self.survey.update(executor, started + time, most_for_bytes, store, &findings, now.seconds)?;
         self.surveying += started.elapsed();
         Ok(())
@@ -129,7 +136,7 @@ impl<'a> Explainer<'a> {
             let step = study.step(&mut self.judge)?;
             self.take(step)?;
         }
-        self.studying += started.elapsed();
+        lock(&self.shared.beside).studying += started.elapsed();
         Ok(true)
     }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use asiago_engine::Claims;
@@ -78,7 +78,8 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
         registry: Mutex::new(Registry::new(store.for_worker(settings.jobs), findings, stamp)),
         stats: (0..settings.jobs).map(|_| Mutex::default()).collect(),
         status: Mutex::new(status.clone()),
-        since: Default::default(),
+        beside: Mutex::default(),
+        stopwatch: Default::default(),
         turns: settings.turns.as_ref().map(|turns| (Arc::clone(turns), turns.active())),
         earlier_s: status.elapsed_s,
         stops_on_finding: settings.stop_on_finding,
@@ -124,7 +125,7 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
         }
         drop(known);
         let (searching, search_ended) = mpsc::channel();
-        scope.spawn(move || watch(plan, &shared.control, &search_ended));
+        scope.spawn(move || watch(plan, shared, &search_ended));
         if let Some(fleet) = &settings.fleet {
             let folder = tasks.store.folder().clone();
             scope.spawn(move || fleet_sync::run(fleet, plan, shared, &folder, &news, is_closed));
@@ -150,13 +151,13 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
 }
 
 /// Ends the search at the deadline, on an interrupt or at a new plugin, whatever the coordinator is busy with.
-fn watch(plan: &Plan, control: &Control, search_ended: &Receiver<()>) {
+fn watch(plan: &Plan, Shared { control, stopwatch, .. }: &Shared, search_ended: &Receiver<()>) {
     control.started.wait();
-    let started = Instant::now();
+    let started = stopwatch.elapsed();
     while search_ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
         if plan.settings.interrupt.load(Ordering::Relaxed) || plan.launcher.new_plugin.get().is_some() {
             return control.end(Ending::Interrupt);
-        } else if plan.settings.time.is_some_and(|time| started.elapsed() >= time) {
+        } else if plan.settings.time.is_some_and(|time| stopwatch.elapsed() - started >= time) {
             return control.end(Ending::Time);
         } else if let Some(why) = plan.settings.turns.as_ref().and_then(|turns| turns.ending()) {
             return control.end(why);

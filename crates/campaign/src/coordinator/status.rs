@@ -10,7 +10,7 @@ use asiago_store::{Activity, StageStatus, Status, Store};
 use crate::advice::Adviser;
 use crate::setup::{metadata_name, reset_name};
 use crate::shared::{Shared, lock};
-use crate::stats::{Times, WorkerStats};
+use crate::stats::{Times, TimesBeside, WorkerStats};
 
 /// The history gains a line each second at first, and later this many for each time that it grows e-fold.
 const HISTORY_DENSITY: f64 = 100.0;
@@ -26,12 +26,12 @@ impl StatusWriter {
         Self { status, adviser, history_due_s: 0.0 }
     }
 
-    /// `own` is what the coordinator's time has gone to, and `warnings` what its survey has to say.
+    /// `warnings` are the survey's.
     pub fn save(
         &mut self,
         shared: &Shared,
         store: &Store,
-        own: &[(&str, Duration)],
+        surveying: Duration,
         warnings: &[&str],
     ) -> Result<()> {
         let workers: Vec<_> = shared.stats.iter().filter_map(|stats| lock(stats).clone()).collect();
@@ -51,7 +51,7 @@ impl StatusWriter {
         if status.edges_covered != edges_covered {
             status.grown_at_s = now.seconds;
         }
-        status.activities = activities(status, &workers, own, shared.elapsed());
+        status.activities = activities(status, &workers, *lock(&shared.beside), surveying, shared.elapsed());
         status.advice = self.adviser.advise(status, warnings, shared.elapsed());
         if now.seconds >= self.history_due_s {
             self.history_due_s = now.seconds + (now.seconds / HISTORY_DENSITY).max(0.5);
@@ -98,7 +98,8 @@ fn add_up(status: &mut Status, workers: &[WorkerStats]) {
 fn activities(
     status: &Status,
     workers: &[WorkerStats],
-    own: &[(&str, Duration)],
+    beside: TimesBeside,
+    surveying: Duration,
     elapsed: Duration,
 ) -> Vec<Activity> {
     let mean = |time: &dyn Fn(&Times) -> Duration| {
@@ -109,12 +110,15 @@ fn activities(
         share: (time.as_secs_f64() / elapsed.as_secs_f64().max(0.001)).min(1.0),
         finds,
     };
-    let beside = [
-        ("confirm", mean(&|times| times.confirming)),
-        ("recheck", mean(&|times| times.cross_checking)),
+    let per_worker = |time: Duration| time / workers.len().max(1) as u32;
+    let others = [
+        ("confirm", mean(&|times| times.confirming) + per_worker(beside.confirming)),
+        ("recheck", mean(&|times| times.cross_checking) + per_worker(beside.cross_checking)),
         ("sequence", mean(&|times| times.side_searching)),
+        ("minimize", beside.studying),
+        ("survey", surveying),
     ];
-    let mut all: Vec<_> = beside.iter().chain(own).map(|&(name, time)| activity(name, time, 0)).collect();
+    let mut all: Vec<_> = others.iter().map(|&(name, time)| activity(name, time, 0)).collect();
     let stages = status.stages.iter().enumerate();
     all.extend(
         stages.map(|(index, stage)| activity(&stage.name, mean(&|times| times.stages[index]), stage.finds)),

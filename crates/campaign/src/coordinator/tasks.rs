@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use asiago_exec::Reset;
@@ -41,10 +41,9 @@ impl CampaignTasks<'_, '_> {
     /// Also tells of a fall-back to fork.
     pub fn save_status(&mut self) -> Result<&Status> {
         let Some(explainer) = &self.explainer else { return Ok(&self.writer.status) };
-        let own = [("minimize", explainer.studying), ("survey", explainer.surveying)];
         let was_forking = self.writer.status.reset == reset_name(Reset::Fork);
         self.writer.status.denied = confinement::denied(self.events);
-        self.writer.save(self.shared, &self.store, &own, &explainer.survey.warnings)?;
+        self.writer.save(self.shared, &self.store, explainer.surveying, &explainer.survey.warnings)?;
         let status = &self.writer.status;
         if status.reset == reset_name(Reset::Fork)
             && !was_forking
@@ -109,7 +108,7 @@ impl Tasks for CampaignTasks<'_, '_> {
     fn start(&mut self, start_up: Duration) -> Result<()> {
         let seeds = std::mem::take(&mut self.some_seeds);
         self.explainer = Some(Explainer::new(self.plan, self.shared, seeds, start_up)?);
-        self.shared.since.get_or_init(Instant::now);
+        self.shared.stopwatch.start();
         self.save_status()?;
         (self.events)(Event::Started { status: &self.writer.status, seeds: self.seed_count });
         self.recheck_findings()?;
@@ -120,6 +119,18 @@ impl Tasks for CampaignTasks<'_, '_> {
     fn loaded(&mut self) -> Result<()> {
         self.save_status()?;
         (self.events)(Event::Loaded(&self.writer.status));
+        if self.shared.control.ending().is_none() {
+            self.shared.stopwatch.stop();
+            let derived = self.plan.launcher.derive_for_search(self.plan.has_taint, self.events);
+            self.shared.stopwatch.start();
+            // Ctrl-C ends the compiler too.
+            if derived.is_err() && self.plan.settings.interrupt.load(Ordering::Relaxed) {
+                self.shared.control.end(Ending::Interrupt);
+                return Ok(());
+            }
+            derived?;
+            self.explainer.iter_mut().for_each(|explainer| explainer.can_trace = true);
+        }
         self.exchange_with_afl()
     }
 

@@ -105,6 +105,17 @@ impl<'a> Launcher<'a> {
         self.sanitizers.stock().into_iter().chain(self.sanitizers.alone().map(Variant::StockAlone)).collect()
     }
 
+    /// The variants that only the search needs. It can do without taint, and says so when it first misses that.
+    pub fn derive_for_search(&self, wants_taint: bool, events: &mut Events) -> Result<()> {
+        let mut derive = |variants: &[Variant]| {
+            self.program.derive(variants, &mut |progress| events(Event::Deriving(progress)))
+        };
+        if wants_taint && derive(&[Variant::Trace, Variant::Taint]).is_ok() {
+            return Ok(());
+        }
+        derive(&[Variant::Trace]).map(drop)
+    }
+
     pub fn sanitizer_names(&self) -> Vec<String> {
         self.sanitizers.0.iter().map(|sanitizer| sanitizer.name().into()).collect()
     }

@@ -76,7 +76,7 @@ impl Survey {
         &mut self,
         executor: &mut Executor,
         deadline: Instant,
-        most_for_bytes: Duration,
+        most_for_bytes: Option<Duration>,
         store: &Store,
         findings: &[Finding],
         elapsed_s: f64,
@@ -105,8 +105,10 @@ impl Survey {
         let blockers_total = ranked.len();
         ranked.truncate(LISTED);
         let examples = ranked.iter().filter_map(|&(block, _)| Some((block, blocks[block.index()].example?)));
-        let for_bytes = deadline.saturating_duration_since(Instant::now()).min(most_for_bytes);
-        self.find_bytes(examples, Instant::now() + for_bytes.max(LEAST_FOR_BYTES), store)?;
+        if let Some(most) = most_for_bytes {
+            let for_bytes = deadline.saturating_duration_since(Instant::now()).min(most);
+            self.find_bytes(examples, Instant::now() + for_bytes.max(LEAST_FOR_BYTES), store)?;
+        }
         let describe = |(block, mut blocker)| {
             self.dependences.get(&block).inspect(|dependence| dependence.describe(&mut blocker));
             blocker

@@ -40,14 +40,14 @@ impl Lane {
     ];
 
     /// How much time the lane may have used so far. The shares are choices, not measurements.
-    fn allowance(self, elapsed: Duration, timeout: Duration) -> Duration {
+    fn allowance(self, elapsed: Duration, timeout: Duration, has_time_beside: bool) -> Duration {
         match self {
+            Self::Slow | Self::LongSlow | Self::KnownLoop if !has_time_beside => Duration::ZERO,
             Self::First => Duration::MAX,
             Self::Leak => elapsed / 5 + Duration::from_millis(300),
-            Self::FirstSlow => elapsed / 5 + timeout,
+            Self::FirstSlow => elapsed / 10 + timeout,
             Self::Way | Self::Retry => elapsed / 20 + Duration::from_millis(300),
-            Self::Slow => elapsed / 10,
-            Self::Entry => elapsed / 20,
+            Self::Slow | Self::Entry => elapsed / 20,
             Self::LongSlow => (elapsed / 10).saturating_sub(timeout),
             Self::KnownLoop => (elapsed / 50).saturating_sub(timeout),
         }
@@ -84,8 +84,9 @@ impl<T> Backlog<T> {
     }
 
     /// The next item of a lane that has time left.
-    pub fn pop_due(&mut self, elapsed: Duration) -> Option<(Lane, T)> {
-        let is_due = |lane: &Lane| self.spent[*lane as usize] < lane.allowance(elapsed, self.timeout);
+    pub fn pop_due(&mut self, elapsed: Duration, has_time_beside: bool) -> Option<(Lane, T)> {
+        let is_due =
+            |lane: &Lane| self.spent[*lane as usize] < lane.allowance(elapsed, self.timeout, has_time_beside);
         let due =
             Lane::ALL.into_iter().filter(is_due).find(|lane| !self.waiting[*lane as usize].is_empty())?;
         self.pop_from(&[due])
@@ -113,7 +114,7 @@ mod tests {
         let mut taken = 0;
         for second in 0..3600 {
             backlog.push(lane, ());
-            if backlog.pop_due(SECOND * second).is_some() {
+            if backlog.pop_due(SECOND * second, true).is_some() {
                 backlog.charge(lane, SECOND);
                 taken += 1;
             }
@@ -131,8 +132,18 @@ mod tests {
     fn a_long_slow_input_waits_until_a_time_out_is_a_tenth_of_the_campaign() {
         let mut backlog = Backlog::new(SECOND);
         backlog.push(Lane::LongSlow, "long");
-        assert_eq!(backlog.pop_due(SECOND * 10), None);
-        assert_eq!(backlog.pop_due(SECOND * 11), Some((Lane::LongSlow, "long")));
+        assert_eq!(backlog.pop_due(SECOND * 10, true), None);
+        assert_eq!(backlog.pop_due(SECOND * 11, true), Some((Lane::LongSlow, "long")));
+    }
+
+    #[test]
+    fn only_a_new_site_goes_beyond_the_share_of_all_that_is_beside_the_search() {
+        let mut backlog = Backlog::new(SECOND);
+        backlog.push(Lane::Slow, "again");
+        backlog.push(Lane::FirstSlow, "new");
+        assert_eq!(backlog.pop_due(SECOND, false), Some((Lane::FirstSlow, "new")));
+        assert_eq!(backlog.pop_due(SECOND, false), None);
+        assert_eq!(backlog.pop_due(SECOND, true), Some((Lane::Slow, "again")));
     }
 
     #[test]
@@ -140,7 +151,7 @@ mod tests {
         let mut backlog = Backlog::new(SECOND);
         backlog.push(Lane::KnownLoop, "known");
         backlog.push(Lane::FirstSlow, "new");
-        assert_eq!(backlog.pop_due(Duration::ZERO), Some((Lane::FirstSlow, "new")));
-        assert_eq!(backlog.pop_due(Duration::ZERO), None);
+        assert_eq!(backlog.pop_due(Duration::ZERO, true), Some((Lane::FirstSlow, "new")));
+        assert_eq!(backlog.pop_due(Duration::ZERO, true), None);
     }
 }

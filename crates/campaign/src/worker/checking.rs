@@ -45,9 +45,10 @@ impl MainRunner<'_> {
 
     pub(super) fn measure(&mut self, batch: &Batch, sensors: Sensors) -> Result<(Outcome, Records)> {
         let is_probe = matches!(sensors, Sensors::Probe(_) | Sensors::Calls);
-        self.tracer.set_work_limit(self.work_limit);
-        let sensed = self.tracer.sense(batch, if is_probe { Want::Novel } else { Want::Digest }, sensors);
-        self.tracer.set_work_limit(None);
+        let (limit, tracer) = (self.work_limit, self.tracer()?);
+        tracer.set_work_limit(limit);
+        let sensed = tracer.sense(batch, if is_probe { Want::Novel } else { Want::Digest }, sensors);
+        tracer.set_work_limit(None);
         let (outcome, records) = sensed?;
         let picks = if is_probe {
             self.escalation.complete(&outcome, Vec::new())
@@ -70,7 +71,7 @@ impl MainRunner<'_> {
         self.suspects.admit(Source::Main, &mut self.main, batch, &outcome.suspects);
         for coverage in outcome.coverage.iter().filter(|_| want == Want::Novel) {
             let first_pass = self.first_pass.as_mut().map(|first_pass| &mut first_pass.executor);
-            for executor in first_pass.into_iter().chain([&mut self.tracer]) {
+            for executor in first_pass.into_iter().chain(&mut self.tracer.started) {
                 executor.mark_seen(&coverage.hits);
                 executor.mark_data_seen(&coverage.data);
             }

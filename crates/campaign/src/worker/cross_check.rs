@@ -17,6 +17,7 @@ use crate::shared::Shared;
 /// New corpus entries wait at least this long, so that many share one process.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const WAIT_OVER_COST: u32 = 30;
 /// Under `auto`, a sanitizer's picks among the other inputs may take one part in this many of the time.
 const SAMPLE_SHARE: u32 = 6;
 /// How many times longer than ours a stock sanitizer may take.
@@ -115,9 +116,6 @@ impl CrossCheck {
         suspects: &mut Suspects,
         shared: &Shared,
     ) -> Result<Duration> {
-        if self.source == Source::Stock {
-            return Ok(Duration::ZERO);
-        }
         let elapsed = shared.elapsed();
         let has_time = self.sanitize != Sanitize::Auto || self.spent_on_samples < elapsed / SAMPLE_SHARE;
         if !(has_time || is_exploit) {
@@ -148,7 +146,7 @@ impl CrossCheck {
         let entries = std::mem::take(&mut self.waiting);
         let done = self.run(&entries, suspects, shared)?.runs.len();
         entries.iter().skip(done).for_each(|entry| self.offer(entry));
-        self.due = shared.elapsed() + (started.elapsed() * 10).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        self.due = shared.elapsed() + (started.elapsed() * WAIT_OVER_COST).clamp(SHORTEST_WAIT, LONGEST_WAIT);
         Ok(())
     }
 

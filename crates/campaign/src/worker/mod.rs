@@ -1,6 +1,7 @@
 //! One engine with its processes. Within a step of the engine, batches run and suspects are queued; all else
 //! happens between steps.
 
+mod background;
 mod backlog;
 mod checking;
 mod cross_check;
@@ -15,7 +16,7 @@ mod thread;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -23,6 +24,7 @@ use asiago_engine::{Engine, Finder, Options, StageId};
 use asiago_store::Store;
 use asiago_variant::Entry;
 
+use self::background::Chore;
 pub(crate) use self::lazy::starts_lazy;
 use self::outbox::Task;
 pub(crate) use self::record::Recorder;
@@ -58,6 +60,7 @@ impl<'a> Worker<'a> {
         index: usize,
         store: Store,
         options: Options,
+        background: Sender<Chore>,
     ) -> Result<Self> {
         let started = Instant::now();
         let main = launcher.start_main()?;
@@ -65,7 +68,7 @@ impl<'a> Worker<'a> {
         // Suppressions that cannot be read are an error now, and not at the first suspect.
         judge.triage()?;
         let mut worker = Self {
-            runner: MainRunner::start(plan, launcher, shared, index, store, main)?,
+            runner: MainRunner::start(plan, launcher, shared, index, store, main, background)?,
             engine: Engine::new(Arc::clone(&plan.model), options),
             is_warm: false,
             stats_due: Duration::ZERO,
@@ -165,7 +168,7 @@ impl<'a> Worker<'a> {
                 Post::FleetInput(input) => far.push(input),
                 Post::FleetFinding(input) => {
                     // It may take another sanitizer, or a process without the warm-up, to show it.
-                    self.runner.cross_checks.iter_mut().for_each(|check| check.offer(&input));
+                    self.runner.cross_check(&input)?;
                     self.runner.sides.iter_mut().for_each(|side| side.offer(&input));
                     far.push(input);
                 }

@@ -1,9 +1,10 @@
 //! The engine's way to the world: it runs inputs, counts them, and queues what they turn up.
 
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use asiago_engine::{Engine, Runner, Traced};
 use asiago_exec::{
     Batch, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Sensors, Status, Taint, Want,
@@ -11,6 +12,7 @@ use asiago_exec::{
 use asiago_store::Store;
 use asiago_variant::Variant;
 
+use super::background::Chore;
 use super::cross_check::CrossCheck;
 use super::lazy::{CostEstimate, Escalation, FirstPass, first_checks, starts_lazy};
 use super::outbox::{Outbox, Task};
@@ -19,7 +21,7 @@ use super::side::{Mode, SideSearch};
 use super::suspects::Suspects;
 use crate::findings::Judge;
 use crate::settings::Sanitize;
-use crate::setup::{Launcher, Sighted, Tainter, loss_note, trace};
+use crate::setup::{Launcher, OnDemand, Sighted, Tainter, loss_note, trace};
 use crate::shared::{Plan, Shared};
 use crate::stats::{Checking, Times};
 use crate::turns::TurnTaker;
@@ -30,7 +32,7 @@ pub(super) struct MainRunner<'a> {
     pub outbox: Outbox<'a>,
     pub turns: TurnTaker<'a>,
     pub main: Executor,
-    pub tracer: Executor,
+    pub tracer: OnDemand,
     /// For the tracer's runs.
     pub escalation: Escalation,
     /// `None` without taint, or once it is lost.
@@ -41,6 +43,7 @@ pub(super) struct MainRunner<'a> {
     pub estimate: Option<CostEstimate>,
     pub checking: Checking,
     pub cross_checks: Vec<CrossCheck>,
+    background: Sender<Chore>,
     pub sides: Vec<SideSearch>,
     pub suspects: Suspects,
     /// Set once the seeds are loaded.
@@ -65,17 +68,17 @@ impl<'a> MainRunner<'a> {
         index: usize,
         store: Store,
         main: Executor,
+        background: Sender<Chore>,
     ) -> Result<Self> {
         let sanitize = plan.settings.sanitize;
         let start = |variant| launcher.start(launcher.config(variant));
-        let stock = CrossCheck::stock(launcher).filter(|_| plan.settings.cross_check);
         Ok(Self {
             shared,
             store,
             outbox: Outbox::new(shared, index),
             turns: TurnTaker::new(shared.turns.as_ref().map(|(turns, _)| &**turns), &shared.control, index),
             main,
-            tracer: start(Variant::Trace)?,
+            tracer: OnDemand::new(launcher.config(Variant::Trace)),
             escalation: Escalation::default(),
             tainter: plan.has_taint.then(|| Tainter::new(launcher)),
             first_pass: starts_lazy(launcher, sanitize)
@@ -84,9 +87,10 @@ impl<'a> MainRunner<'a> {
                 .map(FirstPass::new),
             estimate: CostEstimate::new(launcher, &plan.model).filter(|_| sanitize == Sanitize::Auto),
             checking: first_checks(launcher, sanitize),
-            cross_checks: CrossCheck::beside_main(launcher, sanitize)?.into_iter().chain(stock).collect(),
+            cross_checks: CrossCheck::beside_main(launcher, sanitize)?,
             sides: Vec::new(),
-            suspects: Suspects::new(launcher.settings.timeout),
+            suspects: Suspects::new(launcher.settings.timeout, Some(background.clone())),
+            background,
             recorder: None,
             times: Times::default(),
             work_limit: None,
@@ -98,9 +102,25 @@ impl<'a> MainRunner<'a> {
         })
     }
 
+    /// The seeds run before its variant is derived, so it starts with what they have covered.
+    pub fn tracer(&mut self) -> Result<&mut Executor> {
+        let is_new = self.tracer.started.is_none();
+        let tracer = self.tracer.get()?;
+        if is_new {
+            tracer.mark_all_seen_by(&self.main);
+        }
+        Ok(tracer)
+    }
+
+    /// Has every other way of running inputs see this one.
+    pub fn cross_check(&mut self, input: &[u8]) -> Result<()> {
+        self.cross_checks.iter_mut().for_each(|check| check.offer(input));
+        self.background.send(Chore::Entry(input.to_vec())).map_err(|_| anyhow!("the cross-check has ended"))
+    }
+
     /// Returns whether the main executor has taken a new one.
     pub fn consider_warm_up(&mut self, inputs: Batch) -> Result<bool> {
-        self.tracer.consider_warm_up(&inputs)?;
+        self.tracer()?.consider_warm_up(&inputs)?;
         self.first_pass.as_mut().map(|first| first.executor.consider_warm_up(&inputs)).transpose()?;
         self.cross_checks.iter_mut().try_for_each(|check| check.consider_warm_up(&inputs))?;
         self.warm_up = inputs;
@@ -116,7 +136,8 @@ impl<'a> MainRunner<'a> {
         self.warm_up.clear();
         self.sides.retain(|side| side.mode != Mode::FirstCalls);
         let first_pass = self.first_pass.as_mut().map(|first| &mut first.executor);
-        [&mut self.main, &mut self.tracer].into_iter().chain(first_pass).try_for_each(Executor::drop_warm_up)
+        let others = first_pass.into_iter().chain(&mut self.tracer.started);
+        others.chain([&mut self.main]).try_for_each(Executor::drop_warm_up)
     }
 
     pub fn search_on_the_side(&mut self, engine: &mut Engine) -> Result<()> {
@@ -249,7 +270,7 @@ impl Runner for MainRunner<'_> {
         if self.shared.control.ending().is_some() {
             return Ok(Traced::default());
         }
-        let traced = trace(&mut self.tracer, input)?;
+        let traced = trace(self.tracer()?, input)?;
         self.outbox.saw_calls(&traced.calls);
         Ok(traced)
     }
@@ -285,7 +306,7 @@ impl Runner for MainRunner<'_> {
             let is_new = self.store.add_input(input)?;
             self.shared.counts.corpus.fetch_add(is_new.into(), Ordering::Relaxed);
             self.outbox.stored(input, is_new);
-            self.cross_checks.iter_mut().for_each(|check| check.offer(input));
+            self.cross_check(input)?;
             self.suspects.offer_entry(input);
         }
         self.sides.iter_mut().for_each(|side| side.offer(input));

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use asiago_exec::{Batch, Executor, Suspect};
 use asiago_store::{Bug, Case, Kind, Sanitizer};
 use asiago_triage::{Conclusion, Doubt};
 
+use super::background::Chore;
 use super::backlog::{Backlog, Lane};
 use crate::findings::{Judge, Judgement, MOST_WAYS, Shown};
 use crate::settings::Ending;
@@ -57,17 +59,20 @@ pub(super) struct Suspects {
     sites_of_findings: HashMap<String, usize>,
     backlog: Backlog<Candidate>,
     muted_leak: Option<Suspect>,
+    /// Takes the slow ones, unless these are its own.
+    background: Option<Sender<Chore>>,
     /// Of the inputs so far. `None` before the first has run.
     pub mean_length: Option<u64>,
 }
 
 impl Suspects {
-    pub fn new(timeout: Duration) -> Self {
+    pub fn new(timeout: Duration, background: Option<Sender<Chore>>) -> Self {
         Self {
             sites: HashMap::new(),
             sites_of_findings: HashMap::new(),
             backlog: Backlog::new(timeout),
             muted_leak: None,
+            background,
             mean_length: None,
         }
     }
@@ -94,12 +99,18 @@ impl Suspects {
                 self.muted_leak =
                     Some(Suspect { stack: Vec::new(), earlier: Default::default(), ..suspect.clone() });
             }
-        } else if let Some(lane) = self.lane(source, input.len() as u64, suspect) {
+        } else {
             let (input, executable) = (input.to_vec(), executor.executable().into());
-            self.backlog.push(
-                lane,
-                Candidate { source, sighted: Sighted { input, suspect: suspect.clone(), executable } },
-            );
+            self.queue(source, Sighted { input, suspect: suspect.clone(), executable });
+        }
+    }
+
+    pub fn queue(&mut self, source: Source, sighted: Sighted) {
+        if let Some(background) = self.background.as_ref().filter(|_| sighted.suspect.kind.is_slow()) {
+            // If that thread has failed, its error ends the campaign.
+            let _ = background.send(Chore::Slow(sighted, self.mean_length));
+        } else if let Some(lane) = self.lane(source, sighted.input.len() as u64, &sighted.suspect) {
+            self.backlog.push(lane, Candidate { source, sighted });
         }
     }
 
@@ -135,7 +146,9 @@ impl Suspects {
 
     /// Sees to one candidate whose turn has come. Returns whether there was one.
     pub fn confirm_next(&mut self, judge: &mut Judge, shared: &Shared) -> Result<bool> {
-        let Some((lane, candidate)) = self.backlog.pop_due(shared.elapsed()) else { return Ok(false) };
+        let Some((lane, candidate)) = self.backlog.pop_due(shared.elapsed(), shared.has_time_beside()) else {
+            return Ok(false);
+        };
         let (started, was_slow) = (Instant::now(), candidate.sighted.suspect.kind.is_slow());
         if !self.confirm(lane, candidate, judge, shared)? || lane == Lane::Leak {
             // Once a hang is known, slow runs are mostly that hang again, and get half the share.
@@ -196,11 +209,7 @@ impl Suspects {
             self.backlog.push(lane, candidate);
             return Ok(false);
         };
-        for sighted in behind {
-            if let Some(lane) = self.lane(Source::Main, 0, &sighted.suspect) {
-                self.backlog.push(lane, Candidate { source: Source::Main, sighted });
-            }
-        }
+        behind.into_iter().for_each(|sighted| self.queue(Source::Main, sighted));
         let is_news = shared.record(shown)?;
         let (site, Candidate { source, sighted }) = (self.sites.entry(key).or_default(), candidate);
         let doubt = match &conclusion {

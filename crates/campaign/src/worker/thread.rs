@@ -2,7 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use asiago_engine::{Options, Share, Team};
 use asiago_store::Store;
 
 use super::Worker;
+use super::background::{self, Chore};
 use super::outbox::Task;
 use super::record::Recorder;
 use crate::disk;
@@ -85,17 +86,24 @@ impl WorkerThread<'_> {
             team: Some(Team { claims: Arc::clone(&shared.claims), seeds }),
             ..plan.options.clone()
         };
-        let mut worker =
-            Worker::start(plan, &launcher, shared, index, self.store.for_worker(index), options)?;
+        let (store, (chores, inbox)) = (self.store.for_worker(index), mpsc::channel());
+        let worker = Worker::start(plan, &launcher, shared, index, store, options, chores.clone())?;
+        let start_up = worker.judge.start_up();
         if life == 0 {
-            shared.tell(Message::Ready(worker.judge.start_up()));
+            shared.tell(Message::Ready(start_up));
             shared.control.started.wait();
         }
-        let searched = shared.control.stopping(&launcher.stop, || self.search(&mut worker));
-        // Even a dying worker's suspects are confirmed, if that can still be done.
-        let ending = shared.control.ending().filter(|_| searched.is_ok());
-        let finished = worker.finish(ending.unwrap_or(Ending::Interrupt));
-        searched.and(finished)
+        thread::scope(|scope| {
+            // A panic must drop the senders, or the other thread would wait for ever.
+            let (mut worker, chores) = (worker, chores);
+            let background = scope.spawn(move || background::run(plan, shared, start_up, inbox));
+            let searched = shared.control.stopping(&launcher.stop, || self.search(&mut worker));
+            // Even a dying worker's suspects are confirmed, if that can still be done.
+            let ending = shared.control.ending().filter(|_| searched.is_ok()).unwrap_or(Ending::Interrupt);
+            let finished = worker.finish(ending);
+            let _ = chores.send(Chore::Finish(ending));
+            background.join().unwrap_or_else(|panic| panic::resume_unwind(panic)).and(searched).and(finished)
+        })
     }
 
     fn search(&mut self, worker: &mut Worker) -> Result<()> {
