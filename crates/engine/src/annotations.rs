@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use asiago_program::BlockId;
+use asiago_structure::Layout;
 
 use crate::Edit;
 use crate::edit::remap;
+use crate::mending::followed;
 use crate::uses::Uses;
 
 #[derive(Debug, Default)]
@@ -16,6 +18,8 @@ pub struct Annotations {
     pub hints: Vec<(u32, u32)>,
     /// `None` until taint has followed the present bytes.
     pub influence: Option<Influence>,
+    /// Its checksums, lengths and offsets.
+    pub layout: Layout,
 }
 
 impl Annotations {
@@ -26,12 +30,23 @@ impl Annotations {
             hints: self.hints.iter().map(|&(block, at)| (block, remap(edits, at as usize) as u32)).collect(),
             // It must be exact, and other bytes may now do the job of those that have gone.
             influence: None,
+            layout: followed(&self.layout, edits),
         }
     }
 
     /// What a mutant with a path of its own inherits. Hints and influence are about the parent's path.
-    pub fn on_new_path(&self, edit: &Edit) -> Self {
-        Self { change: Some(edit.new_range()), hints: Vec::new(), influence: None }
+    /// `layout` is the mutant's, if its edits were followed.
+    pub fn on_new_path(&self, parent: &[u8], mutant: &[u8], layout: Option<Layout>) -> Self {
+        let (range, len) = self.layout.difference(parent, mutant);
+        let mut layout = layout.unwrap_or_else(|| {
+            let mut layout = self.layout.clone();
+            if range.len() != len {
+                layout.follow(range.clone(), len);
+            }
+            layout
+        });
+        layout.settle(mutant);
+        Self { change: Some(range.start..range.start + len), layout, ..Self::default() }
     }
 }
 
@@ -65,7 +80,7 @@ mod tests {
         let edits = [edit(0..2, b""), edit(3..3, b"+"), edit(5..8, b"-")];
         assert_eq!(apply(&edits, b"..abc...d"), b"a+bc-d");
         let hints = [1, 2, 3, 8].map(|at| (7, at)).into();
-        let after = Annotations { change: Some(4..9), hints, influence: None }.on_same_path(&edits);
+        let after = Annotations { change: Some(4..9), hints, ..Annotations::default() }.on_same_path(&edits);
         assert_eq!((after.change, after.hints), (Some(3..6), [0, 0, 2, 5].map(|at| (7, at)).into()));
     }
 }

@@ -6,14 +6,16 @@ use std::ops::Range;
 
 use anyhow::Result;
 use asiago_batch::{Batch, Run, Status, Want};
+use asiago_structure::Layout;
 
-use crate::{Edit, EntryId, Round, Runner, Search, cost, edit};
+use crate::{Edit, EntryId, Round, Runner, Search, cost, mending};
 
 pub struct Bisection {
     pub entry: EntryId,
     /// As long as the input, to fill the parts from. Without it they are removed.
     noise: Option<Vec<u8>>,
     pub original: Vec<u8>,
+    layout: Layout,
     path: Option<u64>,
     /// The data that must stay covered, which the path does not show.
     data: Vec<(u32, u32)>,
@@ -32,6 +34,7 @@ impl Bisection {
             data: if noise.is_none() { entry.new_data.clone() } else { Vec::new() },
             noise,
             original: entry.bytes.clone(),
+            layout: entry.annotations.layout.clone(),
             path: entry.path,
             untried: VecDeque::new(),
             accepted: Vec::new(),
@@ -94,12 +97,15 @@ impl Bisection {
         runner: &mut dyn Runner,
         edits: impl Iterator<Item = &'a [Range<usize>]>,
     ) -> Result<Vec<Option<u64>>> {
-        let batch: Batch = edits.map(|parts| edit::apply(&self.edits(parts), &self.original)).collect();
+        let edited = |parts| mending::edited(&self.original, &self.layout, &self.edits(parts));
+        let drafts: Vec<_> = edits.map(edited).collect();
+        let batch: Batch = drafts.iter().collect();
         if batch.is_empty() {
             return Ok(Vec::new());
         }
         self.runs_left = self.runs_left.saturating_sub(batch.len());
         let rounds = &mut [Round::new(Some(self.entry), 0..batch.len())];
+        rounds[0].layouts = drafts.into_iter().map(|draft| draft.layout).collect();
         let want = if self.data.is_empty() { Want::Digest } else { Want::Coverage };
         let outcome = search.run_for(runner, &batch, want, rounds)?;
         let keeps_path = |run: &Run| run.status == Status::Clean && Some(run.path) == self.path;

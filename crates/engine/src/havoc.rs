@@ -1,10 +1,12 @@
 //! Stacks random mutations, for the stages that choose a parent and where to edit it.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use anyhow::Result;
 use asiago_batch::{Batch, Want};
 use asiago_mutate::{Material, Mutation, Rng, Style};
+use asiago_structure::Layout;
 
 use crate::annotations::Annotations;
 use crate::tokens::Tokens;
@@ -25,6 +27,11 @@ const USUAL_GROWTH: usize = 4096;
 
 /// A round takes its pieces from so few other entries that they stay in the processor's cache.
 const DONORS: usize = 16;
+
+/// Wrong lengths are bugs, and so are the ways in which a wrong checksum is handled. So one mutant in so many keeps
+/// its lengths as they fall, and one in so many its checksums.
+const WRONG_LENGTH_ODDS: usize = 4;
+const WRONG_CHECKSUM_ODDS: usize = 32;
 
 /// Where a round edits its parent.
 #[derive(Default)]
@@ -87,9 +94,11 @@ impl Havoc {
             self.focus.held.clear();
             (self.focus.in_four, self.focus.dwells) = (1, false);
             let (parent, style) = choose(search, &mut self.focus);
-            let start = self.batch.len();
-            planned += self.mutate(search, parent, style);
-            self.rounds.push(Round::new(Some(parent), start..self.batch.len()));
+            let (start, mut layouts) = (self.batch.len(), Vec::new());
+            planned += self.mutate(search, parent, style, &mut layouts);
+            let mut round = Round::new(Some(parent), start..self.batch.len());
+            round.layouts = layouts;
+            self.rounds.push(round);
         }
         let outcome = search.run_for(runner, &self.batch, Want::Novel, &mut self.rounds)?;
         search.charge_parents(&self.rounds);
@@ -106,7 +115,13 @@ impl Havoc {
     }
 
     /// Adds a round of mutants to the batch, and returns what they are expected to cost.
-    fn mutate(&mut self, search: &mut Search, parent: EntryId, style: Style) -> u64 {
+    fn mutate(
+        &mut self,
+        search: &mut Search,
+        parent: EntryId,
+        style: Style,
+        layouts: &mut Vec<Layout>,
+    ) -> u64 {
         let Search { corpus, coverage, tokens, rng, limits, budget, .. } = search;
         let entry = &corpus[parent];
         let len = entry.bytes.len();
@@ -122,12 +137,20 @@ impl Havoc {
         let donors = std::array::from_fn(|_| donor(corpus, coverage, rng));
         let material = Sources { donors, tokens, entry };
         let is_cheap = entry.mutant_cost < CHEAP && !is_growing;
+        let (inherited, tracked) = (&entry.annotations.layout, RefCell::new(Layout::default()));
+        let follow = |range, len| tracked.borrow_mut().follow(range, len);
         let mut planned = 0;
         while planned < ROUND {
             self.buffer[..len].copy_from_slice(&entry.bytes);
             let focus = if rng.below(4) < self.focus.in_four { rng.pick(&self.focus.places) } else { None };
             let chain = if is_cheap { rng.magnitude(7) } else { 1 };
+            let repairs = (!inherited.is_empty())
+                .then(|| [WRONG_LENGTH_ODDS, WRONG_CHECKSUM_ODDS].map(|odds| !rng.one_in(odds)));
             let mut mutation = Mutation::new(&mut self.buffer[..capacity], len, rng, &material);
+            if repairs.is_some() {
+                tracked.replace(inherited.clone());
+                mutation.on_resize(&follow);
+            }
             if let Some(&place) = focus {
                 mutation.focus_on(place);
             }
@@ -142,6 +165,10 @@ impl Havoc {
                 }
                 mutation.restore(&entry.bytes, &self.focus.held);
                 self.batch.push(mutation.bytes());
+                if let Some(repairs) = repairs {
+                    let layout = if chain == 1 { tracked.take() } else { tracked.borrow().clone() };
+                    layouts.push(repair(layout, self.batch.get_mut(self.batch.len() - 1), repairs));
+                }
                 // Bytes that are added are likely to be read.
                 planned += entry.mutant_cost + 8 * mutation.bytes().len().saturating_sub(len) as u64;
             }
@@ -159,6 +186,17 @@ impl Havoc {
         self.sample_cost = 0;
         Ok(())
     }
+}
+
+fn repair(mut layout: Layout, mutant: &mut [u8], [lengths, checksums]: [bool; 2]) -> Layout {
+    if lengths {
+        layout.repair_lengths(mutant);
+    }
+    if !checksums {
+        layout.forget_checksums();
+    }
+    layout.repair_checksums(mutant);
+    layout
 }
 
 /// An entry to take pieces from, or the best part of one.

@@ -16,6 +16,7 @@ mod guide;
 mod havoc;
 mod limits;
 mod lull;
+mod mending;
 mod neighbours;
 mod queue;
 mod runner;

@@ -33,6 +33,11 @@ pub trait Runner {
     /// Like [`Runner::run`] with [`Want::Novel`], and measures the checks in these blocks.
     fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)>;
 
+    /// Runs the batch on the variant that logs comparisons, for what each input compares in these blocks.
+    fn watch(&mut self, _batch: &Batch, _blocks: &[u32]) -> Result<(Outcome, Vec<Vec<Comparison>>)> {
+        Ok(Default::default())
+    }
+
     /// Where the bytes of an input that has run clean go. `None` once taint is lost for good.
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>>;
 

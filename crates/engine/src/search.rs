@@ -7,6 +7,7 @@ use anyhow::Result;
 use asiago_batch::{Batch, Comparison, Outcome, Run, Status, Want};
 use asiago_mutate::Rng;
 use asiago_program::{BlockId, EdgeId, Program, Reach};
+use asiago_structure::{Draft, Format, Layout};
 
 use crate::annotations::Selector;
 use crate::budget::Budget;
@@ -16,20 +17,32 @@ use crate::scheduler::Scheduler;
 use crate::tokens::Tokens;
 use crate::{
     Claims, Corpus, Coverage, Directed, Edit, Entry, EntryId, Event, Feature, Finder, Guide, Item, Options,
-    Ownership, Part, Rank, Runner, Secondary, Share, StageId, Team, Ticket, cost,
+    Ownership, Part, Rank, Runner, Secondary, Share, StageId, Team, Ticket, cost, mending,
 };
 
 /// Neighbouring inputs of a batch that were made from one entry.
 pub struct Round {
-    parent: Option<EntryId>,
-    inputs: Range<usize>,
+    pub parent: Option<EntryId>,
+    pub inputs: Range<usize>,
+    /// One for each input, or none if they are to be worked out from the parent's.
+    pub layouts: Vec<Layout>,
+    /// Whether the inputs are to run without any repair.
+    pub is_final: bool,
     /// What they cost, once they have run.
     work: u64,
 }
 
 impl Round {
     pub fn new(parent: Option<EntryId>, inputs: Range<usize>) -> Self {
-        Self { parent, inputs, work: 0 }
+        Self { parent, inputs, layouts: Vec::new(), is_final: false, work: 0 }
+    }
+
+    pub fn as_they_are(parent: EntryId, inputs: Range<usize>) -> Self {
+        Self { is_final: true, ..Self::new(Some(parent), inputs) }
+    }
+
+    fn layout(&self, index: usize) -> Option<Layout> {
+        self.layouts.get(index - self.inputs.start).cloned()
     }
 }
 
@@ -51,6 +64,7 @@ pub struct Search {
     /// `None` without guidance.
     pub guide: Option<Guide>,
     pub tokens: Tokens,
+    pub format: Format,
     pub limits: Limits,
     pub budget: Budget,
     /// Whose turn it is, and so who is charged.
@@ -86,6 +100,7 @@ impl Search {
             coverage: Coverage::new(program.edges as usize),
             scheduler: Scheduler::default(),
             tokens: Tokens::new(options.dictionary, &program.tokens),
+            format: Format::default(),
             limits: Limits::new(options.max_len),
             budget: Budget::new(guide.as_ref().is_some_and(|guide| guide.directed.is_some())),
             is_covered: vec![false; program.edges as usize],
@@ -210,7 +225,8 @@ impl Search {
 
     /// What the entry, or an input with the same path, compares.
     pub fn trace(&mut self, runner: &mut dyn Runner, id: EntryId, input: &[u8]) -> Result<Vec<Comparison>> {
-        let traced = runner.trace(input)?;
+        let mended = mending::with_checksums(self, runner, id, input)?;
+        let traced = runner.trace(mended.as_deref().unwrap_or(input))?;
         self.guide.iter_mut().for_each(|guide| guide.note_calls(&traced.calls));
         self.charge(2 * self.corpus[id].cost());
         Ok(traced.comparisons)
@@ -246,6 +262,8 @@ impl Search {
         self.batches += 1;
         let limit = dearest.map(|work| work_limit(self.scheduler.high_cost(), work, self.batches));
         runner.set_work_limit(limit);
+        let mended = mending::mend(self, runner, batch, rounds, uses != Use::Finds)?;
+        let batch = mended.as_ref().unwrap_or(batch);
         let (outcome, more) = request(runner, batch)?;
         let mut novel = outcome.coverage.iter().filter(|_| uses != Use::Nothing).peekable();
         for round in rounds {
@@ -255,9 +273,9 @@ impl Search {
                 let (input, run) = (batch.get(index), &outcome.runs[index]);
                 round.work += cost::of_run(run, input.len(), usual, limit);
                 if let Some(coverage) = novel.next_if(|coverage| coverage.index == index) {
-                    self.admit(runner, input, run, coverage, round.parent)?;
+                    self.admit(runner, input, run, coverage, round.parent, round.layout(index))?;
                 } else if uses == Use::FindsAndTwins && (round.parent.is_some() || self.finder.is_some()) {
-                    self.shrink_twin(runner, input, run)?;
+                    self.shrink_twin(runner, input, run, || round.layout(index))?;
                 }
             }
             self.budget.charge(self.stage, round.inputs.len(), round.work);
@@ -272,6 +290,7 @@ impl Search {
         run: &Run,
         coverage: &asiago_batch::Coverage,
         parent: Option<EntryId>,
+        layout: Option<Layout>,
     ) -> Result<()> {
         let (hits, mut new_data) = (&coverage.hits[..], coverage.data.clone());
         let tables_end = self.program.tables_end;
@@ -289,7 +308,7 @@ impl Search {
         let is_only_states = secondary.is_some() && new_data.iter().all(|&(counter, _)| counter < tables_end);
         runner.store(input)?;
         let ownership = self.ownership_for(input);
-        let inherit = |parent: &Entry| parent.annotations.on_new_path(&Edit::between(&parent.bytes, input));
+        let inherit = |parent: &Entry| parent.annotations.on_new_path(&parent.bytes, input, layout);
         let id = self.corpus.add(Entry {
             ownership,
             secondary,
@@ -377,7 +396,13 @@ impl Search {
     }
 
     /// Lets an input replace a clearly longer entry with the same path.
-    fn shrink_twin(&mut self, runner: &mut dyn Runner, input: &[u8], run: &Run) -> Result<()> {
+    fn shrink_twin(
+        &mut self,
+        runner: &mut dyn Runner,
+        input: &[u8],
+        run: &Run,
+        layout: impl FnOnce() -> Option<Layout>,
+    ) -> Result<()> {
         let Some(id) = self.corpus.with_path(run.path).filter(|_| run.status == Status::Clean) else {
             return Ok(());
         };
@@ -387,18 +412,40 @@ impl Search {
             && input.len() + twin.bytes.len() / 16 < twin.bytes.len()
             && run.work <= twin.work + twin.work / 8
         {
-            self.shrink(runner, id, &[Edit::between(&twin.bytes, input)], run.work)?;
+            let repaired = Draft { bytes: input.to_vec(), layout: layout().unwrap_or_default() };
+            self.replace(runner, id, &[Edit::between(&twin.bytes, input)], Some(repaired), run.work)?;
         }
         Ok(())
     }
 
     /// Shortens an entry by edits that leave its path as it is.
     pub fn shrink(&mut self, runner: &mut dyn Runner, id: EntryId, edits: &[Edit], work: u64) -> Result<()> {
+        if !self.format.is_known() {
+            return self.replace(runner, id, edits, None, work);
+        }
+        let Some(repaired) = mending::shortened(self, runner, id, edits)? else { return Ok(()) };
+        self.replace(runner, id, edits, Some(repaired), work)
+    }
+
+    /// `repaired` is the result of the edits, if that has a layout of its own.
+    fn replace(
+        &mut self,
+        runner: &mut dyn Runner,
+        id: EntryId,
+        edits: &[Edit],
+        repaired: Option<Draft>,
+        work: u64,
+    ) -> Result<()> {
         // Its influence is lost. Only these parts of that are worth a second taint run.
         let influence = self.corpus[id].annotations.influence.as_ref();
         let needs_taint =
             influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty());
         let old = self.corpus.shrink(id, edits, work);
+        if let Some(Draft { bytes, mut layout }) = repaired {
+            layout.settle(&bytes);
+            (self.corpus[id].bytes, self.corpus[id].annotations.layout) = (bytes, layout);
+        }
+        self.announce(Event::Shortened(id));
         self.coverage.offer(id, &self.corpus[id]);
         if needs_taint {
             self.ask_for_taint(id);

@@ -3,7 +3,7 @@
 //! Such signs are many, so each kind has a cap on its share of the corpus. These entries are nobody's favourite:
 //! the stage that wants them decides how much they are mutated, and others only take pieces from them.
 
-use crate::{Corpus, Edit, Entry, EntryId, Search, cost};
+use crate::{Corpus, Entry, EntryId, Search, cost};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Secondary {
@@ -94,7 +94,7 @@ impl Search {
         parent: impl Into<Option<EntryId>>,
         in_place_of: Option<EntryId>,
     ) -> Option<EntryId> {
-        let inherit = |parent: &Entry| parent.annotations.on_new_path(&Edit::between(&parent.bytes, input));
+        let inherit = |parent: &Entry| parent.annotations.on_new_path(&parent.bytes, input, None);
         let entry = Entry {
             bytes: input.to_vec(),
             work,

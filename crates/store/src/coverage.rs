@@ -75,6 +75,19 @@ pub struct Blocker {
     pub depends_on_length: bool,
     /// What it compared when that input ran, such as `0x41 == 0x7f`.
     pub comparison: String,
+    /// What it checks, if that is a part of the input's format.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// Where a checksum over its bytes is checked, such as `chunk.c:12`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub under_checksum: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Checksum,
+    Length,
 }
 
 /// Checks that no input has reached, on one line or in one function.

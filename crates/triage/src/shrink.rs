@@ -1,5 +1,7 @@
 //! Chooses which parts of an input to cut. The caller runs the candidates, a few at a time.
 
+use std::ops::Range;
+
 /// Up to this length, cuts of every size are tried at every place.
 const SHORT: usize = 64;
 
@@ -38,9 +40,14 @@ impl<T: Clone> Shrinker<T> {
 
     /// Empty when no cut is left to try.
     pub fn candidates(&self, most: usize) -> Vec<Vec<T>> {
+        let without = |cut: Range<usize>| [&self.best[..cut.start], &self.best[cut.end..]].concat();
+        self.cuts(most).into_iter().map(without).collect()
+    }
+
+    /// What each of those candidates lacks.
+    pub fn cuts(&self, most: usize) -> Vec<Range<usize>> {
         let Some(&Pass { size, stride }) = self.passes.last() else { return Vec::new() };
-        let cut = |end: usize| [&self.best[..end.saturating_sub(size)], &self.best[end..]].concat();
-        (1..=self.end).rev().step_by(stride).take(most).map(cut).collect()
+        (1..=self.end).rev().step_by(stride).take(most).map(|end| end.saturating_sub(size)..end).collect()
     }
 
     /// Takes whether each of the first candidates still showed the bug.

@@ -9,7 +9,7 @@ use asiago_triage::Report;
 use asiago_variant::Captured;
 
 use crate::event::{Event, Events};
-use crate::findings::{Judge, Minimizer, Oracle, Shrunk};
+use crate::findings::{Inspector, Judge, Minimizer, Oracle, Shrunk};
 use crate::setup::{Launcher, RunSettings};
 
 #[derive(Clone, Debug)]
@@ -37,6 +37,7 @@ pub fn minimize(
     let variants = [launcher.checking_variants(), launcher.stock_variants()].concat();
     program.derive(&variants, &mut |progress| events(Event::Deriving(progress)))?;
     let mut judge = Judge::start(&launcher)?;
+    judge.inspector = Some(Inspector::new(&launcher));
 
     let mut reports = judge.examine_with_all(&original)?;
     if reports.is_empty() {

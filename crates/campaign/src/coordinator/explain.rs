@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use asiago_engine::Part;
 use asiago_store::{Case, Finding, Input, Kind, Sanitizer, State, Store};
 
-use crate::findings::{Judge, Shown, Step, Study};
+use crate::findings::{Inspector, Judge, Shown, Step, Study};
 use crate::settings::Ending;
 use crate::shared::{Plan, Shared, lock};
 use crate::stats::TimesBeside;
@@ -48,10 +49,13 @@ impl<'a> Explainer<'a> {
         seeds: Vec<Vec<u8>>,
         start_up: Duration,
     ) -> Result<Self> {
+        let mut judge = Judge::new(plan.launcher, start_up)?;
+        let has_structure = plan.has_taint && !plan.options.without.contains(&Part::Structure);
+        judge.inspector = has_structure.then(|| Inspector::new(plan.launcher));
         Ok(Self {
             plan,
             shared,
-            judge: Judge::new(plan.launcher, start_up)?,
+            judge,
             study: None,
             survey: Survey::new(plan.launcher, Arc::clone(&plan.model), plan.has_taint, seeds),
             survey_due: FIRST_SURVEY,

@@ -8,6 +8,7 @@ use asiago_exec::{Batch, Config, Executor, Reset, Suspect, Want};
 use asiago_store::{Analysis, Bug, Case, Kind, Sanitizer};
 use asiago_triage::{Report, Suspicion, Triage, Verdict};
 
+use super::mender::Inspector;
 use crate::setup::{Launcher, OnDemand, Sighted};
 
 /// A report, and the case that gave it.
@@ -50,6 +51,8 @@ pub(crate) struct Judge {
     executors: Vec<Executors>,
     /// Whether one run past the time-out proves it, even if the program slept or was kept waiting.
     pub trusts_the_clock: bool,
+    /// With one, minimizing repairs lengths and checksums.
+    pub inspector: Option<Inspector>,
 }
 
 impl Judge {
@@ -64,6 +67,7 @@ impl Judge {
             triage_config: launcher.triage_config(start_up)?,
             triage: None,
             trusts_the_clock: false,
+            inspector: None,
             executors: sides.chain([(None, launcher.steady_config())]).map(executors).collect(),
         })
     }

@@ -7,6 +7,7 @@ use asiago_store::{Bug, Case, Kind};
 use asiago_triage::{Report, Shrinker, same_bug, same_line};
 
 use super::judge::Judge;
+use super::mender::{Mender, Trials};
 
 /// A candidate may do this much work, or four units for each nanosecond that the original took, so that
 /// one that loops does not cost a whole time-out.
@@ -64,6 +65,10 @@ impl Oracle {
         }
     }
 
+    pub fn work_limit(&self) -> Option<u64> {
+        if let Self::Quick { work_limit, .. } = self { Some(*work_limit) } else { None }
+    }
+
     /// Each input takes the place of the last of the case. Has fewer answers than inputs if the campaign was stopped.
     pub fn ask(&self, judge: &mut Judge, bug: &Bug, case: &Case, inputs: &[Vec<u8>]) -> Result<Vec<bool>> {
         match self {
@@ -96,6 +101,15 @@ pub(crate) struct Minimizer {
     shrinker: Shrinker,
     /// Once it is spent, what has been gained so far is taken.
     budget: Duration,
+    mending: Mending,
+}
+
+/// Plain cuts come first, since they are all that most inputs need. Cuts with repairs come once.
+enum Mending {
+    /// When no plain cut is left, or no more of the budget than this.
+    Due(Duration),
+    UnderWay(Box<Mender>),
+    Over,
 }
 
 pub(crate) enum Shrunk {
@@ -108,7 +122,7 @@ pub(crate) enum Shrunk {
 impl Minimizer {
     pub fn new(original: Case, oracle: Oracle, budget: Duration) -> Self {
         let shrinker = Shrinker::new(original.input.clone(), oracle.per_step() > 1);
-        Self { original, oracle, shrinker, budget }
+        Self { original, oracle, shrinker, budget, mending: Mending::Due(budget * 3 / 4) }
     }
 
     /// Makes the next step take what has been gained.
@@ -116,7 +130,34 @@ impl Minimizer {
         self.budget = Duration::ZERO;
     }
 
+    /// Takes a step with repairs if it is their turn, and returns whether more are to come.
+    fn mend(&mut self, judge: &mut Judge, bug: &Bug) -> Result<bool> {
+        if let Mending::Due(left) = self.mending
+            && (self.budget <= left || self.shrinker.cuts(1).is_empty())
+        {
+            let mender = Mender::new(judge, bug, &self.original, self.shrinker.best());
+            self.mending = mender.map_or(Mending::Over, |mender| Mending::UnderWay(Box::new(mender)));
+        }
+        let Mending::UnderWay(mender) = &mut self.mending else { return Ok(false) };
+        let deadline = Instant::now() + self.budget;
+        let mut trials = Trials { judge, oracle: &self.oracle, bug, case: &self.original, deadline };
+        if !self.budget.is_zero()
+            && let Some(took) = mender.step(&mut trials)?
+        {
+            self.budget = self.budget.saturating_sub(took);
+            return Ok(true);
+        }
+        if mender.best().len() < self.shrinker.best().len() {
+            self.shrinker = Shrinker::new(mender.best().to_vec(), false);
+        }
+        self.mending = Mending::Over;
+        Ok(false)
+    }
+
     pub fn step(&mut self, judge: &mut Judge, bug: &Bug) -> Result<Shrunk> {
+        if self.mend(judge, bug)? {
+            return Ok(Shrunk::NotYet);
+        }
         let candidates = self.shrinker.candidates(self.oracle.per_step());
         if !candidates.is_empty() && !self.budget.is_zero() {
             let started = Instant::now();

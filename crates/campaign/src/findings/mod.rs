@@ -4,6 +4,7 @@ mod confirm;
 mod fix_search;
 mod flaky;
 mod judge;
+mod mender;
 mod minimizer;
 mod recheck;
 mod registry;
@@ -13,6 +14,7 @@ mod study;
 
 pub(crate) use confirm::Judgement;
 pub(crate) use judge::{Judge, Shown};
+pub(crate) use mender::Inspector;
 pub(crate) use minimizer::{Minimizer, Oracle, Shrunk};
 pub(crate) use recheck::recheck;
 pub(crate) use registry::{MOST_WAYS, Moment, Registry};

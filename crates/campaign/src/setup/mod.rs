@@ -25,6 +25,6 @@ pub(crate) use on_demand::OnDemand;
 pub use options::SanitizerOptions;
 pub use plugins::with_plugins;
 pub use sanitizers::Wanted;
-pub(crate) use side_runner::{SideRunner, Sighted, trace};
+pub(crate) use side_runner::{SideRunner, Sighted, trace, watch};
 pub(crate) use tainter::{Tainter, loss_note};
 pub(crate) use text::read_dictionaries;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use asiago_engine::{Runner, Traced};
 use asiago_exec::{
-    Batch, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset, Sensors,
-    Status, Suspect, Taint, Want,
+    Batch, Comparison, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset,
+    Sensors, Status, Suspect, Taint, Want,
 };
 use asiago_store::Kind;
 use asiago_variant::Variant;
@@ -131,6 +131,26 @@ pub(crate) fn trace(tracer: &mut Executor, input: &[u8]) -> Result<Traced> {
     Ok(Traced { comparisons: traces.pop().map(|trace| trace.comparisons).unwrap_or_default(), calls })
 }
 
+/// Runs a batch on the trace variant, for what each input compares in these blocks.
+pub(crate) fn watch(
+    tracer: &mut Executor,
+    batch: &Batch,
+    blocks: &[u32],
+    work_limit: Option<u64>,
+) -> Result<(Outcome, Vec<Vec<Comparison>>)> {
+    tracer.set_work_limit(work_limit);
+    let sensed = tracer.sense(batch, Want::Digest, Sensors::Watch(blocks.into()));
+    tracer.set_work_limit(None);
+    let (outcome, records) = sensed?;
+    let mut seen = vec![Vec::new(); outcome.runs.len()];
+    for trace in records.traces {
+        if let Some(comparisons) = seen.get_mut(trace.index) {
+            *comparisons = trace.comparisons;
+        }
+    }
+    Ok((outcome, seen))
+}
+
 impl Runner for SideRunner {
     fn run(&mut self, batch: &Batch, want: Want) -> Result<Outcome> {
         let (mut all, timeouts) = (Outcome::default(), self.timeouts);
@@ -170,6 +190,11 @@ impl Runner for SideRunner {
     fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
         self.sense(batch, Sensors::Margins(blocks.into()))
             .map(|(outcome, records)| (outcome, records.margins))
+    }
+
+    fn watch(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Vec<Comparison>>)> {
+        let work_limit = self.work_limit.map(|limit| limit.saturating_add(self.set_up_work));
+        watch(self.tracer.get()?, batch, blocks, work_limit)
     }
 
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {

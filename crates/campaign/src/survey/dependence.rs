@@ -5,7 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 use asiago_exec::{Batch, Executor, Operands, Predicate, Taint, Want};
 use asiago_program::BlockId;
-use asiago_store::{Blocker, Bytes, sha1};
+use asiago_store::{Blocker, Bytes, Role, sha1};
+
+use super::roles::Roles;
 
 /// How many bytes from the start are changed.
 const VARIED: usize = 512;
@@ -20,6 +22,8 @@ pub(super) struct Dependence {
     bytes: Option<Bytes>,
     length: bool,
     comparison: String,
+    role: Option<Role>,
+    under_checksum: Option<String>,
 }
 
 impl Dependence {
@@ -28,11 +32,13 @@ impl Dependence {
         blocker.bytes.clone_from(&self.bytes);
         blocker.depends_on_length = self.length;
         blocker.comparison.clone_from(&self.comparison);
+        blocker.role = self.role;
+        blocker.under_checksum.clone_from(&self.under_checksum);
     }
 }
 
 /// `None` if no label reaches the block's comparisons.
-pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<Dependence> {
+pub(super) fn by_taint(taint: &Taint, roles: &Roles, block: BlockId, input: &[u8]) -> Option<Dependence> {
     let own: Vec<_> =
         taint.comparisons.iter().filter(|comparison| comparison.hook.block == block.0).collect();
     let sources = || own.iter().flat_map(|comparison| [&comparison.left, &comparison.right]);
@@ -43,6 +49,9 @@ pub(super) fn by_taint(taint: &Taint, block: BlockId, input: &[u8]) -> Option<De
         ),
         length: sources().any(|sources| sources.length),
         comparison: telling(own.iter().map(|comparison| &comparison.operands)),
+        role: roles.of(block),
+        under_checksum: roles
+            .checksum_over(&sources().flat_map(|sources| sources.offsets()).collect::<Vec<_>>()),
     })
 }
 
@@ -89,6 +98,8 @@ pub(super) fn by_changes(
         length: offsets.is_some() && has_news(lengthened, nth),
         bytes: offsets.map(Bytes::from_iter),
         comparison: telling(first[nth].iter()),
+        role: None,
+        under_checksum: None,
     };
     Ok(offsets.into_iter().enumerate().map(dependence).collect())
 }

@@ -3,6 +3,7 @@
 mod blockers;
 mod dependence;
 mod lines;
+mod roles;
 mod taint;
 
 use std::collections::{HashMap, HashSet};
@@ -18,6 +19,7 @@ use asiago_store::{Bytes, Coverage, Finding, Frame, State, Store};
 use asiago_variant::Variant;
 
 use self::dependence::Dependence;
+use self::roles::Roles;
 use self::taint::Follower;
 use crate::advice;
 use crate::setup::{Launcher, OnDemand};
@@ -152,8 +154,11 @@ impl Survey {
         for (name, mut blocks) in groups.into_iter().take_while(|_| Instant::now() < deadline) {
             let Some(input) = store.folder().corpus_input(name) else { continue };
             let taint = self.follower.follow(&input).unwrap_or_default();
+            let roles = Roles::new(&self.model, &taint, &input);
             blocks.retain(|&block| {
-                let Some(dependence) = dependence::by_taint(&taint, block, &input) else { return true };
+                let Some(dependence) = dependence::by_taint(&taint, &roles, block, &input) else {
+                    return true;
+                };
                 self.dependences.insert(block, dependence);
                 false
             });

@@ -7,7 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use asiago_engine::{Engine, Runner, Traced};
 use asiago_exec::{
-    Batch, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Sensors, Status, Taint, Want,
+    Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Sensors, Status,
+    Taint, Want,
 };
 use asiago_store::Store;
 use asiago_variant::Variant;
@@ -21,7 +22,7 @@ use super::side::{Mode, SideSearch};
 use super::suspects::Suspects;
 use crate::findings::Judge;
 use crate::settings::Sanitize;
-use crate::setup::{Launcher, OnDemand, Sighted, Tainter, loss_note, trace};
+use crate::setup::{Launcher, OnDemand, Sighted, Tainter, loss_note, trace, watch};
 use crate::shared::{Plan, Shared};
 use crate::stats::{Checking, Times};
 use crate::turns::TurnTaker;
@@ -253,6 +254,14 @@ impl Runner for MainRunner<'_> {
     fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
         let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Margins(blocks.into()))?;
         Ok((outcome, records.margins))
+    }
+
+    fn watch(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Vec<Comparison>>)> {
+        if self.shared.control.ending().is_some() {
+            return Ok(Default::default());
+        }
+        let work_limit = self.work_limit;
+        watch(self.tracer()?, batch, blocks, work_limit)
     }
 
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {

@@ -9,7 +9,9 @@ mod exploit;
 mod extremes;
 mod guided;
 mod random;
+mod records;
 mod solve;
+mod structure;
 mod taint;
 mod trim;
 
@@ -93,4 +95,6 @@ stages! { |search|
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();
+    Structure, "structure", Weight::Fixed(1.0),          structure::Structure::default();
+    Records,   "records",   Weight::ByYield(1.0),        records::Records;
 }

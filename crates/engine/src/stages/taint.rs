@@ -42,19 +42,22 @@ impl Tainting {
     pub fn new() -> Self {
         Self { queue: EntryQueue::default(), queued: BTreeSet::new(), last_work: PROCESS_WORK }
     }
+}
 
-    fn follow(&mut self, search: &mut Search, runner: &mut dyn Runner, id: EntryId) -> Result<Taint> {
-        let entry = &search.corpus[id];
-        let taint = if search.has(Part::Taint) { runner.taint(&entry.bytes)? } else { None };
-        let Some(taint) = taint else {
-            search.turn_off(Part::Taint);
-            return Ok(Taint::default());
-        };
-        let records = taint.comparisons.len() + taint.calls.len() + taint.checks.len();
-        self.last_work = PROCESS_WORK + SLOWDOWN * entry.cost() + WORK_PER_RECORD * records as u64;
-        search.charge(self.last_work);
-        Ok(taint)
+/// Runs an entry on the taint variant, at the expense of the stage whose turn it is.
+pub fn follow(search: &mut Search, runner: &mut dyn Runner, id: EntryId) -> Result<Taint> {
+    let entry = &search.corpus[id];
+    if entry.bytes.len() > LONGEST {
+        return Ok(Taint::default());
     }
+    let taint = if search.has(Part::Taint) { runner.taint(&entry.bytes)? } else { None };
+    let Some(taint) = taint else {
+        search.turn_off(Part::Taint);
+        return Ok(Taint::default());
+    };
+    let records = taint.comparisons.len() + taint.calls.len() + taint.checks.len();
+    search.charge(PROCESS_WORK + SLOWDOWN * entry.cost() + WORK_PER_RECORD * records as u64);
+    Ok(taint)
 }
 
 impl Stage for Tainting {
@@ -80,7 +83,9 @@ impl Stage for Tainting {
         let is_short = |id: &EntryId| search.corpus[*id].bytes.len() <= LONGEST;
         let Some(id) = self.queue.pop().filter(is_short) else { return Ok(()) };
         self.queued.remove(&id);
-        let mut taint = self.follow(search, runner, id)?;
+        let began = search.budget.now();
+        let mut taint = follow(search, runner, id)?;
+        self.last_work = search.budget.now() - began;
         // The program can write to the log's memory.
         let is_block = |block: u32| (block as usize) < search.program.blocks.len();
         taint.comparisons.retain(|comparison| is_block(comparison.hook.block));

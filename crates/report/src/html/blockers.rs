@@ -1,6 +1,6 @@
 //! The checks that no input has reached, by the branch that is in the way.
 
-use asiago_store::{Blocker, Bytes, Coverage, Unreached};
+use asiago_store::{Blocker, Bytes, Coverage, Role, Unreached};
 
 use super::bytes::dump;
 use super::markup::Markup;
@@ -10,6 +10,8 @@ use crate::words::count;
 
 /// So many are unfolded.
 const UNFOLDED: usize = 3;
+/// No number or short word is made of more bytes.
+const FEW_BYTES: usize = 16;
 
 pub fn all(out: &mut Markup, campaign: &Campaign, coverage: &Coverage, sources: &Sources) {
     if coverage.unmeasured > 0 {
@@ -54,6 +56,7 @@ fn card(out: &mut Markup, campaign: &Campaign, blocker: &Blocker, sources: &Sour
         out.leaf("span.badge", &count(blocker.checks, "check"));
         out.text(&format!("behind {} in {}", sources.place(blocker.file, blocker.line), blocker.function));
         out.leaf("span.aside", &dependence(blocker));
+        out.leaf("span.remedy", &remedy(blocker));
     });
     out.nest("div.columns", |out| {
         out.nest("div", |out| {
@@ -92,6 +95,35 @@ fn dependence(blocker: &Blocker) -> String {
         (Some(bytes), false) if bytes.is_empty() => "no byte that was tried changes it".into(),
         (Some(bytes), true) => format!("depends on {bytes} and the length"),
         (Some(bytes), false) => format!("depends on {bytes}"),
+    }
+}
+
+/// What is in the way, and what the user can do about it.
+fn remedy(blocker: &Blocker) -> String {
+    let count =
+        blocker.bytes.as_ref().map(|bytes| bytes.0.iter().map(|(first, last)| last - first + 1).sum());
+    let remedy = match (blocker.role, count) {
+        (Some(Role::Checksum), _) => {
+            return "A checksum: add a seed that passes it, or skip it in builds for fuzzing.".into();
+        }
+        (Some(Role::Length), _) => {
+            "A length: add a seed in which this field and the size of its data take the other side."
+        }
+        (None, None) => "Read the condition, and add a seed that takes its other side.",
+        (None, Some(0)) if blocker.depends_on_length => {
+            "The input's size: add a seed of that size, and check --max-len."
+        }
+        (None, Some(0)) => {
+            "Not the input: have the harness set the option, or cause the error, that it tests."
+        }
+        (None, Some(1..=FEW_BYTES)) => "A value: add a seed that has it, or a --dict token.",
+        (None, Some(_)) => {
+            "A value made of many bytes: add a seed that has it. If it is a hash, skip it in builds for fuzzing."
+        }
+    };
+    match &blocker.under_checksum {
+        Some(place) => format!("{remedy} These bytes are under the checksum at {place}."),
+        None => remedy.into(),
     }
 }
 
