@@ -10,6 +10,7 @@ extern crate std;
 #[macro_use]
 mod words;
 
+mod injection;
 #[cfg(feature = "std")]
 mod kind;
 mod module;
@@ -21,6 +22,7 @@ mod sensors;
 mod severity;
 mod shared;
 
+pub use injection::*;
 #[cfg(feature = "std")]
 pub use kind::Kind;
 pub use module::*;

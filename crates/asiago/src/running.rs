@@ -35,6 +35,9 @@ pub struct RunArgs {
     /// How the process is made clean for the next input [default: auto]
     #[arg(long, help_heading = "Running")]
     pub reset: Option<ResetArg>,
+    /// Make allocations fail on purpose [default: none]
+    #[arg(long, help_heading = "Running", value_name = "WHAT")]
+    pub inject: Option<InjectArg>,
     /// The extension of the file that @@ names, or none [default: that of most of the inputs]
     #[arg(long, help_heading = "Running", value_name = "EXT", value_parser = parse_extension)]
     pub extension: Option<String>,
@@ -73,6 +76,12 @@ pub enum ResetArg {
     None,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum InjectArg {
+    Malloc,
+    None,
+}
+
 impl RunArgs {
     /// A bare `--` says that there are none, which the parser does not pass on.
     pub fn has_args(&self) -> bool {
@@ -101,6 +110,7 @@ impl From<RunArgs> for RunSettings {
                 input_extension: run.extension.filter(|it| it != NO_EXTENSION),
                 ..run.sandbox.into()
             },
+            injects: run.inject == Some(InjectArg::Malloc),
             timeout: run.timeout.unwrap_or(DEFAULT_TIMEOUT),
             memory_limit: run.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
         }

@@ -10,7 +10,7 @@ use asiago_store::{Class, Policy};
 use clap::Args;
 
 use crate::running::{
-    ReuseArgs, RunArgs, SandboxArgs, parse_extension, parse_memory_limit, parse_sanitizers,
+    InjectArg, ReuseArgs, RunArgs, SandboxArgs, parse_extension, parse_memory_limit, parse_sanitizers,
 };
 use crate::units::parse_duration;
 
@@ -116,6 +116,9 @@ pub struct ReproduceArgs {
     /// The largest allocation [default: 2G]
     #[arg(long, value_name = "SIZE", value_parser = parse_memory_limit)]
     memory_limit: Option<u64>,
+    /// Let the allocation that the input names fail [default: none]
+    #[arg(long, value_name = "WHAT")]
+    inject: Option<InjectArg>,
     /// The extension of the file that @@ names [default: the input's]
     #[arg(long, value_name = "EXT", value_parser = parse_extension)]
     extension: Option<String>,
@@ -137,6 +140,7 @@ impl ReproduceArgs {
             reuse: self.reuse,
             memory_limit: self.memory_limit,
             extension: self.extension.clone(),
+            inject: self.inject,
             ..RunArgs::default()
         }
     }

@@ -7,6 +7,7 @@ mod history;
 mod outcome;
 mod sensing;
 
+pub use asiago_abi::Injection;
 pub use batch::*;
 pub use custom::{Custom, Mutant};
 pub use history::History;

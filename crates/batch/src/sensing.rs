@@ -113,3 +113,11 @@ impl Sources {
         self.spans.iter().flat_map(|span| span.start as usize..span.end() as usize)
     }
 }
+
+/// One that the program's own code asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// A hash of the call and its nearest callers.
+    pub site: u64,
+    pub size: u64,
+}

@@ -1,7 +1,9 @@
 //! What the engine asks of the world outside it.
 
 use anyhow::Result;
-use asiago_batch::{Batch, Call, Comparison, Custom, Margin, Mutant, Outcome, Probe, Reading, Taint, Want};
+use asiago_batch::{
+    Allocation, Batch, Call, Comparison, Custom, Margin, Mutant, Outcome, Probe, Reading, Taint, Want,
+};
 
 /// What one input compared, and what it called indirectly.
 #[derive(Debug, Default)]
@@ -40,6 +42,16 @@ pub trait Runner {
 
     /// Where the bytes of an input that has run clean go. `None` once taint is lost for good.
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>>;
+
+    /// Whether an input may end in an injection.
+    fn injects(&self) -> bool {
+        false
+    }
+
+    /// If so, what an input that has run clean allocates.
+    fn allocations(&mut self, _input: &[u8]) -> Result<Vec<Allocation>> {
+        Ok(Vec::new())
+    }
 
     /// Which mutators of its own the harness has.
     fn custom(&self) -> Custom {

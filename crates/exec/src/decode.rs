@@ -21,6 +21,8 @@ pub struct Records {
     /// From the [`Sensors`](crate::Sensors). A run that crashes has them too.
     pub readings: Vec<Reading>,
     pub margins: Vec<Margin>,
+    /// Of the inputs that end in `Injection::LIST`.
+    pub allocations: Vec<asiago_batch::Allocation>,
     pub(crate) mutants: Vec<Mutant>,
     pub(crate) vanished: Vec<Vanished>,
 }
@@ -54,6 +56,11 @@ pub fn records(
             abi::RECORD_VANISHED => records.vanished.extend(
                 recorded_suspect(body, index).map(|suspect| Vanished { suspect, was_stale: head.nth != 0 }),
             ),
+            abi::RECORD_ALLOCATION => {
+                if let &[site, size] = body {
+                    records.allocations.push(asiago_batch::Allocation { site, size });
+                }
+            }
             abi::RECORD_MUTANT => records.mutants.extend(mutant(body).map(|bytes| (index, bytes))),
             abi::RECORD_CALL..=abi::RECORD_TAINTED_CHECK => _ = measurement(head, body, index, records),
             tag => {

@@ -119,6 +119,15 @@ impl Executor {
         result
     }
 
+    /// What an input allocates, in order, on a variant that is linked for injection.
+    pub fn allocations(&mut self, input: &[u8]) -> Result<Vec<asiago_batch::Allocation>> {
+        let case: Vec<u8> = input.iter().copied().chain(asiago_abi::Injection::LIST.trailer()).collect();
+        let limit = self.feedback.work_limit.take();
+        let recorded = self.record(&Batch::of(&case), Want::Verified);
+        self.feedback.work_limit = limit;
+        Ok(recorded?.1.allocations)
+    }
+
     pub fn custom(&self) -> Custom {
         self.server.custom
     }

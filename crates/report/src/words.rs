@@ -50,6 +50,8 @@ pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     if finding.ways.len() > 1 && finding.state == State::Open {
         facts.push(("ways", format!("{open_ways} open of {}, each with its own input", finding.ways.len())));
     }
+    let failed = finding.bug.failed_allocation.first();
+    facts.extend(failed.map(|frame| ("after", format!("the allocation in {frame} was made to fail"))));
     if !finding.earlier.is_empty() {
         facts.push((
             "after",

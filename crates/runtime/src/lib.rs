@@ -34,6 +34,7 @@ mod common {
     pub mod flavor;
     pub mod handlers;
     pub mod identity;
+    pub mod inject;
     pub mod interpose;
     pub mod layout;
     pub mod modules;

@@ -52,6 +52,7 @@ pub struct Persistent {
     pub arguments: Cell<crate::target::Arguments>,
     pub sequence: Cell<crate::standalone::Sequence>,
     pub identity: crate::identity::State,
+    pub injection: crate::inject::State,
     pub coverage: crate::coverage::State,
     pub flavor: crate::flavor::State,
 }

@@ -75,7 +75,7 @@ pub fn is_known(site: u64) -> bool {
 }
 
 pub fn record(sanitizer: Sanitizer, kind: &[u8], site: u64, fatal: bool, stack: &Stack) {
-    if is_known(site) {
+    if is_known(site) || crate::inject::excuses(kind) {
         return;
     }
     if !is_heard() {
@@ -96,6 +96,10 @@ fn print(sanitizer: Sanitizer, kind: &[u8], site: u64, stack: &Stack) {
     PROCESS.printed.update(|it| it + 1);
     let kind = core::str::from_utf8(kind).unwrap_or_default();
     let _ = writeln!(sys::Stderr, "==asiago== ERROR: {}: {kind}", sanitizer.name());
+    print_stack(stack);
+}
+
+pub fn print_stack(stack: &Stack) {
     for (depth, address) in stack.0.iter().take_while(|&&address| address != 0).enumerate() {
         let _ = writeln!(sys::Stderr, "    #{depth} {address:#x}");
     }

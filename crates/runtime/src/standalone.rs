@@ -6,7 +6,7 @@ use asiago_abi::INPUTS_VARIABLE;
 
 use crate::persistent::PROCESS;
 use crate::start::{self, Strings};
-use crate::{flavor, layout, run, sys, target};
+use crate::{flavor, inject, layout, run, sys, target};
 
 /// The size of the count, and of each length.
 const NUMBER: usize = size_of::<u64>();
@@ -69,7 +69,7 @@ fn run_sequence(Sequence { start, len, is_writable }: Sequence) {
             // SAFETY: the count is the first word of the mapping.
             unsafe { (start as *mut u64).write_volatile(begun.to_le()) };
         }
-        run::input(input);
+        run::input(inject::take(input));
     }
 }
 
@@ -86,7 +86,7 @@ fn run_files() {
             };
             let len = sys::read_all(fd, buffer);
             sys::close(fd);
-            run::input(&buffer[..len]);
+            run::input(inject::take(&buffer[..len]));
         }
     }
 }

@@ -74,6 +74,7 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
     } else {
         standalone::open_sequence(environment);
         flavor::limit_allocations(environment);
+        crate::inject::read_variable(environment);
     }
     if deferred::is_wanted() {
         deferred::set_up();

@@ -32,6 +32,7 @@ impl Invocation {
             words.extend(["asiago".into(), verb.into()]);
             words.extend(self.program.iter().map(near).chain([input.to_string_lossy().into_owned()]));
             words.extend(sanitizers.map(|list| format!("--sanitizers={list}")));
+            words.extend(self.injects.then(|| "--inject=malloc".into()));
             words.extend(self.extension.iter().map(|extension| format!("--extension={extension}")));
             words.extend(self.sandbox.iter().filter(|flag| flag.starts_with("--")).cloned());
             words.extend(options.iter().cloned().chain((!self.args.is_empty()).then(|| "--".into())));

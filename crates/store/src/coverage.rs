@@ -75,7 +75,7 @@ pub struct Blocker {
     pub depends_on_length: bool,
     /// What it compared when that input ran, such as `0x41 == 0x7f`.
     pub comparison: String,
-    /// What it checks, if that is a part of the input's format.
+    /// What it checks, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// Where a checksum over its bytes is checked, such as `chunk.c:12`.
@@ -88,6 +88,8 @@ pub struct Blocker {
 pub enum Role {
     Checksum,
     Length,
+    /// Whether an allocation has failed.
+    Allocation,
 }
 
 /// Checks that no input has reached, on one line or in one function.

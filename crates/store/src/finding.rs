@@ -98,6 +98,9 @@ pub struct Bug {
     pub allocated: Vec<Frame>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub freed: Vec<Frame>,
+    /// The allocation that was made to fail before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_allocation: Vec<Frame>,
     /// The faulty line and its neighbours.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source: Vec<SourceLine>,
@@ -311,4 +314,6 @@ pub struct Invocation {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sandbox: Vec<String>,
     pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub injects: bool,
 }

@@ -28,6 +28,7 @@ pub struct Run {
     pub sanitizers: Option<String>,
     pub metadata: Option<String>,
     pub reset: Option<String>,
+    pub injects: bool,
     pub timeout_ms: Option<u64>,
     pub memory_limit: Option<u64>,
     /// Of the file that `@@` names.
@@ -89,6 +90,7 @@ impl Run {
         self.timeout_ms = Some(invocation.timeout_ms).filter(|&limit| limit > 0);
         self.memory_limit = Some(invocation.memory_limit).filter(|&limit| limit > 0);
         self.extension = invocation.extension;
+        self.injects = invocation.injects;
         self.sandbox = invocation.sandbox;
     }
 }

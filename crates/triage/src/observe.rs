@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
-use asiago_abi::{INPUTS_VARIABLE, MEMORY_LIMIT_VARIABLE, Sanitizer};
+use asiago_abi::{
+    INJECTION_HEADING, INJECTION_VARIABLE, INPUTS_VARIABLE, Injection, MEMORY_LIMIT_VARIABLE, Sanitizer,
+};
 use asiago_exec::{Sandbox, Scratch, with_input_file};
 use asiago_store::{Case, Kind};
 
 use crate::options::{Options, Setting};
 use crate::process::{self, End, Limits, Stdout};
 use crate::symbolize::{QUICK_OPTIONS, locate};
-use crate::{Doubt, Entry, Triage, log};
+use crate::{Config, Doubt, Entry, Triage, details, log};
 
 /// How much of a sanitizer's log is read.
 const LOG_SIZE: u64 = 8 << 20;
@@ -31,6 +33,8 @@ pub(crate) struct Observation {
     /// The patterns of LSan's suppressions that matched a leak.
     pub suppressions_used: Vec<String>,
     pub stderr: String,
+    /// The stack of the allocation that was made to fail.
+    pub failed_allocation: Vec<log::Address>,
     /// Why a bug that it did not report may be there all the same.
     pub doubt: Option<Doubt>,
 }
@@ -89,7 +93,9 @@ impl Triage {
         let mut finished = process::run(&mut command, limits, Stdout::Dropped)
             .with_context(|| format!("cannot run {}", executable.display()))?;
         let has_reached_input = match watched {
-            Some(watch) => self.reads.was_read(watch, &file) || case.input.is_empty(),
+            Some(watch) => {
+                self.reads.was_read(watch, &file) || self.config.file_and_variable(&case.input).0.is_empty()
+            }
             None => inputs_begun(&file) > case.earlier.len() as u64,
         };
         let log = match options {
@@ -100,7 +106,8 @@ impl Triage {
             Some(_) => read_logs(folder.path())?,
             None => finished.stderr.clone(),
         };
-        let errors = log::parse(&log);
+        let mut errors = log::parse(&log);
+        let failed_allocation = details::stack_under(&log, &[INJECTION_HEADING]);
         let breakdown = log.lines().find(|line| BREAKDOWNS.iter().any(|words| line.contains(words)));
         let why = match (finished.end, finished.status.signal(), breakdown) {
             (_, _, Some(line)) => Some(format!("the sanitizer gave up ({})", line.trim())),
@@ -118,7 +125,12 @@ impl Triage {
             }
             _ => None,
         };
+        // To abort is a way to handle that.
+        if !failed_allocation.is_empty() && finished.end == End::ByItself {
+            errors.retain(|error| error.kind != Kind::Abort);
+        }
         let run = Observation {
+            failed_allocation,
             executable: executable.to_owned(),
             end: finished.end,
             status: finished.status,
@@ -132,11 +144,12 @@ impl Triage {
 
     fn command(&self, executable: &Path, file: &Path, case: &Case) -> Result<Command> {
         let is_harness = self.config.entry == Entry::Harness;
-        fs::write(file, if is_harness { pack(case.inputs()) } else { case.input.clone() })
+        let (input, injection) = self.config.file_and_variable(&case.input);
+        fs::write(file, if is_harness { pack(case.inputs()) } else { input.to_vec() })
             .with_context(|| format!("cannot write {}", file.display()))?;
         let args = with_input_file(&self.config.args, file);
         let mut command = Command::new(executable);
-        command.arg0(&self.config.invoked_as).args(&args).stdin(Stdio::null());
+        command.arg0(&self.config.invoked_as).args(&args).stdin(Stdio::null()).envs(injection);
         command.env(variable(MEMORY_LIMIT_VARIABLE), self.config.memory_limit.to_string());
         if is_harness {
             command.env(variable(INPUTS_VARIABLE), file);
@@ -144,6 +157,18 @@ impl Triage {
             command.stdin(File::open(file)?);
         }
         Ok(command)
+    }
+}
+
+impl Config {
+    /// What a program with `main` reads of an input, and the variable that tells it of the injection at the end.
+    pub fn file_and_variable<'a>(&self, input: &'a [u8]) -> (&'a [u8], Option<(&'static OsStr, String)>) {
+        match Injection::split(input) {
+            (input, Some(Injection { number, size })) if self.injects && self.entry == Entry::Main => {
+                (input, Some((variable(INJECTION_VARIABLE), format!("{number}:{size}"))))
+            }
+            _ => (input, None),
+        }
     }
 }
 

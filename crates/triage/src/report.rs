@@ -56,6 +56,8 @@ impl Triage {
         }
         let mut bug = group::bug(error.sanitizer, &error.kind, frames, &mut self.sources);
         (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
+        bug.failed_allocation = self.frames(&run.failed_allocation, &run.executable);
+        bug.failed_allocation.truncate(group::FRAMES);
         if witness == Witness::Asiago {
             return Ok(plain_report(
                 bug,
@@ -70,6 +72,10 @@ impl Triage {
         let holder = self.frames(&details::stack_under(&error.text, details::HOLDER), &run.executable);
         bug.object = details::object(&bug, &error.text, holder.last()).unwrap_or_default();
         let mut text = self.symbolize_text(&error.text, &run.executable)?;
+        if !bug.failed_allocation.is_empty() {
+            write!(text, "\n{}:\n", asiago_abi::INJECTION_HEADING)?;
+            bug.failed_allocation.iter().try_for_each(|frame| writeln!(text, "    in {frame}"))?;
+        }
         let last_lines = last_lines(&run.stderr);
         if !last_lines.is_empty() {
             write!(text, "\nThe program's last output:\n    {}\n", last_lines.join("\n    "))?;

@@ -40,6 +40,8 @@ pub struct Config {
     pub start_up: Duration,
     pub memory_limit: u64,
     pub sandbox: Sandbox,
+    /// Whether the variants are linked to make allocations fail.
+    pub injects: bool,
 }
 
 /// What a run is believed to have shown.

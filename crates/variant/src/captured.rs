@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use asiago_program::{Program, Sanitizer};
@@ -12,7 +12,7 @@ use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache};
 use crate::cache::Cache;
 use crate::libraries::Loader;
 use crate::request::{self, Product, Progress};
-use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, Library, Module, Record};
+use crate::section::{self, CODE_SECTION, Capture, LINK_SECTION, Library, LinkInput, Module, Record};
 use crate::{Digest, Entry, Fact, NamedPaths, Variant, facts, image, is_captured_library, plugins};
 
 /// It holds the whole capture, so it stays good when the file is rebuilt or removed. Clones are cheap.
@@ -24,6 +24,7 @@ pub struct Captured {
     id: Digest,
     id_without_plugins: Digest,
     capture: Arc<Capture>,
+    injecting: OnceLock<Box<Self>>,
     /// None for the user's.
     cache: Option<Cache>,
     /// If it is in a bundle, which has all that can be derived.
@@ -58,6 +59,7 @@ impl Captured {
             id,
             id_without_plugins,
             capture: Arc::new(capture),
+            injecting: OnceLock::new(),
             cache: None,
             bundle: None,
         })
@@ -121,6 +123,28 @@ impl Captured {
         }
         let dropped: Vec<_> = capture.units.iter().map(|unit| &unit.about.dropped_checks).collect();
         Self { id: Digest::of(&(self.id, dropped)), capture: Arc::new(capture), ..self }
+    }
+
+    /// The same program, with variants in which an allocation can be made to fail. They differ only in their link.
+    pub fn injecting(&self) -> Result<&Self> {
+        ensure!(
+            !self.is_bundled(),
+            "a bundle has no variants for --inject; name the program that it was made from"
+        );
+        for function in asiago_abi::INJECTED_FUNCTIONS {
+            ensure!(
+                !self.has_symbol(&format!("__wrap_{function}")),
+                "{} wraps {function} itself, and so --inject cannot; link it without --wrap={function}",
+                self.name
+            );
+        }
+        Ok(self.injecting.get_or_init(|| {
+            let mut capture = Capture::clone(&self.capture);
+            let flags = asiago_abi::INJECTED_FUNCTIONS.map(|function| format!("--wrap={function}"));
+            let flags = flags.into_iter().chain(["--defsym=__asiago_injects=1".into()]);
+            capture.link.inputs.extend(flags.map(LinkInput::Flag));
+            Box::new(Self { capture: Arc::new(capture), ..self.clone() })
+        }))
     }
 
     /// Keeps what is derived in another cache than the user's.

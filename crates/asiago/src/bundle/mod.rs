@@ -67,6 +67,7 @@ pub fn write(args: BundleArgs) -> Result<Exit> {
             sanitizers: args.sanitizers.unwrap_or_else(|| default_sanitizers(&program, args.afl)),
             metadata: None,
             reset: None,
+            injects: false,
             timeout: DEFAULT_TIMEOUT,
             memory_limit: DEFAULT_MEMORY_LIMIT,
             sandbox: no_sandbox(),

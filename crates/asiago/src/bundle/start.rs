@@ -42,6 +42,7 @@ fn run(manifest: Manifest) -> Result<u8> {
         // It is the only metadata that the bundle has a variant for.
         metadata: Some(Metadata::MinShadow),
         reset: None,
+        injects: false,
         timeout: FOREVER,
         memory_limit: DEFAULT_MEMORY_LIMIT,
         sandbox: super::no_sandbox(),

@@ -16,6 +16,7 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
         sanitizers: args.sanitizers,
         metadata: None,
         reset: None,
+        injects: false,
         sandbox: args.sandbox.into(),
         timeout: DEFAULT_TIMEOUT,
         memory_limit: DEFAULT_MEMORY_LIMIT,

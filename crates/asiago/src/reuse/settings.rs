@@ -27,7 +27,7 @@ impl Merged {
         own.timeout = own.timeout.max(theirs.timeout);
         own.memory_limit = own.memory_limit.max(theirs.memory_limit);
         (&own.args, &own.sanitizers, &own.sandbox) == (&theirs.args, &theirs.sanitizers, &theirs.sandbox)
-            && own.extension == theirs.extension
+            && (&own.extension, own.inject) == (&theirs.extension, theirs.inject)
             && self.options == other.options
     }
 }
@@ -72,6 +72,7 @@ fn fill(mut args: RunArgs, stored: &Run) -> Result<Merged> {
             stored.metadata.clone().filter(|it| it != "tree" || !lacks_address),
         ),
         ("reset", args.reset.is_none(), stored.reset.clone()),
+        ("inject", args.inject.is_none(), stored.injects.then(|| "malloc".into())),
         ("extension", args.extension.is_none(), stored.extension.clone()),
     ];
     let gaps = flags.into_iter().filter(|(_, is_gap, _)| *is_gap);
@@ -83,6 +84,7 @@ fn fill(mut args: RunArgs, stored: &Run) -> Result<Merged> {
     args.memory_limit = args.memory_limit.or(filled.memory_limit);
     args.metadata = args.metadata.or(filled.metadata);
     args.reset = args.reset.or(filled.reset);
+    args.inject = args.inject.or(filled.inject);
     args.extension = args.extension.or(filled.extension);
 
     if args.sandbox == SandboxArgs::default() {
@@ -152,6 +154,7 @@ pub fn record(args: &RunArgs, run: &RunSettings) -> Run {
         }),
         metadata: args.metadata.and_then(name_unless_auto),
         reset: args.reset.and_then(name_unless_auto),
+        injects: run.injects,
         timeout_ms: args.timeout.map(|time| time.as_millis() as u64),
         memory_limit: args.memory_limit,
         extension: run.sandbox.input_extension.clone(),

@@ -5,6 +5,7 @@ mod common;
 
 mod fixes;
 mod habits;
+mod injection;
 mod state;
 mod ways;
 

@@ -32,10 +32,18 @@ pub fn reproduce(
     program.derive(&launcher.stock_variants(), &mut |progress| events(Event::Deriving(progress)))?;
     files.last().map_or(Ok(()), |input| try_out(&launcher, input))?;
     let scratch = (!under_gdb).then(|| Scratch::new(&launcher.sandbox, &run.args)).transpose()?;
-    if let (Some(input), Some(extension)) = (files.last_mut(), &run.sandbox.input_extension) {
-        *input = with_extension(input, extension, scratch.as_ref())?;
+    let (config, mut injection) = (launcher.triage_config(Duration::ZERO)?, None);
+    if let Some(input) = files.last_mut() {
+        let case = fs::read(&input).with_context(|| format!("cannot read {}", input.display()))?;
+        let bytes;
+        (bytes, injection) = config.file_and_variable(&case);
+        let suffix = run.sandbox.input_extension.as_ref().map_or(String::new(), |it| format!(".{it}"));
+        if injection.is_some() || !input.to_string_lossy().ends_with(&suffix) {
+            *input = copy(bytes, &suffix, scratch.as_ref())?;
+        }
     }
-    let mut command = launcher.triage_config(Duration::ZERO)?.command_by_hand(&files, under_gdb)?;
+    let mut command = config.command_by_hand(&files, under_gdb)?;
+    command.envs(injection);
     match (&scratch, &run.sandbox.work_dir) {
         (Some(scratch), _) => scratch.confine(&mut command)?,
         (None, Some(folder)) => _ = command.current_dir(folder),
@@ -44,15 +52,13 @@ pub fn reproduce(
     Ok((command, scratch))
 }
 
-/// The input, or a copy whose name ends so. Without a scratch folder the copy stays, since gdb outlives us.
-fn with_extension(input: &Path, extension: &str, scratch: Option<&Scratch>) -> Result<PathBuf> {
-    let suffix = format!(".{extension}");
+/// Without a scratch folder it stays, since gdb outlives us.
+fn copy(input: &[u8], suffix: &str, scratch: Option<&Scratch>) -> Result<PathBuf> {
     let copy = match scratch {
-        _ if input.to_string_lossy().ends_with(&suffix) => return Ok(input.into()),
         Some(scratch) => scratch.input_file(),
-        None => tempfile::Builder::new().prefix("asiago-input-").suffix(&suffix).tempfile()?.keep()?.1,
+        None => tempfile::Builder::new().prefix("asiago-input-").suffix(suffix).tempfile()?.keep()?.1,
     };
-    fs::copy(input, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+    fs::write(&copy, input).with_context(|| format!("cannot write {}", copy.display()))?;
     Ok(copy)
 }
 

@@ -48,7 +48,14 @@ pub(crate) fn recheck(
     events: &mut Events,
 ) -> Result<Rechecked> {
     let sanitizers = launcher.sanitizer_names();
-    let run = |finding| if can_recheck(finding, &sanitizers) { run(judge, finding) } else { Ok(Vec::new()) };
+    let lacks_injection = |finding: &Finding| {
+        let mut bugs = finding.ways.iter().map(|way| &way.bug).chain([&finding.bug]);
+        !launcher.settings.injects && bugs.any(|bug| !bug.failed_allocation.is_empty())
+    };
+    let run = |finding| match can_recheck(finding, &sanitizers) && !lacks_injection(finding) {
+        true => run(judge, finding),
+        false => Ok(Vec::new()),
+    };
     let trials: Vec<_> = findings.iter().map(run).collect::<Result<_>>()?;
     let (ids, mut claimed) = claim(findings, &trials);
 
@@ -61,10 +68,10 @@ pub(crate) fn recheck(
         let own = trials.iter().zip(&ways).filter(|(trial, _)| trial.bug.kind == finding.bug.kind);
         let mut fate =
             own.map(|(_, fate)| fate).rev().max_by_key(|fate| weight(fate)).cloned().unwrap_or_else(|| {
-                Fate::Unjudged(Doubt::DidNotRun(format!(
-                    "the {} sanitizer is not in use",
-                    finding.bug.sanitizer
-                )))
+                Fate::Unjudged(Doubt::DidNotRun(match lacks_injection(finding) {
+                    true => "it takes --inject malloc".into(),
+                    false => format!("the {} sanitizer is not in use", finding.bug.sanitizer),
+                }))
             });
         let severity = match &fate {
             Fate::Open(shown) => Some(shown.report.bug.severity()),

@@ -28,6 +28,7 @@ impl Stamp {
             memory_limit: launcher.settings.memory_limit,
             extension: launcher.sandbox.input_extension.clone(),
             sandbox: crate::setup::confinement::flags(&launcher.settings.sandbox),
+            injects: launcher.settings.injects,
             args: launcher.settings.args.iter().map(|arg| arg.to_string_lossy().into()).collect(),
         };
         Self { policy, build: launcher.program.id().to_string(), invocation }

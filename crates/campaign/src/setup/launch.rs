@@ -30,6 +30,8 @@ pub struct RunSettings {
     pub timeout: Duration,
     pub memory_limit: u64,
     pub sandbox: Sandbox,
+    /// Whether allocations are made to fail.
+    pub injects: bool,
 }
 
 /// Opens one executable, or compiles source files, with any objects and libraries, into one.
@@ -73,6 +75,13 @@ impl<'a> Launcher<'a> {
             "{} is a harness, which gets its input in memory; drop the @@",
             program.name()
         );
+        ensure!(
+            !settings.injects || ![Hook::AflInit, Hook::AflLoop].into_iter().any(|hook| program.calls(hook)),
+            "--inject counts allocations from the start of a run, which __AFL_INIT and __AFL_LOOP move; \
+             build {} without them",
+            program.name()
+        );
+        let program = if settings.injects { program.injecting()? } else { program };
         let sandbox = confinement::fit(program, &settings.sandbox, events)?;
         for fact in program.facts() {
             let matters = match &fact {
@@ -152,6 +161,7 @@ impl<'a> Launcher<'a> {
             start_up,
             memory_limit: self.settings.memory_limit,
             sandbox: self.sandbox.clone(),
+            injects: self.settings.injects,
         })
     }
 

@@ -40,6 +40,7 @@ pub(crate) struct SideRunner {
     pub checked: OnDemand,
     tracer: OnDemand,
     pub tainter: Option<Tainter>,
+    injects: bool,
     keeps_state: bool,
     /// The process of `checked` whose state the tracer has.
     mirrored: u64,
@@ -70,6 +71,7 @@ impl SideRunner {
             }),
             checked: OnDemand::new(Config { reset, ..config }),
             tainter: None,
+            injects: launcher.settings.injects && !keeps_state,
             keeps_state,
             mirrored: 0,
             work_limit: None,
@@ -209,6 +211,14 @@ impl Runner for SideRunner {
 
     fn mutate(&mut self, orders: &Batch) -> Result<(Outcome, Vec<Mutant>)> {
         self.checked.get()?.mutate(orders)
+    }
+
+    fn injects(&self) -> bool {
+        self.injects
+    }
+
+    fn allocations(&mut self, input: &[u8]) -> Result<Vec<asiago_exec::Allocation>> {
+        self.checked.get()?.allocations(input)
     }
 
     fn set_work_limit(&mut self, limit: Option<u64>) {

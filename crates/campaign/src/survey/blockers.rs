@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
-use asiago_program::{BlockId, Program, Target, is_system_source};
+use asiago_program::{BlockId, Program, Sanitizer, Target, is_system_source};
 use asiago_store::{Blocker, Unreached};
 
 use super::Visits;
@@ -56,6 +56,17 @@ pub(super) fn rank(model: &Program, blocks: &[Visits]) -> (Vec<(BlockId, Blocker
     let mut uncalled: Vec<_> = uncalled.values().filter_map(|targets| unreached(model, targets)).collect();
     uncalled.sort_by_key(|function| Reverse(function.checks));
     (blockers, uncalled)
+}
+
+/// Whether it allocates, and then branches on something other than the input.
+pub(super) fn tests_allocation(model: &Program, id: BlockId, blocker: &Blocker) -> bool {
+    let mut callees =
+        model.blocks[id.index()].calls.iter().map(|callee| &model.functions[callee.index()].name);
+    let is_allocation = |target: &Target| target.block == id && target.sanitizer == Sanitizer::Leak;
+    blocker.bytes.as_ref().is_none_or(|bytes| bytes.is_empty())
+        && !blocker.depends_on_length
+        && (model.targets.iter().any(is_allocation)
+            || callees.any(|name| name.to_lowercase().contains("alloc")))
 }
 
 /// For each block that has not run, the nearest conditional that has and could lead to it, and how many

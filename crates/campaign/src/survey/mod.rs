@@ -46,6 +46,7 @@ pub(crate) struct Survey {
     /// Advice for the user.
     pub warnings: Vec<&'static str>,
     follower: Follower,
+    injects: bool,
     model: Arc<Program>,
     tracer: OnDemand,
     names: Vec<String>,
@@ -62,6 +63,7 @@ impl Survey {
         Self {
             seeds,
             warnings: Vec::new(),
+            injects: launcher.settings.injects,
             follower: if has_taint { Follower::new(launcher) } else { Follower::default() },
             edges: vec![Visits::default(); model.edges as usize],
             model,
@@ -113,6 +115,9 @@ impl Survey {
         }
         let describe = |(block, mut blocker)| {
             self.dependences.get(&block).inspect(|dependence| dependence.describe(&mut blocker));
+            if !self.injects && blockers::tests_allocation(&self.model, block, &blocker) {
+                blocker.role = Some(asiago_store::Role::Allocation);
+            }
             blocker
         };
         let blockers = ranked.into_iter().map(describe).collect();

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use asiago_engine::{Engine, Runner, Traced};
 use asiago_exec::{
-    Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Sensors, Status,
-    Taint, Want,
+    Allocation, Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records,
+    Sensors, Status, Taint, Want,
 };
 use asiago_store::Store;
 use asiago_variant::Variant;
@@ -56,6 +56,7 @@ pub(super) struct MainRunner<'a> {
     /// The first failure of the harness's own mutator, until the user is told.
     mutator_fault: Option<Sighted>,
     has_mutator_failed: bool,
+    injects: bool,
     /// Of this worker in this call.
     runs: u64,
     input_bytes: u64,
@@ -98,6 +99,7 @@ impl<'a> MainRunner<'a> {
             warm_up: Batch::default(),
             mutator_fault: None,
             has_mutator_failed: false,
+            injects: launcher.settings.injects,
             runs: 0,
             input_bytes: 0,
         })
@@ -121,6 +123,10 @@ impl<'a> MainRunner<'a> {
 
     /// Returns whether the main executor has taken a new one.
     pub fn consider_warm_up(&mut self, inputs: Batch) -> Result<bool> {
+        // After one, a run would count other allocations than a fresh process does.
+        if self.injects {
+            return Ok(false);
+        }
         self.tracer()?.consider_warm_up(&inputs)?;
         self.first_pass.as_mut().map(|first| first.executor.consider_warm_up(&inputs)).transpose()?;
         self.cross_checks.iter_mut().try_for_each(|check| check.consider_warm_up(&inputs))?;
@@ -282,6 +288,14 @@ impl Runner for MainRunner<'_> {
         let traced = trace(self.tracer()?, input)?;
         self.outbox.saw_calls(&traced.calls);
         Ok(traced)
+    }
+
+    fn injects(&self) -> bool {
+        self.injects
+    }
+
+    fn allocations(&mut self, input: &[u8]) -> Result<Vec<Allocation>> {
+        self.main.allocations(input)
     }
 
     fn custom(&self) -> Custom {

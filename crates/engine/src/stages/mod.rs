@@ -8,6 +8,7 @@ mod dwell;
 mod exploit;
 mod extremes;
 mod guided;
+mod inject;
 mod random;
 mod records;
 mod solve;
@@ -92,6 +93,7 @@ stages! { |search|
     Data,      "data",      Weight::ByYield(0.7),        data::Data::default();
     Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
     Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();
+    Inject,    "inject",    Weight::Fixed(3.0),          inject::Inject::default();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();

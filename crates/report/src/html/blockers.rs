@@ -106,6 +106,7 @@ fn remedy(blocker: &Blocker) -> String {
         (Some(Role::Checksum), _) => {
             return "A checksum: add a seed that passes it, or skip it in builds for fuzzing.".into();
         }
+        (Some(Role::Allocation), _) => "A failed allocation: fuzz with --inject malloc.",
         (Some(Role::Length), _) => {
             "A length: add a seed in which this field and the size of its data take the other side."
         }

@@ -19,6 +19,13 @@ macro_rules! strong_alias {
     };
 }
 
+/// The same for one name that is put together.
+macro_rules! weak_alias {
+    ($name:expr => $function:path) => {
+        core::arch::global_asm!(concat!(".weak ", $name), concat!(".set ", $name, ", {}"), sym $function);
+    };
+}
+
 /// Reads a slot of the global offset table, which holds the symbol's address or 0.
 macro_rules! weak_address {
     ($name:expr) => {{
@@ -58,6 +65,14 @@ macro_rules! stub {
 /// The function to go on to, or 0 and the result.
 #[repr(C)]
 pub struct Decision(pub usize, pub isize);
+
+/// Where the call of a stub returns to. `arguments` must be those that its hook was given.
+pub unsafe fn return_address(arguments: &[usize; 6]) -> usize {
+    // SAFETY: above them `decide` has put `rax`, three words for the floats, and the frame pointer.
+    unsafe {
+        core::ptr::with_exposed_provenance::<usize>(arguments.as_ptr() as usize).add(11).read_volatile()
+    }
+}
 
 /// Calls the hook at `r11`. The next function finds the other registers and the stack as they came.
 #[unsafe(naked)]

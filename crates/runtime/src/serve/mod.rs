@@ -103,6 +103,7 @@ pub fn begin(index: u32) -> &'static [u8] {
     header!(pending_count).set(0);
     let start = index.checked_sub(1).map_or(0, |before| shared::ends()[before as usize]);
     let input = &shared::inputs()[start as usize..shared::ends()[index as usize] as usize];
+    let input = crate::inject::take(input);
     if target::harness().is_none() && !crate::deferred::copies_input() {
         write_input_file(input);
     }
