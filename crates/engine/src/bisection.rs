@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use anyhow::Result;
-use asiago_batch::{Batch, Run, Status, Want};
+use asiago_batch::{Batch, Coverage, Run, Status, Want};
 use asiago_structure::Layout;
 
-use crate::{Edit, EntryId, Round, Runner, Search, cost, mending};
+use crate::{Edit, EntryId, Feature, Round, Runner, Search, cost, mending};
 
 pub struct Bisection {
     pub entry: EntryId,
@@ -17,6 +17,8 @@ pub struct Bisection {
     pub original: Vec<u8>,
     layout: Layout,
     path: Option<u64>,
+    /// If there are any, the path may change as long as these stay covered.
+    pub features: Vec<Feature>,
     /// The data that must stay covered, which the path does not show.
     data: Vec<(u32, u32)>,
     untried: VecDeque<Range<usize>>,
@@ -36,6 +38,7 @@ impl Bisection {
             original: entry.bytes.clone(),
             layout: entry.annotations.layout.clone(),
             path: entry.path,
+            features: Vec::new(),
             untried: VecDeque::new(),
             accepted: Vec::new(),
             work: entry.work,
@@ -106,14 +109,23 @@ impl Bisection {
         self.runs_left = self.runs_left.saturating_sub(batch.len());
         let rounds = &mut [Round::new(Some(self.entry), 0..batch.len())];
         rounds[0].layouts = drafts.into_iter().map(|draft| draft.layout).collect();
-        let want = if self.data.is_empty() { Want::Digest } else { Want::Coverage };
+        let want =
+            if self.data.is_empty() && self.features.is_empty() { Want::Digest } else { Want::Coverage };
         let outcome = search.run_for(runner, &batch, want, rounds)?;
-        let keeps_path = |run: &Run| run.status == Status::Clean && Some(run.path) == self.path;
-        let mut works: Vec<_> = outcome.runs.iter().map(|run| keeps_path(run).then_some(run.work)).collect();
-        for coverage in outcome.coverage.iter().filter(|coverage| !coverage.has_data(&self.data)) {
+        let may_do = |run: &Run| match self.features.is_empty() {
+            true => Some(run.path) == self.path,
+            false => run.work <= self.work + self.work / 8,
+        };
+        let work = |run: &Run| (run.status == Status::Clean && may_do(run)).then_some(run.work);
+        let mut works: Vec<_> = outcome.runs.iter().map(work).collect();
+        for coverage in outcome.coverage.iter().filter(|coverage| !self.is_kept_by(coverage)) {
             works[coverage.index] = None;
         }
         Ok(works)
+    }
+
+    pub fn is_kept_by(&self, coverage: &Coverage) -> bool {
+        coverage.has_data(&self.data) && self.features.iter().all(|feature| feature.is_among(&coverage.hits))
     }
 
     fn edits(&self, further: &[Range<usize>]) -> Vec<Edit> {

@@ -16,6 +16,12 @@ impl Feature {
     pub fn edge(self) -> usize {
         self.0 as usize / 8
     }
+
+    /// The hits are in the order of their edges.
+    pub fn is_among(self, hits: &[(u32, u32)]) -> bool {
+        hits.binary_search_by_key(&self.edge(), |hit| hit.0 as usize)
+            .is_ok_and(|at| Self::new(hits[at]) == self)
+    }
 }
 
 /// Something covered: an edge, or a feature.
@@ -92,12 +98,12 @@ impl Coverage {
         }
     }
 
-    /// The edges of which the entry is the favourite, or of one of whose features.
-    pub fn favoured_by(&self, id: EntryId, entry: &Entry) -> impl Iterator<Item = usize> {
+    /// The entry's features of which it is the favourite, or of whose edges.
+    pub fn favoured_by(&self, id: EntryId, entry: &Entry) -> impl Iterator<Item = Feature> {
         let is_favoured = move |feature: &&Feature| {
             self.edges.favours(feature.edge(), id) || self.features.favours(feature.0 as usize, id)
         };
-        entry.features.iter().filter(is_favoured).map(|feature| feature.edge())
+        entry.features.iter().filter(is_favoured).copied()
     }
 
     /// Lets the next offers choose the favourites anew, since the entries' costs have changed.

@@ -149,18 +149,24 @@ pub fn with_checksums(
     Ok(Some(draft.bytes))
 }
 
-/// The entry after the edits and their repairs, if a run of just those bytes takes its path.
+/// The entry after the edits and their repairs.
+pub fn repaired(search: &mut Search, runner: &mut dyn Runner, id: EntryId, edits: &[Edit]) -> Result<Draft> {
+    let entry = &search.corpus[id];
+    let mut draft = edited(&entry.bytes, &entry.annotations.layout, edits);
+    if Checksums::stale_site(&draft.layout, &draft.bytes).is_some() {
+        ask(search, runner, &mut draft)?;
+    }
+    Ok(draft)
+}
+
+/// The same, if a run of just those bytes takes its path.
 pub fn shortened(
     search: &mut Search,
     runner: &mut dyn Runner,
     id: EntryId,
     edits: &[Edit],
 ) -> Result<Option<Draft>> {
-    let entry = &search.corpus[id];
-    let mut draft = edited(&entry.bytes, &entry.annotations.layout, edits);
-    if Checksums::stale_site(&draft.layout, &draft.bytes).is_some() {
-        ask(search, runner, &mut draft)?;
-    }
+    let draft = repaired(search, runner, id, edits)?;
     let rounds = &mut [Round::as_they_are(id, 0..1)];
     let outcome = search.run_for(runner, &Batch::of(&draft.bytes), Want::Digest, rounds)?;
     let path = outcome.runs.first().filter(|run| run.status == Status::Clean).map(|run| run.path);

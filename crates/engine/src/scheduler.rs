@@ -19,6 +19,10 @@ const ANY_ENTRY_ODDS: usize = 10;
 /// An entry counts as slow from this many times the median cost.
 const SLOW: f64 = 4.0;
 
+/// An entry counts as long from this many times the median length of those with a new edge, and so many bytes more.
+const LONG: f64 = 2.0;
+const NEVER_LONG: f64 = 64.0;
+
 /// How many rounds an entry with a new edge gets ahead of the others.
 const FOLLOW_UP_ROUNDS: u32 = 4;
 
@@ -127,10 +131,15 @@ impl Scheduler {
         self.high_cost = quantile(&mut costs, 0.9);
         self.pay(&coverage.features, FEATURE_WORTH, directed);
         let mean = self.sums.iter().sum::<f64>() / entries.len() as f64;
+        let pioneers = entries.iter().filter(|entry| entry.has_new_edge);
+        let mut lens: Vec<u64> = pioneers.map(|entry| entry.bytes.len() as u64).collect();
+        let long = LONG * quantile(&mut lens, 0.5) as f64 + NEVER_LONG;
         let pace = |entry: &Entry| {
             let cost = entry.mutant_cost as f64;
+            // Length raises hit counts by itself, so the long children of such an entry would be kept too.
+            let brevity = if entry.has_new_edge { 1.0 } else { (long / entry.bytes.len() as f64).min(1.0) };
             // A round is at least one run, so a very slow entry must be picked less often for the same time.
-            (SLOW * median / cost).min(1.0).sqrt() / (cost / crate::havoc::ROUND as f64).max(1.0)
+            brevity * (SLOW * median / cost).min(1.0).sqrt() / (cost / crate::havoc::ROUND as f64).max(1.0)
         };
         if let Some((order, work)) = directed.map(Directed::order) {
             self.due += 100 * work;

@@ -428,7 +428,7 @@ impl Search {
     }
 
     /// `repaired` is the result of the edits, if that has a layout of its own.
-    fn replace(
+    pub fn replace(
         &mut self,
         runner: &mut dyn Runner,
         id: EntryId,

@@ -82,7 +82,7 @@ macro_rules! stages {
 stages! { |search|
     Custom,    "custom",    Weight::ByYield(1.0),        custom::CustomMutators::default();
     Compare,   "compare",   Weight::ByYield(3.0),        compare::Compare::default();
-    Trim,      "trim",      Weight::Fixed(0.4),          trim::Trim::new();
+    Trim,      "trim",      Weight::Fixed(1.2),          trim::Trim::new();
     Havoc,     "havoc",     Weight::ByYield(1.0),        random::Random(Style::Havoc);
     Overwrite, "overwrite", Weight::ByYield(1.0),        random::Random(Style::Overwrite);
     Splice,    "splice",    Weight::ByYield(1.0),        random::Random(Style::Splice);
@@ -93,7 +93,7 @@ stages! { |search|
     Data,      "data",      Weight::ByYield(0.7),        data::Data::default();
     Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
     Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();
-    Inject,    "inject",    Weight::Fixed(3.0),          inject::Inject::default();
+    Inject,    "inject",    Weight::Fixed(1.0),          inject::Inject::default();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();

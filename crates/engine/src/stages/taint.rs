@@ -98,7 +98,7 @@ impl Stage for Tainting {
             input: search.corpus[id].bytes.clone(),
             selectors: selectors.clone(),
         });
-        let favoured = search.coverage.favoured_by(id, &search.corpus[id]);
+        let favoured = search.coverage.favoured_by(id, &search.corpus[id]).map(|feature| feature.edge());
         let wanted =
             search.guide.as_ref().map(|guide| favoured.map(|edge| guide.function_of(edge)).collect());
         let uses = Uses::new(&search.program, &taint, &wanted.unwrap_or_default());

@@ -1,9 +1,11 @@
-//! Removes from each new entry what does not affect its path.
+//! Removes from each new entry what is not needed for the coverage that it is the favourite of. A mutant would
+//! otherwise carry all that its ancestors were kept for.
 
 use anyhow::Result;
+use asiago_batch::{Batch, Want};
 
 use crate::bisection::Bisection;
-use crate::{Edit, EntryQueue, Event, Ownership, Readiness, Runner, Search, Stage, edit};
+use crate::{Edit, EntryQueue, Event, Ownership, Readiness, Round, Runner, Search, Stage, edit, mending};
 
 /// Havoc shortens a shorter input soon enough.
 const SHORTEST: usize = 8;
@@ -28,8 +30,34 @@ impl Trim {
         let id =
             std::iter::from_fn(|| self.queue.pop()).find(|&id| search.corpus[id].bytes.len() >= SHORTEST)?;
         let runs = FEWEST_RUNS + (MOST_RUNS - FEWEST_RUNS) * self.success;
-        Some(Bisection::new(search, id, None, runs as usize))
+        let (mut job, entry) = (Bisection::new(search, id, None, runs as usize), &search.corpus[id]);
+        // A seed is well-formed, and the way to a chosen target is more than its coverage. These keep their paths.
+        if entry.annotations.change.is_some() && search.directed().is_none() {
+            job.features = search.coverage.favoured_by(id, entry).collect();
+        }
+        Some(job)
     }
+}
+
+/// Gives the entry the path that it takes after the edits, if it then covers all that it must.
+fn reduce(search: &mut Search, runner: &mut dyn Runner, mut job: Bisection, edits: &[Edit]) -> Result<()> {
+    let id = job.entry;
+    let draft = mending::repaired(search, runner, id, edits)?;
+    let rounds = &mut [Round::as_they_are(id, 0..1)];
+    let outcome = search.run_for(runner, &Batch::of(&draft.bytes), Want::Coverage, rounds)?;
+    job.features = search.coverage.favoured_by(id, &search.corpus[id]).collect();
+    let Some(coverage) = outcome.coverage.first().filter(|coverage| job.is_kept_by(coverage)) else {
+        return Ok(());
+    };
+    let run = outcome.runs[0];
+    if search.corpus.with_path(run.path).is_some_and(|twin| twin != id) {
+        return Ok(());
+    }
+    search.corpus.set_path(id, run.path);
+    search.corpus[id].features = search.features(&coverage.hits).collect();
+    search.replace(runner, id, edits, Some(draft), run.work)?;
+    search.corpus[id].mutant_cost = search.corpus[id].cost();
+    Ok(())
 }
 
 impl Stage for Trim {
@@ -62,6 +90,10 @@ impl Stage for Trim {
         if present.len() != len {
             edits = vec![Edit::between(present, &trimmed)];
         }
-        if trimmed.len() < present.len() { search.shrink(runner, job.entry, &edits, work) } else { Ok(()) }
+        match trimmed.len() < present.len() {
+            true if job.features.is_empty() => search.shrink(runner, job.entry, &edits, work),
+            true => reduce(search, runner, job, &edits),
+            false => Ok(()),
+        }
     }
 }
