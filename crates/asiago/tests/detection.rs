@@ -5,10 +5,11 @@ mod common;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use common::{CC, Workspace, run, source};
+use serde_json::Value;
 
 const CLANG: &str = "clang-22";
 const CLEAN: &str = "clean";
@@ -24,7 +25,7 @@ struct Case {
 
 /// One folder of cases, built three times: `plain` by clang, and `harness` and `program` by asiago-cc.
 struct Suite {
-    folder: std::path::PathBuf,
+    folder: PathBuf,
     /// What `--sanitizers` is given.
     sanitizers: &'static str,
     cases: Vec<Case>,
@@ -59,8 +60,14 @@ impl Suite {
             let objects = folder.join(objects);
             fs::create_dir_all(&objects).unwrap();
             let mut command = workspace.command(compiler);
-            run(command.current_dir(&objects).args(["-O2", "-c"]).arg(&sanitize).args(flags).args(&sources))
-                .exits(0);
+            run(command
+                .current_dir(&objects)
+                .args(["-O2", "-c"])
+                .args((compiler == CLANG).then_some("-gline-tables-only"))
+                .arg(&sanitize)
+                .args(flags)
+                .args(&sources))
+            .exits(0);
             sources
                 .iter()
                 .map(|path| objects.join(path.file_name().unwrap()).with_extension("o"))
@@ -92,20 +99,28 @@ impl Suite {
 
     /// What clang's own runtime says about one case, in a process of its own.
     fn plain_verdict(&self, case: &Case, options: &str) -> String {
+        self.plain_run(case, options).0
+    }
+
+    /// The verdict, and the offsets in the program of the report's first stack.
+    fn plain_run(&self, case: &Case, options: &str) -> (String, Vec<String>) {
         let workspace = Workspace::new();
         workspace.write("input", &case.name);
         let mut command = workspace.command(self.folder.join("plain"));
         let options = format!("symbolize=0:{options}");
         let ended = run(command.arg("input").env("ASAN_OPTIONS", &options).env("MSAN_OPTIONS", &options));
         let summary = ended.stderr.lines().find_map(|line| line.strip_prefix("SUMMARY: "));
-        match (summary, ended.code) {
+        let verdict = match (summary, ended.code) {
             (Some(summary), _) if summary.contains("leaked in") => "memory-leak",
             (Some(summary), _) => summary.split(' ').nth(1).unwrap(),
             (None, Some(0)) => CLEAN,
             (None, None) => "abort",
             (None, Some(_)) => panic!("{}", ended.transcript()),
-        }
-        .into()
+        };
+        let frames =
+            ended.stderr.lines().skip_while(|line| !line.contains("#0 ")).take_while(|line| !line.is_empty());
+        let offsets = frames.filter_map(|line| Some(line.split_once("/plain+")?.1.split_once(')')?.0.into()));
+        (verdict.into(), offsets.collect())
     }
 
     /// The verdicts of one `asiago replay`, by case, and the reset that it says it used.
@@ -129,7 +144,7 @@ impl Suite {
             &[]
         });
         let output = run(&mut command).json();
-        let verdict = |result: &serde_json::Value| {
+        let verdict = |result: &Value| {
             let name = result["input"].as_str().unwrap().rsplit('/').next().unwrap();
             (name.into(), result["kind"].as_str().unwrap_or(CLEAN).into())
         };
@@ -139,12 +154,34 @@ impl Suite {
         )
     }
 
-    fn check_plain(&self) {
-        let wrong = self.cases.iter().filter_map(|case| {
-            let verdict = self.plain_verdict(case, "");
-            (verdict != case.stock_kind).then(|| format!("{}: {verdict}, not {}", case.name, case.stock_kind))
-        });
+    /// Returns each case that a check has stopped, with its stack.
+    fn check_plain(&self) -> Vec<(&Case, Vec<String>)> {
+        let runs: Vec<_> = self.cases.iter().map(|case| (case, self.plain_run(case, ""))).collect();
+        let wrong = runs.iter().filter(|(case, (verdict, _))| *verdict != case.stock_kind);
+        let wrong =
+            wrong.map(|(case, (verdict, _))| format!("{}: {verdict}, not {}", case.name, case.stock_kind));
         assert_none(wrong.collect());
+        let is_checked =
+            |case: &Case| ![CLEAN, "memory-leak", "stack-overflow", "abort"].contains(&&*case.stock_kind);
+        runs.into_iter()
+            .filter(|(case, _)| is_checked(case))
+            .map(|(case, (_, stack))| (case, stack))
+            .collect()
+    }
+
+    /// The innermost line of the suite's own in each stack, as `FILE:LINE`.
+    fn faulty_lines<'a>(&self, failures: &[(&'a Case, Vec<String>)]) -> Vec<(&'a Case, String)> {
+        let mut command = Workspace::new().command(asiago_variant::tools::symbolizer().unwrap());
+        command.current_dir(&self.folder).args(["--obj=plain", "--output-style=JSON"]);
+        let symbols = run(command.args(failures.iter().flat_map(|(_, stack)| stack))).exits(0).json();
+        let mut symbols = symbols.as_array().unwrap().iter();
+        let line = |(case, stack): &(&'a Case, Vec<String>)| {
+            let own: Vec<_> = symbols.by_ref().take(stack.len()).collect();
+            let mut frames = own.into_iter().flat_map(|symbol| symbol["Symbol"].as_array().unwrap());
+            let frame = frames.find(|frame| frame["FileName"].as_str().unwrap().contains("/detection/"))?;
+            Some((*case, place(&frame["FileName"], &frame["Line"])))
+        };
+        failures.iter().filter_map(line).collect()
     }
 
     /// Replays every case under each of `resets`, and lists all wrong verdicts at once.
@@ -178,16 +215,51 @@ impl Suite {
     }
 }
 
+fn place(file: &Value, line: &Value) -> String {
+    format!("{}:{line}", file.as_str().unwrap().rsplit('/').next().unwrap())
+}
+
+/// The lines whose checks are all proved safe.
+fn safe_lines(program: &[PathBuf], flags: &str) -> BTreeSet<String> {
+    let workspace = Workspace::new();
+    let mut command = workspace.command(common::ASIAGO);
+    command.arg("targets").args(program).args(["--sanitizers", "address", "--json"]).env("CFLAGS", flags);
+    let listing = run(&mut command).exits(0).json();
+    let lines = |key: &str| -> BTreeSet<_> {
+        listing[key].as_array().unwrap().iter().map(|row| place(&row["file"], &row["line"])).collect()
+    };
+    &lines("safe") - &lines("targets")
+}
+
 #[track_caller]
 fn assert_none(wrong: Vec<String>) {
     assert!(wrong.is_empty(), "{} wrong verdicts:\n{}", wrong.len(), wrong.join("\n"));
 }
 
 #[test]
-fn the_labels_are_plain_clangs_verdicts() {
+fn the_labels_are_plain_clangs_verdicts_and_no_safe_check_fails() {
     let count = |wanted: fn(&&Case) -> bool| ADDRESS.cases.iter().filter(wanted).count();
     assert!(count(|case| case.stock_kind != CLEAN) >= 150 && count(|case| case.our_kind == CLEAN) >= 50);
-    ADDRESS.check_plain();
+    let faulty = ADDRESS.faulty_lines(&ADDRESS.check_plain());
+    assert!(faulty.len() >= 120);
+
+    let safe = safe_lines(&[ADDRESS.folder.join("harness")], "");
+    // Some cases poison memory, which voids the proofs about variables. So those are also tried without that.
+    let files = ["harness.c", "address/heap.c", "address/lifetime.c", "address/stack.c"];
+    let files = files.map(|file| PathBuf::from(source(&format!("detection/{file}"))));
+    let unpoisoned =
+        safe_lines(&files, "-fsanitize=address -D__asan_poison_memory_region=__asan_unpoison_memory_region");
+    assert!(!safe.is_empty() && !unpoisoned.is_subset(&safe));
+    let is_wrong = |(case, line): &&(&Case, String)| {
+        safe.contains(line) || (unpoisoned.contains(line) && case.stock_kind != "use-after-poison")
+    };
+    assert_none(
+        faulty
+            .iter()
+            .filter(is_wrong)
+            .map(|(case, line)| format!("{}: {line} is called safe", case.name))
+            .collect(),
+    );
 }
 
 #[test]

@@ -44,6 +44,47 @@ fn lines_functions_patches_and_traces() {
 }
 
 #[test]
+fn a_patch_to_data_is_aimed_at_its_users_and_never_passes_unsearched() {
+    let space = Workspace::new();
+    space.build(
+        "project/reader.c",
+        "program",
+        &format!("-fsanitize=fuzzer -O1 {}", source("project/table.c")),
+    );
+    let patch = |file: &str, line: u64, text: &str| {
+        space.write("patch", format!("--- a/{file}\n+++ b/{file}\n@@ -{line},0 +{line} @@\n+{text}\n"));
+    };
+    let fuzz = |out: &str| {
+        space.asiago(&format!(
+            "fuzz program -o {out} --diff patch --seed 1 --runs 20000 --stop-on-finding --without taint"
+        ))
+    };
+
+    patch("project/table.c", line_of("project/table.c", "// ROW"), "1, 2,");
+    let used = line_of("project/reader.c", "// USE");
+    assert_eq!(listed(&space, "--diff patch"), [(used, "target".into())]);
+    fuzz("row").exits(1);
+
+    // That no check on a line can fail says nothing of the lines after it.
+    patch("project/reader.c", used, "size_t at = sizes[data[0] & 3];");
+    fuzz("line").exits(1);
+
+    for (out, file, line, text) in [
+        ("unread", "project/table.c", line_of("project/table.c", "// UNREAD"), "const int unread = 7;"),
+        ("included", "project/included.c", 1, "enum { FRAME = 2 };"),
+        ("star", "limits.h", 1, "  * WIDTH)"),
+        ("build", "CMakeLists.txt", 1, "add_compile_definitions(WIDE)"),
+    ] {
+        patch(file, line, text);
+        fuzz(out).exits(1).says("all of it is searched");
+    }
+    space.write("patch", "--- a/override.c\n+++ /dev/null\n@@ -1 +0,0 @@\n-int limit = 4;\n");
+    fuzz("deleted").exits(1).says("all of it is searched");
+    patch("project/first.c", 1, "int other;");
+    fuzz("other").exits(0).says("nothing to fuzz");
+}
+
+#[test]
 fn a_written_list_is_read_back() {
     let space = decoys("");
     space.write("list", space.asiago("targets program --aflgo").exits(0).stdout);

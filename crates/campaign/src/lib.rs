@@ -35,6 +35,7 @@ mod turns;
 mod worker;
 
 pub use asiago_engine::Part;
+pub use asiago_program::Proof;
 pub use commands::bundle::{Filled, Peer, count_tokens, fill_bundle, run_alone, serve_afl};
 pub use commands::examine::Examiner;
 pub use commands::fuzz::{fuzz, fuzz_with_plugins};
@@ -42,7 +43,7 @@ pub use commands::merge::{LeftOut, MergeSettings, Merged, merge};
 pub use commands::minimize::{Minimized, minimize};
 pub use commands::replay::{Replay, ReplayResult, ReplaySettings, replay};
 pub use commands::reproduce::reproduce;
-pub use commands::targets::{TargetList, TargetRow, targets};
+pub use commands::targets::{SafeRow, TargetList, TargetRow, targets};
 pub use commands::verdicts::ReplayedFinding;
 pub use coordinator::{Summary, auto_jobs, room_for_workers};
 pub use event::{Event, Events};

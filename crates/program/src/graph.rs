@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Block, BlockId, Program};
+use crate::{Block, BlockId, FunctionId, Program};
 
 /// The part of a distance calculation that does not depend on the targets.
 #[derive(Clone, Debug)]
@@ -88,6 +88,14 @@ impl Graph {
             }
         }
         is_reached
+    }
+
+    /// The functions that a block calls directly, or has been seen to call.
+    pub fn callees(&self, program: &Program, block: BlockId) -> impl Iterator<Item = FunctionId> {
+        self.next(block).1.iter().filter_map(|&next| {
+            let function = program.blocks[next.index()].function;
+            (program.functions[function.index()].entry == next).then_some(function)
+        })
     }
 
     pub(crate) fn blocks(&self) -> usize {

@@ -7,6 +7,7 @@ mod graph;
 mod model;
 mod prune;
 mod reach;
+mod slice;
 mod system;
 
 pub use choose::{Aim, Change, Chooser, Frame, Place, Role, Waypoint};
@@ -15,4 +16,5 @@ pub use graph::{Graph, Growth};
 pub use model::*;
 pub use prune::{checks_run, pruned};
 pub use reach::Reach;
+pub use slice::slice;
 pub use system::is_system_source;

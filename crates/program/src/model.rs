@@ -22,6 +22,10 @@ id!(
     BlockId
 );
 id!(
+    /// A global, a local variable, a field of a type, or a function's arguments or result.
+    CellId
+);
+id!(
     /// An index into the coverage counters.
     EdgeId
 );
@@ -50,12 +54,20 @@ pub struct Program {
     pub functions: Vec<Function>,
     pub blocks: Vec<Block>,
     pub targets: Vec<Target>,
+    /// The checks that cannot fail, and so are no targets.
+    pub safe: Vec<(Target, Proof)>,
     /// How many coverage counters there are.
     pub edges: u32,
     /// The counters from `edges` up to here stand for the values of tables. Later ones are the harness's own.
     pub tables_end: u32,
     /// Short constant strings that the program compares its data with.
     pub tokens: Vec<Vec<u8>>,
+    /// Each unit's own file. Unlike `files`, these need have no code.
+    pub sources: Vec<String>,
+    /// Whether code that `asiago-cc` did not compile is linked in, beside the system's.
+    pub has_foreign_code: bool,
+    pub globals: Vec<Global>,
+    pub dependences: Dependences,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,4 +109,42 @@ pub struct Target {
     pub sanitizer: Sanitizer,
     /// How many instructions the sanitizer added to the enclosing function.
     pub score: u32,
+}
+
+/// Why a check cannot fail. Of several reasons the last in this order is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Proof {
+    /// It only updates metadata.
+    NoCheck,
+    /// The same bytes have just been checked.
+    Repeated,
+    /// From here on, the operands are within bounds and the variable, if there is one, is alive.
+    Constant,
+    Type,
+    /// Or a remainder.
+    Mask,
+    Comparison,
+}
+
+/// A global variable.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Global {
+    /// Demangled.
+    pub name: String,
+    /// Indices into [`Program::sources`], of the units that define it.
+    pub sources: Vec<usize>,
+    /// The code that names it.
+    pub users: Vec<(Location, BlockId)>,
+    /// Indices into [`Program::globals`], of those that hold its address.
+    pub holders: Vec<usize>,
+}
+
+/// How data gets from block to block, as far as names and types tell. Each list is sorted by its first halves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dependences {
+    /// A block, and one in its function whose value it uses.
+    pub uses: Vec<(BlockId, BlockId)>,
+    pub reads: Vec<(BlockId, CellId)>,
+    pub writes: Vec<(CellId, BlockId)>,
 }

@@ -44,9 +44,10 @@ fn block_hits(program: &Program, profile: &[u64]) -> Vec<u64> {
     hits
 }
 
-/// How often a profile passes the targets of one sanitizer.
+/// How often a profile passes the checks of one sanitizer.
 pub fn checks_run(program: &Program, profile: &[u64], sanitizer: Sanitizer) -> u64 {
     let hits = block_hits(program, profile);
-    let own = program.targets.iter().filter(|target| target.sanitizer == sanitizer);
+    let all = program.targets.iter().chain(program.safe.iter().map(|(check, _)| check));
+    let own = all.filter(|target| target.sanitizer == sanitizer);
     own.map(|target| hits[target.block.index()]).sum()
 }

@@ -84,6 +84,39 @@ fn a_patch() {
 }
 
 #[test]
+fn only_what_is_surely_a_comment_is_no_source() {
+    let has_source = |lines: &[&str]| {
+        let count = |other: char| lines.iter().filter(|line| !line.starts_with(other)).count();
+        let patch = format!("+++ b/a.h\n@@ -1,{} +1,{} @@\n{}\n", count('+'), count('-'), lines.join("\n"));
+        Change::parse_patch(patch.as_bytes())[0].has_source
+    };
+    for code in [
+        &["+*p = 0;"][..],
+        &["+ * p = 0;"],
+        &[" #define AREA (WIDTH \\", "-  * 4)", "+  * 8)"],
+        &[" /* A comment */", "+ * 2", " /* and another */"],
+        &["+/* on */ x = 1;"],
+        &["+/*", " x = 1;"],
+        &["-/*", " x = 1;", "-*/"],
+        &[" #define TWO one(); \\", "+", "   two();"],
+        &["+// joins the next line \\", " x = 1;"],
+        &["-s = \"/* a */\";", "+s = \"/* b */\";"],
+        &[" s = R\"(", "+// text", " )\";"],
+        &["+ * 2", " ; // */"],
+    ] {
+        assert!(has_source(code), "{code:?}");
+    }
+    for comment in [
+        &["+// words", "+"][..],
+        &[" /*", "+ * words", "  * more"],
+        &["+ * it's new", "  */", " int x;"],
+        &["-int x; /* old */", "+  int x; // new"],
+    ] {
+        assert!(!has_source(comment), "{comment:?}");
+    }
+}
+
+#[test]
 fn reports() {
     let get = frame("ns::get(char const*, int) const", "/src/a.cc", 12);
     assert_eq!(

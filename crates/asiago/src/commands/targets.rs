@@ -1,7 +1,9 @@
 //! `asiago targets`.
 
 use anyhow::Result;
-use asiago_campaign::{Event, RunSettings, SanitizerOptions, TargetRow, open_program, with_plugins};
+use asiago_campaign::{
+    Event, Proof, RunSettings, SafeRow, SanitizerOptions, TargetRow, open_program, with_plugins,
+};
 
 use super::Exit;
 use crate::cli::TargetsArgs;
@@ -44,11 +46,13 @@ pub fn targets(args: TargetsArgs) -> Result<Exit> {
         lines.iter().try_for_each(|line| out(line))?;
     } else {
         list.targets.iter().try_for_each(|target| out(&describe(target)))?;
+        list.safe.iter().try_for_each(|check| out(&describe_safe(check)))?;
     }
     tell(&format!(
-        "{}, {} pruned; {} of {} ({}%) are on no path to a target",
+        "{}, {} pruned; {} proved safe; {} of {} ({}%) are on no path to a target",
         count(list.targets.len(), "target"),
         number(list.targets.iter().filter(|target| target.pruned).count() as u64),
+        count(list.safe.len(), "check"),
         number(list.blocks_off_path as u64),
         count(list.blocks_total, "block"),
         100 * list.blocks_off_path / list.blocks_total.max(1),
@@ -64,4 +68,16 @@ fn describe(TargetRow { function, file, line, sanitizer, score, pruned, role }: 
         "{file}:{line}: {sanitizer} in {function}, score {score}{}",
         if *pruned { ", pruned" } else { "" }
     )
+}
+
+fn describe_safe(SafeRow { function, file, line, sanitizer, proof }: &SafeRow) -> String {
+    let why = match proof {
+        Proof::NoCheck => "it only updates metadata",
+        Proof::Repeated => "the same bytes have just been checked",
+        Proof::Constant => "its operands are constant and within bounds",
+        Proof::Type => "its operands are bounded by their types",
+        Proof::Mask => "a mask bounds its operands",
+        Proof::Comparison => "an earlier comparison bounds its operands",
+    };
+    format!("{file}:{line}: {sanitizer} in {function}, safe: {why}")
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod errors;
 mod linking;
+mod proofs;
 mod variants;
 mod wrapper;
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use asiago_exec::Want;
 use asiago_program::{
-    BlockId, Graph, Location, Program, Role, Sanitizer, Target, Waypoint, blocks_off_path, pruned,
+    BlockId, Graph, Location, Program, Proof, Role, Sanitizer, Target, Waypoint, blocks_off_path, pruned,
 };
 use asiago_variant::{Captured, Variant};
 use serde::Serialize;
@@ -18,6 +18,8 @@ use crate::setup::{Chosen, Launcher, RunSettings, inputs};
 pub struct TargetList {
     /// By file and line; chosen ones as they were given.
     pub targets: Vec<TargetRow>,
+    /// The checks that are proved never to fail, by file and line. With chosen places, only those there.
+    pub safe: Vec<SafeRow>,
     pub blocks_total: usize,
     /// Blocks from which no target can be reached.
     pub blocks_off_path: usize,
@@ -35,6 +37,15 @@ pub struct TargetRow {
     pub pruned: bool,
     /// `check`, or what the user has chosen: `target`, or a trace's `frame`.
     pub role: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SafeRow {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+    pub sanitizer: Sanitizer,
+    pub proof: Proof,
 }
 
 /// Checks that the seeds pass most often are marked as pruned.
@@ -74,6 +85,15 @@ pub fn targets(
         graph.add_calls(&Vec::from_iter(calls));
     }
 
+    let is_listed =
+        |check: &Target| aim.waypoints.is_empty() || aim.waypoints.iter().any(|at| is_at(check, at));
+    let safe_row = |(check, proof): &(Target, Proof)| {
+        let TargetRow { function, file, line, .. } = check_row(&model, check, "check");
+        SafeRow { function, file, line, sanitizer: check.sanitizer, proof: *proof }
+    };
+    let mut safe: Vec<_> = model.safe.iter().filter(|(check, _)| is_listed(check)).map(safe_row).collect();
+    safe.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+
     let (targets, blocks): (Vec<_>, Vec<_>) = if aim.waypoints.is_empty() {
         let row = |(target, pruned)| TargetRow { pruned, ..check_row(&model, target, "check") };
         let mut rows: Vec<_> = model.targets.iter().zip(pruned(&model, &profile)).map(row).collect();
@@ -85,20 +105,24 @@ pub fn targets(
     };
     Ok(TargetList {
         targets,
+        safe,
         blocks_total: model.blocks.len(),
         blocks_off_path: blocks_off_path(&graph, blocks),
     })
 }
 
+fn is_at(check: &Target, waypoint: &Waypoint) -> bool {
+    match waypoint.role {
+        Role::Line => check.location == waypoint.location && waypoint.blocks.contains(&check.block),
+        Role::Function => waypoint.blocks.binary_search(&check.block).is_ok(),
+        Role::Frame => false,
+    }
+}
+
 /// The checks at a chosen place, or else the place itself. Neither is ever pruned.
 fn waypoint_rows(model: &Program, waypoint: &Waypoint) -> Vec<TargetRow> {
-    let is_inside = |target: &&Target| match waypoint.role {
-        Role::Line => target.location == waypoint.location && waypoint.blocks.contains(&target.block),
-        Role::Function => waypoint.blocks.binary_search(&target.block).is_ok(),
-        Role::Frame => false,
-    };
-    let mut rows: Vec<_> =
-        model.targets.iter().filter(is_inside).map(|target| check_row(model, target, "target")).collect();
+    let checks = model.targets.iter().filter(|target| is_at(target, waypoint));
+    let mut rows: Vec<_> = checks.map(|target| check_row(model, target, "target")).collect();
     rows.sort_by_key(|row| row.line);
     if rows.is_empty() {
         rows.push(row(

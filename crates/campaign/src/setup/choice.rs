@@ -45,7 +45,10 @@ impl Chosen {
         if self.is_empty() {
             return Ok(Aim::default());
         }
-        let read_source = |path: &str| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
+        let read_source = |path: &str| {
+            let bytes = Path::new(path).is_file().then(|| fs::read(path).ok())??;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
         let mut chooser = Chooser::new(model, &read_source);
         let mut misses = Vec::new();
         let mut check = |flag: String, added: Result<(), String>| match added {
@@ -73,9 +76,9 @@ impl Chosen {
         let mut altering = None;
         for path in &self.patches {
             let (flag, text) = read("--diff", path)?;
-            let changes = Change::parse_patch(&text);
+            let changes = [Change::parse_patch(&text), Change::parse_files_without_lines(&text)].concat();
             if let Err(why) = chooser.add_patch(&changes) {
-                let is_patch = !changes.is_empty() || Change::is_patch_without_lines(&text);
+                let is_patch = !changes.is_empty() || Change::is_patch_without_hunks(&text);
                 ensure!(is_patch && tolerance != Tolerance::None, "{flag}: {why}");
                 altering = altering.or(changes.into_iter().find(|change| chooser.may_be_altered_by(change)));
             }

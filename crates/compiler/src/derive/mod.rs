@@ -1,6 +1,7 @@
 //! Serves a request for variants and descriptions: the units' jobs first, then the links.
 
 mod binding;
+mod data_flow;
 mod fold;
 mod glue;
 mod hooks;
@@ -58,7 +59,7 @@ pub fn serve() -> Result<()> {
             Product::Executable(variant) => link::link(&capture, *variant, &parts, &output)
                 .with_context(|| format!("cannot link the {variant} variant")),
             Product::Description(_) => {
-                Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts, &capture.modules)?)?)?)
+                Ok(fs::write(output, postcard::to_stdvec(&program::join(&parts, &capture)?)?)?)
             }
         }
     })

@@ -5,13 +5,16 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use asiago_program::{Block, BlockId, EdgeId, FileId, Function, FunctionId, Location, Program, Target};
-use asiago_variant::section::Module;
+use asiago_program::{
+    Block, BlockId, EdgeId, FileId, Function, FunctionId, Location, Program, Proof, Sanitizer, Target,
+};
+use asiago_variant::section::{Capture, LinkInput};
 
+use super::data_flow::DataFlow;
 use super::layout::Layout;
 use crate::passes::{Callee, Description};
 
-pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
+pub fn join(files: &[&Path], capture: &Capture) -> Result<Program> {
     let units: Vec<Description> =
         files.iter().map(|file| Ok(postcard::from_bytes(&fs::read(file)?)?)).collect::<Result<_>>()?;
 
@@ -28,14 +31,14 @@ pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
             let first = *first_of_group.entry(group.key).or_insert(kept.len() as u32);
             (first..).zip(&members).for_each(|(id, &at)| unit_ids[at] = FunctionId(id));
             if let Some(place) = layout.place(group) {
-                kept.extend(members.iter().map(|&at| (index, &unit.functions[at], place.counter)));
+                kept.extend(members.iter().map(|&at| (index, at, place.counter)));
             }
         }
         ids.push(unit_ids);
     }
 
     // The first strong definition, or else the first weak one: in the caller's module, or else in any.
-    let module_of = |unit: usize| modules.iter().position(|module| module.units.contains(&unit));
+    let module_of = |unit: usize| capture.modules.iter().position(|module| module.units.contains(&unit));
     let mut symbols = HashMap::new();
     for is_weak in [false, true] {
         for (index, (unit, ids)) in units.iter().zip(&ids).enumerate() {
@@ -55,8 +58,11 @@ pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
         ..Program::default()
     };
     let mut file_ids = HashMap::new();
-    for (id, (unit, function, first_counter)) in (0..).map(FunctionId).zip(kept) {
-        let entry = program.blocks.len();
+    let mut data_flow = DataFlow::new(&units);
+    let may_be_poisoned = units.iter().any(|unit| unit.poisons_memory);
+    for (id, (unit, at, first_counter)) in (0..).map(FunctionId).zip(kept) {
+        let (entry, function) = (program.blocks.len(), &units[unit].functions[at]);
+        data_flow.add(unit, at, BlockId(entry as u32));
         let block_id = |index: usize| BlockId((entry + index) as u32);
         let mut locate = |location: Option<Location>| {
             let Location { file, line } = location?;
@@ -84,12 +90,30 @@ pub fn join(files: &[&Path], modules: &[Module]) -> Result<Program> {
             location: locate(block.location),
             lines: block.lines.iter().filter_map(|&line| locate(Some(line))).collect(),
         }));
-        program.targets.extend(function.targets.iter().map(|target| Target {
-            block: block_id(target.block),
-            location: locate(target.location),
-            sanitizer: target.sanitizer,
-            score: target.score,
-        }));
+        let is_in_library = module_of(unit).is_some_and(|module| module > 0);
+        for own in &function.targets {
+            let (sanitizer, score) = (own.sanitizer, own.score);
+            let target =
+                Target { block: block_id(own.block), location: locate(own.location), sanitizer, score };
+            let claim = own.claim.filter(|claim| {
+                let is_about_variable = sanitizer == Sanitizer::Address && claim.proof >= Proof::Constant;
+                !(is_about_variable && (may_be_poisoned || (is_in_library && claim.needs_own_globals)))
+            });
+            match claim {
+                Some(claim) => program.safe.push((target, claim.proof)),
+                None => program.targets.push(target),
+            }
+        }
     }
+    program.globals = data_flow.globals(&file_ids);
+    program.dependences = data_flow.dependences();
+    program.sources = units.iter().map(|unit| unit.source.clone()).collect();
+    program.has_foreign_code = !capture.objects.is_empty() || capture.link.inputs.iter().any(is_foreign);
     Ok(program)
+}
+
+/// A library that another compiler built, and that is not the system's.
+fn is_foreign(input: &LinkInput) -> bool {
+    let is_system = |path: &Path| ["/usr", "/lib", "/lib64"].iter().any(|folder| path.starts_with(folder));
+    matches!(input, LinkInput::File { path, captured: false } if !is_system(path))
 }

@@ -215,6 +215,19 @@ functions! {
     fn LLVMGetIncomingBlock(phi: Value, index: u32) -> Block;
     fn LLVMAddIncoming(phi: Value, values: *const Value, blocks: *const Block, count: u32);
 
+    fn LLVMIsAArgument(value: Value) -> Option<Value>;
+    fn LLVMIsAConstantExpr(value: Value) -> Option<Value>;
+    fn LLVMGetConstOpcode(expression: Value) -> c_int;
+    fn LLVMGetElementType(kind: Type) -> Type;
+    fn LLVMGetStructName(kind: Type) -> Text;
+    fn LLVMOffsetOfElement(layout: DataLayout, kind: Type, index: u32) -> u64;
+    fn LLVMGetNamedMetadataNumOperands(module: ModuleRef, name: Text) -> u32;
+    fn LLVMGetNamedMetadataOperands(module: ModuleRef, name: Text, operands: *mut Option<Value>);
+    fn LLVMValueAsMetadata(value: Value) -> Metadata;
+    fn LLVMDIScopeGetFile(scope: Metadata) -> Option<Metadata>;
+    fn LLVMDIFileGetDirectory(file: Metadata, length: *mut u32) -> Text;
+    fn LLVMDIFileGetFilename(file: Metadata, length: *mut u32) -> Text;
+
     fn LLVMGetModuleFlag(module: ModuleRef, name: *const u8, length: usize) -> Option<Metadata>;
     fn LLVMMetadataAsValue(context: Context, metadata: Metadata) -> Value;
     fn LLVMGetMDKindIDInContext(context: Context, name: *const u8, length: u32) -> u32;

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::c::*;
 use super::{Linkage, Module, Opcode};
 
-/// Each instruction of ours, with its opcode in a comment.
+/// Each instruction of ours, with its opcode or its operator in a comment.
 const SAMPLE: &str = include_str!("sample.ll");
 
 pub fn check_library() -> Result<()> {
@@ -21,6 +21,11 @@ pub fn check_library() -> Result<()> {
     for (instruction, name) in instructions.iter().zip(expected) {
         ensure!(format!("{:?}", instruction.opcode()) == name, differs(&format!("the opcode of {name}")));
     }
+
+    let operators = module.definitions()[0].instructions().into_iter().filter_map(Value::operator);
+    let operators: Vec<_> = operators.map(|operator| format!("{operator:?}")).collect();
+    let expected: Vec<_> = SAMPLE.lines().filter_map(|line| Some(line.split_once(" ;; ")?.1)).collect();
+    ensure!(operators == expected, differs("the opcodes of its arithmetic"));
 
     let first = |opcode| instructions.iter().find(|it| it.opcode() == opcode).copied();
     ensure!(first(Opcode::Switch).is_some_and(|switch| switch.cases() == [3, 5]), differs("switches"));

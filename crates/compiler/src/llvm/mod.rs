@@ -3,6 +3,7 @@
 //! A process handles one unit and ends, so nothing is freed. A [`Value`] must not be used after it
 //! was erased, by us or by one of LLVM's passes.
 
+mod analysis;
 mod c;
 mod calls;
 mod conformance;
@@ -13,6 +14,7 @@ mod value;
 
 use std::ffi::{CStr, CString, c_char};
 
+pub use analysis::Operator;
 pub use c::{Block, Type, Value, load, version};
 pub use conformance::{check_library, check_producer};
 pub use cursor::Cursor;

@@ -5,6 +5,29 @@
 
 declare void @other()
 
+define void @operators(i32 %n, ptr %p, { i32, i1 } %pair) {
+  %add = add i32 %n, 3 ;; Add
+  %sub = sub i32 %n, 3 ;; Subtract
+  %mul = mul i32 %n, 3 ;; Multiply
+  %udiv = udiv i32 %n, 3 ;; Divide { is_signed: false }
+  %sdiv = sdiv i32 %n, 3 ;; Divide { is_signed: true }
+  %urem = urem i32 %n, 3 ;; Remainder { is_signed: false }
+  %srem = srem i32 %n, 3 ;; Remainder { is_signed: true }
+  %shl = shl i32 %n, 3 ;; ShiftLeft
+  %lshr = lshr i32 %n, 3 ;; ShiftRight { is_signed: false }
+  %ashr = ashr i32 %n, 3 ;; ShiftRight { is_signed: true }
+  %and = and i32 %n, 3 ;; And
+  %or = or i32 %n, 3 ;; Or
+  %xor = xor i32 %n, 3 ;; Xor
+  %offset = getelementptr i8, ptr %p, i32 %n ;; Offset
+  %trunc = trunc i32 %n to i8 ;; Truncate
+  %zext = zext i32 %n to i64 ;; Extend { is_signed: false }
+  %sext = sext i32 %n to i64 ;; Extend { is_signed: true }
+  %address = ptrtoint ptr %p to i64 ;; PointerToInteger
+  %first = extractvalue { i32, i1 } %pair, 0 ;; Extract
+  ret void
+}
+
 define linkonce_odr i32 @sample(i32 %n) personality ptr @other {
 start:
   %slot = alloca i32 ; Alloca

@@ -5,11 +5,14 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 use asiago_program::{FileId, Location, Sanitizer};
+use asiago_variant::Digest;
 use asiago_variant::section::{Packed, Unit};
 use serde::{Deserialize, Serialize};
 
+use super::dependences::{self, Dependences};
 use super::numbering::{self, Group};
-use super::{comparisons, diff};
+use super::proofs::{self, Claim, Proofs};
+use super::{comparisons, diff, registers};
 use crate::llvm::{self, Linkage, Module, Source, Value};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -21,6 +24,23 @@ pub struct Description {
     /// The names by which other units can call its functions.
     pub exports: Vec<Export>,
     pub tokens: BTreeSet<Vec<u8>>,
+    /// The file that was compiled, which may have no code.
+    pub source: String,
+    pub globals: Vec<Global>,
+    pub poisons_memory: bool,
+}
+
+/// A global variable that the unit defines or uses.
+#[derive(Serialize, Deserialize)]
+pub struct Global {
+    /// Its symbol, and whether that is local.
+    pub key: (String, bool),
+    pub name: String,
+    pub is_defined: bool,
+    /// Functions, their blocks and the lines.
+    pub users: BTreeSet<(usize, usize, Location)>,
+    /// The keys of the globals that hold its address.
+    pub holders: Vec<(String, bool)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +56,8 @@ pub struct Function {
     pub group: usize,
     pub blocks: Vec<Block>,
     pub targets: Vec<Target>,
+    /// One for each block.
+    pub dependences: Vec<Dependences>,
 }
 
 /// It names other blocks by their index in the function, and its counter by its index in the group.
@@ -58,12 +80,14 @@ pub enum Callee {
     Symbol(String),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Target {
     pub block: usize,
     pub location: Option<Location>,
     pub sanitizer: Sanitizer,
     pub score: u32,
+    /// That it cannot fail.
+    pub claim: Option<Claim>,
 }
 
 /// A call of a folded function: the calling node and place, and the names of all that the call stands for.
@@ -74,15 +98,24 @@ pub fn describe(unit: &Packed<Unit>, sanitizers: &[Sanitizer]) -> Result<Descrip
     diff::set_options()?;
     let module = Module::parse(&unit.unpack()?)?;
     let numbering = numbering::number(&module, unit.digest)?;
+    diff::tag(&module, &numbering);
+    let in_registers = registers::copy(&module)?;
     let mut describer = Describer {
+        proofs: &proofs::prove(&in_registers),
         indices: numbering.indices(),
         folded: &numbering.folded,
         file_ids: HashMap::new(),
-        description: Description { groups: numbering.groups.clone(), ..Description::default() },
+        description: Description {
+            groups: numbering.groups.clone(),
+            source: without_dots(&module.main_file().unwrap_or_else(|| unit.about.source.clone())),
+            poisons_memory: proofs::poisons_memory(&module),
+            ..Description::default()
+        },
     };
     let folded_calls: Vec<_> =
         numbering.functions.iter().map(|function| describer.add_function(function)).collect();
     describer.add_exports(&module);
+    describer.add_data_flow(&in_registers, unit.digest, &numbering);
 
     for (sanitizer, diff) in diff::diffs(&module, &numbering, sanitizers)? {
         for (index, (function, folded_calls)) in numbering.functions.iter().zip(&folded_calls).enumerate() {
@@ -93,6 +126,7 @@ pub fn describe(unit: &Packed<Unit>, sanitizers: &[Sanitizer]) -> Result<Descrip
 }
 
 struct Describer<'a> {
+    proofs: &'a HashMap<String, Proofs>,
     indices: HashMap<Value, usize>,
     folded: &'a HashSet<Value>,
     file_ids: HashMap<String, FileId>,
@@ -129,6 +163,7 @@ impl Describer<'_> {
             group: function.group,
             blocks,
             targets: Vec::new(),
+            dependences: Vec::new(),
         });
         folded_calls
     }
@@ -173,23 +208,64 @@ impl Describer<'_> {
         calls: &[FoldedCall],
     ) {
         let Some(own) = diff.get(name) else { return };
-        let (mut sites, mut score) = (own.sites.clone(), own.instructions);
+        let claim = |name: &str, site| self.proofs.get(name)?.of(sanitizer, site);
+        let mut sites: Vec<_> =
+            own.sites.iter().map(|site| (site.node, &site.source, claim(name, site))).collect();
+        let mut score = own.instructions;
         for (node, source, names) in calls {
-            for folded in
-                names.iter().filter_map(|name| diff.get(name)).filter(|folded| !folded.sites.is_empty())
-            {
-                sites.push((*node, source.clone()));
-                score += folded.instructions;
+            for (name, folded) in names.iter().filter_map(|name| diff.get_key_value(name)) {
+                if let Some(claim) = folded.sites.iter().map(|site| claim(name, site)).reduce(Claim::both) {
+                    sites.push((*node, source, claim));
+                    score += folded.instructions;
+                }
             }
         }
-        let mut seen = HashSet::new();
-        for (node, source) in sites {
+        let mut places = HashMap::new();
+        for (node, source, claim) in sites {
             let block = node as usize;
-            let location = self.locate(source).or(self.description.functions[index].blocks[block].location);
-            let target = Target { block, location, sanitizer, score };
-            if seen.insert(target) {
-                self.description.functions[index].targets.push(target);
-            }
+            let location =
+                self.locate(source.clone()).or(self.description.functions[index].blocks[block].location);
+            let targets = &mut self.description.functions[index].targets;
+            let at = *places.entry((block, location)).or_insert_with(|| {
+                targets.push(Target { block, location, sanitizer, score, claim });
+                targets.len() - 1
+            });
+            targets[at].claim = Claim::both(targets[at].claim, claim);
+        }
+    }
+
+    /// `module` is the copy with its variables in registers.
+    fn add_data_flow(&mut self, module: &Module, unit: Digest, numbering: &numbering::Numbering) {
+        let by_name: HashMap<_, _> =
+            numbering.functions.iter().map(|one| one.value.name()).zip(0..).collect();
+        let mut indices = HashMap::new();
+        for function in module.definitions() {
+            let Some(&index) = by_name.get(&function.name()) else { continue };
+            indices.insert(function, index);
+            let described: &mut Function = &mut self.description.functions[index];
+            described.dependences = dependences::of(module, unit, function, described.blocks.len());
+        }
+        let key = |global: Value| (symbol(global), global.linkage() == Linkage::Local);
+        // The others are the compiler's, such as string literals.
+        let is_named = |global: &Value| {
+            let name = global.name();
+            !name.is_empty() && ![".", "llvm.", "__asiago_"].iter().any(|start| name.starts_with(start))
+        };
+        for variable in module.variables().into_iter().filter(is_named) {
+            let (instructions, holders): (Vec<_>, Vec<_>) =
+                dependences::users_of(variable).into_iter().partition(|user| user.is_instruction());
+            let place = |user: Value| {
+                let node = registers::node_of(module, user.block())?;
+                Some((*indices.get(&user.function())?, node as usize, self.locate(user.source())?))
+            };
+            let users = instructions.into_iter().filter_map(place).collect();
+            self.description.globals.push(Global {
+                key: key(variable),
+                name: llvm::demangle(&symbol(variable)),
+                is_defined: !variable.is_declaration(),
+                users,
+                holders: holders.into_iter().filter(is_named).map(key).collect(),
+            });
         }
     }
 

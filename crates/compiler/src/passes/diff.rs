@@ -17,10 +17,21 @@ use crate::llvm::{self, Module, Source, Value};
 /// What one sanitizer adds to one function.
 #[derive(Default)]
 pub struct Additions {
-    /// Each check or update of metadata, with the index of its node.
-    pub sites: Vec<(u32, Option<Source>)>,
+    pub sites: Vec<Site>,
     pub instructions: u32,
 }
+
+/// A check, or an update of metadata.
+pub struct Site {
+    pub node: u32,
+    pub source: Option<Source>,
+    /// If not, the source is that of the next instruction.
+    pub has_own_source: bool,
+    /// Whether it only marks a part of the stack for ASan.
+    pub is_update: bool,
+}
+
+const STACK_UPDATES: [&str; 3] = ["__asan_set_shadow_", "__asan_stack_", "__asan_alloca"];
 
 /// By the functions' names, which are the same in a copy of the module.
 pub type Diff = HashMap<String, Additions>;
@@ -51,10 +62,9 @@ pub fn set_options() -> Result<()> {
     llvm::set_options(&[&OUTLINE_ADDRESS[..], &more].concat())
 }
 
-/// One diff for each sanitizer. The module is of no further use.
+/// One diff for each sanitizer. The module must be tagged, and is of no further use.
 pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Result<Vec<(Sanitizer, Diff)>> {
     let mut diffs = Vec::new();
-    tag(module, numbering);
     for &sanitizer in wanted {
         match sanitizer {
             Sanitizer::Undefined => {
@@ -90,7 +100,7 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
 }
 
 /// Tags each instruction with the index of its node, or [`UNREACHED`].
-fn tag(module: &Module, numbering: &Numbering) {
+pub fn tag(module: &Module, numbering: &Numbering) {
     for function in &numbering.functions {
         let node_of: HashMap<_, _> = function.blocks().map(|(node, block)| (block, node)).collect();
         for block in function.value.blocks() {
@@ -103,7 +113,7 @@ fn tag(module: &Module, numbering: &Numbering) {
     }
 }
 
-const UNREACHED: u32 = u32::MAX;
+pub const UNREACHED: u32 = u32::MAX;
 
 fn read(module: &Module, is_added: impl Fn(Value) -> bool, is_site: impl Fn(&str) -> bool) -> Diff {
     let mut diff = Diff::new();
@@ -116,8 +126,14 @@ fn read(module: &Module, is_added: impl Fn(Value) -> bool, is_site: impl Fn(&str
             let Some((node, guarded)) = guarded.filter(|&(node, _)| node != UNREACHED) else { continue };
             if is_added(instruction) {
                 additions.instructions += 1;
-                if instruction.callee().is_some_and(|callee| is_site(&callee.name())) {
-                    additions.sites.push((node, instruction.source().or_else(|| guarded.source())));
+                if let Some(name) = instruction.callee().map(Value::name).filter(|name| is_site(name)) {
+                    let source = instruction.source();
+                    additions.sites.push(Site {
+                        node,
+                        has_own_source: source.is_some(),
+                        source: source.or_else(|| guarded.source()),
+                        is_update: STACK_UPDATES.iter().any(|start| name.starts_with(start)),
+                    });
                 }
             }
         }

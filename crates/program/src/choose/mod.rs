@@ -1,5 +1,7 @@
 //! Targets that the user chooses: lines, functions, a patch, or a stack trace to reproduce.
 
+mod changes;
+mod comments;
 mod explain;
 mod frames;
 mod index;
@@ -8,23 +10,17 @@ mod patch;
 mod stack;
 mod text;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use self::index::Index;
 pub use self::list::Place;
 pub use self::patch::Change;
 pub use self::stack::Frame;
-use crate::{BlockId, FileId, FunctionId, Graph, Location, Program};
+use crate::{BlockId, FunctionId, Graph, Location, Program};
 
 /// Where a run or the process starts.
 const ENTRY_POINTS: [&str; 3] = ["main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize"];
-
-/// The endings of files that go into other sources. The program names only those that have code.
-const INCLUDED: [&str; 14] =
-    ["h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "tcc", "def", "y", "yy", "l", "ll"];
-
-/// How far from a removal the code that it affects is looked for.
-const REMOVAL_REACH: u32 = 3;
 
 /// How many misses of one list are explained.
 const MOST_EXPLAINED: usize = 5;
@@ -55,14 +51,18 @@ pub struct Aim {
     pub waypoints: Vec<Waypoint>,
     /// Indirect calls that a trace shows: the calling block, and the callee's entry.
     pub calls: Vec<(BlockId, BlockId)>,
+    /// Whether a patch also changes something that has no place in the code, such as a macro.
+    pub is_partial: bool,
 }
 
 /// Gathers an [`Aim`]. An error is a sentence for the user.
 pub struct Chooser<'a> {
     program: &'a Program,
     index: Index<'a>,
-    /// Gives a source file's text if it is at hand, for explaining a line without code.
+    /// Gives a source file's text if it is at hand.
     read_source: &'a dyn Fn(&str) -> Option<String>,
+    /// The names of the files that the sources include, and whether all sources could be read.
+    included: OnceCell<(BTreeSet<String>, bool)>,
     aim: Aim,
     known: BTreeSet<(Option<Location>, Vec<BlockId>)>,
     notes: Vec<String>,
@@ -74,6 +74,7 @@ impl<'a> Chooser<'a> {
             program,
             index: Index::new(program),
             read_source,
+            included: OnceCell::new(),
             aim: Aim::default(),
             known: BTreeSet::new(),
             notes: Vec::new(),
@@ -105,65 +106,6 @@ impl<'a> Chooser<'a> {
                 .push(format!("{missed} of {} listed targets are left out:\n  {misses}", places.len())),
         }
         Ok(())
-    }
-
-    /// The program must be built from the sources after the patch.
-    pub fn add_patch(&mut self, changes: &[Change]) -> Result<(), String> {
-        let mut misses = Vec::new();
-        for change in changes {
-            let files = self.files_of(change);
-            let mut found = false;
-            for &file in &files {
-                let at = |&line: &u32| Location { file, line };
-                let near = |removal: Location| {
-                    let is_close = |near: &Location| near.line.abs_diff(removal.line) <= REMOVAL_REACH;
-                    self.index.neighbours(removal).into_iter().flatten().rfind(is_close)
-                };
-                let removals: Vec<_> = change.after_removal.iter().map(at).filter_map(near).collect();
-                for location in change.added.iter().map(at).chain(removals) {
-                    found |= self.add_line(location);
-                }
-            }
-            let first = change.added.iter().chain(&change.after_removal).next();
-            match (files.first(), first) {
-                _ if found => {}
-                (Some(&file), Some(&line)) => misses.push(self.no_code(Location { file, line })),
-                _ => misses.push(format!("no code of the program comes from {}", change.file)),
-            }
-        }
-        let (missed, misses) = (misses.len(), misses[..misses.len().min(MOST_EXPLAINED)].join("\n  "));
-        match missed {
-            _ if changes.is_empty() => {
-                Err("it is not a unified diff; make one with git diff or diff -u".into())
-            }
-            _ if missed == changes.len() => Err(format!(
-                "it changes no line with code; is the program built from the patched sources?\n  {misses}"
-            )),
-            0 => Ok(()),
-            _ => {
-                self.notes.push(format!(
-                    "{missed} of the patch's {} files are left out:\n  {misses}",
-                    changes.len()
-                ));
-                Ok(())
-            }
-        }
-    }
-
-    /// Whether the change may alter the program without being on a line with code, as a macro, a type or a table does.
-    pub fn may_be_altered_by(&self, change: &Change) -> bool {
-        let is_included = change.file.rsplit_once('.').is_some_and(|(_, end)| INCLUDED.contains(&end));
-        change.has_source && (is_included || !self.files_of(change).is_empty())
-    }
-
-    fn files_of(&self, change: &Change) -> Vec<FileId> {
-        let (files, common) = self.index.files(&change.file);
-        // Only the first folder is the patch's own, as in `b/`. So `b/tests/util.c` is not `src/util.c`.
-        let length = |path: &str| index::parts(path).count();
-        let fits = |file: &FileId| {
-            common >= (length(&change.file).saturating_sub(1)).min(length(&self.program.files[file.index()]))
-        };
-        files.into_iter().filter(fits).collect()
     }
 
     /// The aim, and what the user should know about it.

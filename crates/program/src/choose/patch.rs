@@ -1,6 +1,6 @@
 //! The lines that a unified diff changes.
 
-use super::text;
+use super::{comments, text};
 
 /// What a patch does to one file, by the line numbers after it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -9,7 +9,7 @@ pub struct Change {
     pub added: Vec<u32>,
     /// The lines that follow where something was removed and nothing put in its place.
     pub after_removal: Vec<u32>,
-    /// Whether a line that comes or goes is more than white space and comment.
+    /// Whether, read as C, it may change more than white space and comments.
     pub has_source: bool,
 }
 
@@ -23,8 +23,7 @@ impl Change {
             if let (Some((prefix, hunk)), Some(change)) = (Hunk::start(line), changes.last_mut()) {
                 hunk.read(&mut lines.by_ref().map(|line| without_prefix(line, prefix)), change);
             } else if let Some((_, name)) = line.split_once("+++ ") {
-                let file = name.split('\t').next().unwrap_or(name).trim().trim_matches('"');
-                changes.push(Self { file: file.into(), ..Self::default() });
+                changes.push(Self { file: file_name(name), ..Self::default() });
             }
         }
         changes.retain(|change| {
@@ -33,23 +32,33 @@ impl Change {
         changes
     }
 
-    /// Whether it is a diff that leaves no line to aim at: it only deletes or renames files, or changes binary ones.
-    pub fn is_patch_without_lines(text: &[u8]) -> bool {
+    /// The files that a diff changes without leaving a line to aim at: deleted, renamed and binary ones.
+    pub fn parse_files_without_lines(text: &[u8]) -> Vec<Self> {
         let lines = text::lines(text);
-        let has = |start: &str| lines.iter().any(|line| line.contains(start));
-        ["diff --git ", "Binary files ", "+++ /dev/null"].into_iter().any(has)
-            && lines.iter().all(|line| !line.starts_with("+++ ") || line.starts_with("+++ /dev/null"))
+        let name = |(index, line): (usize, &String)| {
+            let after = |start: &str| Some(line.split_once(start)?.1);
+            let is_deleted = lines.get(index + 1).is_some_and(|next| next.contains("+++ /dev/null"));
+            let binary =
+                after("Binary files ").and_then(|names| names.strip_suffix(" differ")?.split_once(" and "));
+            let binary = binary.map(|(old, new)| if new == "/dev/null" { old } else { new });
+            let name =
+                binary.or_else(|| after("rename from ")).or_else(|| after("--- ").filter(|_| is_deleted))?;
+            Some(Self { file: file_name(name), has_source: true, ..Self::default() })
+        };
+        lines.iter().enumerate().filter_map(name).collect()
+    }
+
+    /// Whether the text is git's diff of files that have no hunk, as when only their modes change.
+    pub fn is_patch_without_hunks(text: &[u8]) -> bool {
+        let lines = text::lines(text);
+        lines.iter().any(|line| line.contains("diff --git "))
+            && !lines.iter().any(|line| line.contains("+++ "))
     }
 }
 
-fn is_source(line: &str) -> bool {
-    let line = line.trim();
-    let is_comment =
-        line.starts_with("/*") || line == "*" || line.starts_with("* ") || line.starts_with("*/");
-    match line.split_once("*/") {
-        Some((_, rest)) if is_comment => !rest.is_empty(),
-        _ => !(line.is_empty() || line.starts_with("//") || is_comment),
-    }
+/// Without the time that may follow it.
+fn file_name(text: &str) -> String {
+    text.split('\t').next().unwrap_or(text).trim().trim_matches('"').into()
 }
 
 struct Hunk {
@@ -73,7 +82,7 @@ impl Hunk {
     }
 
     fn read<'a>(mut self, lines: &mut impl Iterator<Item = &'a str>, change: &mut Change) {
-        let mut has_removed = false;
+        let (mut has_removed, mut before, mut after) = (false, Vec::new(), Vec::new());
         while (self.old_left > 0 || self.new_left > 0)
             && let Some(line) = lines.next()
         {
@@ -85,7 +94,9 @@ impl Hunk {
                 b'\\' => continue,
                 _ => break,
             };
-            change.has_source |= old != new && is_source(&line[1..]);
+            let text = line.get(1..).unwrap_or_default();
+            before.extend((old == 1).then_some(text));
+            after.extend((new == 1).then_some(text));
             change.added.extend((old == 0).then_some(self.line));
             change.after_removal.extend((has_removed && old == new).then_some(self.line));
             has_removed = new == 0;
@@ -94,6 +105,7 @@ impl Hunk {
             self.line = self.line.saturating_add(new);
         }
         change.after_removal.extend(has_removed.then_some(self.line));
+        change.has_source |= !comments::have_same_code(&before, &after);
     }
 }
 
