@@ -89,7 +89,11 @@ fn a_chosen_line_among_decoys_and_then_its_trace() {
     let target = format!("--target decoys.c:{}", line_of("puzzles/decoys.c", "// BUG"));
     let space = assert_needs("decoys.c", 8, "abort", RUNS, [&target, ""]);
     let report = format!("on/findings/{}/report.txt", space.findings("on")[0]["id"].as_str().unwrap());
-    space.asiago(&fuzz("again", RUNS, &format!("--stop-on-finding --stack {report}"))).exits(1);
+    // The decoys must not use up what the search needs for the ladder, whichever it meets first.
+    for seed in 1..=3 {
+        let flags = format!("--seed {seed} --timeout 20s --runs 30000 --stop-on-finding --stack {report}");
+        space.asiago(&format!("fuzz puzzle -i seeds -o again{seed} {flags}")).exits(1);
+    }
 
     // An undirected campaign with much new coverage is where upkeep is dearest.
     let status = space.status("off");
@@ -100,6 +104,12 @@ fn a_chosen_line_among_decoys_and_then_its_trace() {
     assert_eq!(space.list("twin/corpus"), space.list("off/corpus"));
     space.asiago(&fuzz("unpruned", 5_000, "--without pruning")).exits(0);
     assert_eq!(space.status("unpruned")["targets_pruned"], 0);
+}
+
+#[test]
+fn a_chosen_line_that_depends_on_one_command_of_many() {
+    let target = format!("--sanitizers address --target setter.c:{}", line_of("puzzles/setter.c", "// BUG"));
+    assert_needs("setter.c", 8, "global-buffer-overflow", 30_000, [&target, "--sanitizers address"]);
 }
 
 #[test]

@@ -35,6 +35,8 @@ pub struct Entry {
     pub new_blocks: Vec<BlockId>,
     /// Whether, when it was found, it was among the closest to the chosen targets.
     pub is_close: bool,
+    /// Whether it came closer than any before, or was the first on a way to them or to what they depend on.
+    pub leads_on: bool,
     /// Whether it runs a chosen target.
     pub passes_target: bool,
     pub annotations: Annotations,

@@ -9,6 +9,7 @@ use crate::{Entry, EntryId};
 #[derive(Clone, Copy)]
 pub struct Ticket {
     pub id: EntryId,
+    leads_on: bool,
     has_new_edge: bool,
     is_close: bool,
     cost: u64,
@@ -16,32 +17,38 @@ pub struct Ticket {
 
 impl Ticket {
     pub fn new(id: EntryId, entry: &Entry) -> Self {
-        Self { id, has_new_edge: entry.has_new_edge, is_close: entry.is_close, cost: entry.cost() }
+        Self {
+            id,
+            leads_on: entry.leads_on,
+            has_new_edge: entry.has_new_edge,
+            is_close: entry.is_close,
+            cost: entry.cost(),
+        }
     }
 }
 
-/// Entries with a new edge go first, and of either kind those closest to the chosen targets.
+/// Entries that lead on to the chosen targets go first, then those with a new edge, and of each kind the closest.
 #[derive(Default)]
 pub struct EntryQueue {
-    heap: BinaryHeap<(bool, bool, u64, Reverse<EntryId>)>,
+    heap: BinaryHeap<(bool, bool, bool, u64, Reverse<EntryId>)>,
     pushed: u64,
 }
 
 impl EntryQueue {
-    pub fn push(&mut self, Ticket { id, has_new_edge, is_close, cost }: Ticket) {
+    pub fn push(&mut self, Ticket { id, leads_on, has_new_edge, is_close, cost }: Ticket) {
         self.pushed += 1;
         // The newest edge is likely to be the deepest. New counts come faster than they are treated, so of those
         // the cheapest goes first.
         let priority = if has_new_edge { self.pushed } else { !cost };
-        self.heap.push((has_new_edge, is_close, priority, Reverse(id)));
+        self.heap.push((leads_on, has_new_edge, is_close, priority, Reverse(id)));
     }
 
     pub fn pop(&mut self) -> Option<EntryId> {
         self.heap.pop().map(|(.., Reverse(id))| id)
     }
 
-    pub fn has_close(&self) -> bool {
-        matches!(self.heap.peek(), Some((true, true, ..)))
+    pub fn has_leading(&self) -> bool {
+        matches!(self.heap.peek(), Some((true, ..)))
     }
 
     pub fn is_empty(&self) -> bool {

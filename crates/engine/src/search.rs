@@ -130,7 +130,11 @@ impl Search {
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.events)
+        let events = std::mem::take(&mut self.events);
+        match self.guide.as_mut().and_then(|guide| guide.directed.as_mut()) {
+            Some(directed) => directed.deferred.exchange(events, self.budget.now()),
+            None => events,
+        }
     }
 
     pub fn has(&self, part: Part) -> bool {
@@ -322,9 +326,11 @@ impl Search {
             ..Entry::default()
         });
         let new_edges = self.cover(hits, Some(id));
-        self.budget.reward(self.stage, new_edges);
         self.corpus[id].has_new_edge = new_edges > 0;
         self.note_for_guide(id, hits);
+        if !self.directed().is_some_and(|directed| directed.deferred.holds(id)) {
+            self.budget.reward(self.stage, new_edges);
+        }
         self.coverage.offer(id, &self.corpus[id]);
         if ownership != Ownership::Foreign && (new_edges > 0 || self.corpus[id].is_close) {
             self.ask_for_taint(id);
@@ -359,8 +365,7 @@ impl Search {
         guide.pruning.iter_mut().for_each(|pruning| pruning.count(hits));
         if let Some(directed) = &mut guide.directed {
             let (passed, entry) = (directed.waypoints_passed(), &mut self.corpus[id]);
-            entry.is_close = directed.add(id, entry);
-            entry.passes_target = directed.targets_of(id).next().is_some();
+            directed.add(id, entry, hits);
             if directed.waypoints_passed() > passed || (entry.is_close && entry.has_new_edge) {
                 self.scheduler.expire();
             }

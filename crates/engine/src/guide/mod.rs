@@ -46,13 +46,13 @@ pub struct Guide {
 
 impl Guide {
     pub fn new(program: Arc<Program>, options: &Options, reach: &Reach) -> Self {
-        let Aim { waypoints, calls } = &options.aim;
+        let Aim { waypoints, calls, .. } = &options.aim;
         let mut graph = Graph::new(&program);
         graph.add_calls(calls);
-        let mut directed = (!waypoints.is_empty()).then(|| Directed::new(program.clone(), waypoints.clone()));
+        let mut directed = (!waypoints.is_empty()).then(|| Directed::new(program.clone(), &options.aim));
         let distances = distances(&graph, directed.as_ref(), reach.unreached_targets());
         if let Some(directed) = &mut directed {
-            directed.follow(&distances, &Corpus::default());
+            directed.follow(&graph, &distances, &Corpus::default());
         }
         let mut edge_functions = vec![FunctionId(0); program.edges as usize];
         for block in &program.blocks {
@@ -121,7 +121,7 @@ impl Guide {
         work += if has_grown { whole / 3 } else { 0 };
         events.extend((work > 0).then_some(Event::DistancesChanged));
         if let Some(directed) = self.directed.as_mut().filter(|_| work > 0) {
-            work += directed.follow(&self.distances, corpus);
+            work += directed.follow(&self.graph, &self.distances, corpus);
         }
         if let Some(more) = self.pruning.as_mut().and_then(|pruning| pruning.refresh(&self.program, corpus)) {
             work += more;
@@ -135,9 +135,8 @@ impl Guide {
     pub fn rank(&self, conditional: BlockId, runs: u32, reach: &Reach) -> Option<Rank> {
         let distance = self.distances.through(reach.open_sides(&self.program, conditional));
         let Some(directed) = &self.directed else { return Some(Rank::new(runs as f32, distance?)) };
-        // What a function does around its target sets the state in which the target is reached.
         let distance =
-            distance.into_iter().chain(directed.proximity(conditional).distance()).reduce(f32::min)?;
+            directed.distance(conditional, reach.open_sides(&self.program, conditional), distance)?;
         // Taking turns by runs alone would spread the effort evenly over all that has some path to the target.
         Some(Rank::new((runs + 1) as f32 * distance * distance, distance))
     }

@@ -14,7 +14,8 @@ use crate::{EntryId, EntryQueue, Event, Part, Proximity, Readiness, Runner, Sear
 /// The share of all work that taint and the graph's updates may take together.
 const SHARE: f64 = 0.045;
 
-/// Where the user has chosen targets, the entries that come closest wait for no turn until taint has had this much.
+/// Where the user has chosen targets, the entries that lead on wait for no turn until taint has had this much and
+/// an eighth of all work.
 const HEAD_START: u64 = 64 * PROCESS_WORK;
 
 /// A taint run is charged as a process, a multiple of the entry's work, and the handling of its records.
@@ -63,7 +64,7 @@ pub fn follow(search: &mut Search, runner: &mut dyn Runner, id: EntryId) -> Resu
 impl Stage for Tainting {
     fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
         let own = search.budget.work_of(StageId::Taint);
-        if self.queue.has_close() && own < HEAD_START {
+        if self.queue.has_leading() && own < HEAD_START + search.budget.now() / 8 {
             return Readiness::Urgent;
         }
         let spent = own + search.budget.work_of(StageId::Graph) + self.last_work;
