@@ -14,6 +14,7 @@ mod injection;
 #[cfg(feature = "std")]
 mod kind;
 mod module;
+mod network;
 mod peers;
 mod record;
 mod sanitizer;
@@ -26,6 +27,7 @@ pub use injection::*;
 #[cfg(feature = "std")]
 pub use kind::Kind;
 pub use module::*;
+pub use network::*;
 pub use peers::*;
 pub use record::*;
 pub use sanitizer::*;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use asiago_campaign::{RunSettings, Wanted, is_extension};
-use asiago_exec::{Metadata, Reset, Sandbox};
+use asiago_exec::{Metadata, Port, Reset, Sandbox};
 use asiago_store::Sanitizer;
 use clap::{Args, ValueEnum};
 
@@ -41,6 +41,9 @@ pub struct RunArgs {
     /// The extension of the file that @@ names, or none [default: that of most of the inputs]
     #[arg(long, help_heading = "Running", value_name = "EXT", value_parser = parse_extension)]
     pub extension: Option<String>,
+    /// The port on which a network server gets its input, as in 80 or 53/udp [default: the first that it binds]
+    #[arg(long, help_heading = "Running", value_name = "N")]
+    pub port: Option<Port>,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
     #[command(flatten)]
@@ -108,6 +111,7 @@ impl From<RunArgs> for RunSettings {
             },
             sandbox: Sandbox {
                 input_extension: run.extension.filter(|it| it != NO_EXTENSION),
+                port: run.port,
                 ..run.sandbox.into()
             },
             injects: run.inject == Some(InjectArg::Malloc),

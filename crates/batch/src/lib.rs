@@ -7,7 +7,7 @@ mod history;
 mod outcome;
 mod sensing;
 
-pub use asiago_abi::Injection;
+pub use asiago_abi::{Injection, MESSAGE_SEPARATOR, first_message_len};
 pub use batch::*;
 pub use custom::{Custom, Mutant};
 pub use history::History;

@@ -49,6 +49,8 @@ pub struct Options {
     pub without: Vec<Part>,
     /// `None` for an engine that works alone.
     pub team: Option<Team>,
+    /// Whether an input is a sequence of messages to a network server.
+    pub has_messages: bool,
 }
 
 impl Options {

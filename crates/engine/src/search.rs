@@ -67,6 +67,7 @@ pub struct Search {
     pub format: Format,
     pub limits: Limits,
     pub budget: Budget,
+    pub has_messages: bool,
     /// Whose turn it is, and so who is charged.
     stage: StageId,
     /// Of the inputs that are being adopted.
@@ -95,6 +96,7 @@ impl Search {
             events: Vec::new(),
             havoc: Havoc::default(),
             without: options.without,
+            has_messages: options.has_messages,
             rng: Rng::new(options.seed),
             corpus: Corpus::default(),
             coverage: Coverage::new(program.edges as usize),

@@ -25,6 +25,7 @@ mod warm_up;
 mod watch;
 
 pub use arguments::{names_input_file, with_input_file};
+pub use asiago_abi::Port;
 pub use asiago_batch::*;
 pub use child::{Child, Stat, stat, tether};
 pub use config::*;

@@ -14,9 +14,13 @@ mod state;
 mod supervisor;
 mod view;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
+use asiago_abi::{NETWORK_VARIABLE, Port, Service};
 
 pub use self::denial::{Denial, denial_counts};
 pub(crate) use self::rules::restrict;
@@ -42,6 +46,10 @@ pub struct Sandbox {
     pub own_paths: Vec<PathBuf>,
     /// Of the input file in the scratch folder, without the dot.
     pub input_extension: Option<String>,
+    /// The port that the user wants a network server fed on.
+    pub port: Option<Port>,
+    /// For a network server, whose sockets are emulated.
+    pub service: Option<Service>,
 }
 
 impl Sandbox {
@@ -53,6 +61,15 @@ impl Sandbox {
             ensure!(folder.is_dir(), "--work-dir: {} is not a folder", folder.display());
         }
         Ok(())
+    }
+
+    /// Tells the runtime whether the program is a network server, and how to run it.
+    pub fn emulate_network(&self, command: &mut Command) {
+        let name = OsStr::from_bytes(NETWORK_VARIABLE.to_bytes());
+        match self.service {
+            Some(service) => command.env(name, service.to_word().to_string()),
+            None => command.env_remove(name),
+        };
     }
 
     fn has_tcp(&self) -> bool {

@@ -108,6 +108,7 @@ impl Scratch {
     /// Has the command run here, in the sandbox. Its program must be named by an absolute path.
     pub fn confine(&self, command: &mut Command) -> Result<()> {
         command.env_remove(FLEET_PASSWORD_VARIABLE);
+        self.sandbox.emulate_network(command);
         keeper::restore_limits(command);
         if let Some(supervisor) = &self.supervisor {
             self.make_folders()?;

@@ -1,4 +1,5 @@
-//! Programs whose set-up ends somewhere inside `main`: at `LLVMFuzzerRunDriver`, `__AFL_LOOP` or `__AFL_INIT`.
+//! Programs whose set-up ends somewhere inside `main`: at `LLVMFuzzerRunDriver`, `__AFL_LOOP` or `__AFL_INIT`,
+//! or where a network server first waits for a client.
 //!
 //! The server calls `main` at once, and serves from inside that call. The frames that are then open stay at
 //! the top of the stack, as a part of the snapshot, and runs use the stack below them. A run of a driver calls
@@ -11,7 +12,7 @@ use asiago_abi::{HOOK_AFL_INIT, HOOK_AFL_INPUT, HOOK_AFL_LOOP, HOOK_RUN_DRIVER, 
 
 use crate::persistent::{Mode, PROCESS};
 use crate::target::{self, Harness};
-use crate::{arch, flavor, run, serve, sys};
+use crate::{arch, flavor, network, run, serve, sys};
 
 /// More than the runtime's own frames above the place where `main` is paused.
 const OWN_FRAMES: usize = 32;
@@ -35,21 +36,23 @@ static mut READ: Option<usize> = None;
 /// Whether `main` is to be called at once. By itself, an AFL++ harness is an ordinary program.
 pub fn is_wanted() -> bool {
     let hooks = HOOK_RUN_DRIVER | if PROCESS.is_server.get() { HOOK_AFL_INIT | HOOK_AFL_LOOP } else { 0 };
-    target::calls(hooks) && target::main().is_some()
+    (target::calls(hooks) || (PROCESS.is_server.get() && network::defers_snapshot()))
+        && target::main().is_some()
 }
 
 /// Whether the program gets its input from us in memory, and so needs no file.
 #[inline(always)]
 pub fn copies_input() -> bool {
     // Taint follows the input from its file.
-    target::calls(HOOK_AFL_INPUT) && PROCESS.deferred.paused.get() != 0 && !flavor::IS_TAINT
+    network::is_on()
+        || (target::calls(HOOK_AFL_INPUT) && PROCESS.deferred.paused.get() != 0 && !flavor::IS_TAINT)
 }
 
 pub fn set_up() -> ! {
     extern "C" fn call_main(_: usize, _: usize) {
         run::call_main()
     }
-    if PROCESS.is_server.get() && !target::calls(HOOK_RUN_DRIVER) {
+    if PROCESS.is_server.get() && !target::calls(HOOK_RUN_DRIVER) && !network::is_on() {
         // The program may open the file once, and read it again for each input.
         serve::write_input_file(&[]);
     }
@@ -64,6 +67,7 @@ pub fn explain_early_exit() {
         let end = match () {
             _ if target::calls(HOOK_RUN_DRIVER) => "LLVMFuzzerRunDriver",
             _ if target::calls(HOOK_AFL_LOOP) => "__AFL_LOOP",
+            _ if network::is_on() => "waiting for a client",
             _ => "__AFL_INIT",
         };
         for part in ["asiago: main did not get as far as ", end, "; check the program's arguments\n"] {
@@ -122,6 +126,13 @@ pub fn resume(input: usize, len: usize) {
 
 fn is_setting_up() -> bool {
     PROCESS.mode.get() == Mode::Idle && PROCESS.deferred.paused.get() == 0 && is_wanted()
+}
+
+/// For a network server. If set-up was still going on, it returns once for each run.
+pub fn end_set_up() {
+    if is_setting_up() {
+        pause();
+    }
 }
 
 export! {

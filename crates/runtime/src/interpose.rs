@@ -107,6 +107,7 @@ interpose! {
     any(), identity::reads_link::<0> => readlink __readlink_chk;
     any(), identity::reads_link::<1> => readlinkat;
     all(), syscall_hook => syscall;
+    all(), crate::network::process::fork => fork;
 
     not(flavor = "memory"), handlers::sigaction => sigaction;
     all(), handlers::signal::<{ libc::SA_RESTART }> => signal;

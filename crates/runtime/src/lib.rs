@@ -38,6 +38,7 @@ mod common {
     pub mod interpose;
     pub mod layout;
     pub mod modules;
+    pub mod network;
     pub mod odr;
     pub mod persistent;
     pub mod report;

@@ -36,6 +36,7 @@ extern "C" fn call_program(input: usize, len: usize) {
     flavor::taint::begin_run(len);
     crate::odr::check();
     let Some(harness) = target::harness() else {
+        crate::network::begin_run(input, len);
         crate::deferred::resume(input, len);
         call_main()
     };

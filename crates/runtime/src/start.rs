@@ -50,6 +50,7 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
     }
     interpose::init();
     identity::init(values, environment);
+    crate::network::install(environment);
     extern "C" fn in_child() {
         identity::forked();
         PROCESS.mode.set(Mode::ProgramChild);
@@ -75,6 +76,10 @@ extern "C" fn __wrap_main(_: i32, _: Strings, environment: Strings) -> i32 {
         standalone::open_sequence(environment);
         flavor::limit_allocations(environment);
         crate::inject::read_variable(environment);
+    }
+    if crate::network::is_on() {
+        // SAFETY: the name is a C string. A program that this one starts gets no client.
+        unsafe { libc::unsetenv(asiago_abi::NETWORK_VARIABLE.as_ptr()) };
     }
     if deferred::is_wanted() {
         deferred::set_up();

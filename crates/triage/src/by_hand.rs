@@ -60,6 +60,7 @@ impl Config {
             packed.write_all(&pack(inputs.iter().map(Vec::as_slice)))?;
             command.env(variable(INPUTS_VARIABLE), format!("/proc/self/fd/{}", packed.into_raw_fd()));
         }
+        self.sandbox.emulate_network(&mut command);
         command.env(variable(MEMORY_LIMIT_VARIABLE), self.memory_limit.to_string());
         for (sanitizer, row) in
             Sanitizer::all().map(|one| (one, one.row())).filter(|(_, row)| !row.for_reports.is_empty())

@@ -27,7 +27,7 @@ impl Merged {
         own.timeout = own.timeout.max(theirs.timeout);
         own.memory_limit = own.memory_limit.max(theirs.memory_limit);
         (&own.args, &own.sanitizers, &own.sandbox) == (&theirs.args, &theirs.sanitizers, &theirs.sandbox)
-            && (&own.extension, own.inject) == (&theirs.extension, theirs.inject)
+            && (&own.extension, own.inject, own.port) == (&theirs.extension, theirs.inject, theirs.port)
             && self.options == other.options
     }
 }
@@ -87,8 +87,12 @@ fn fill(mut args: RunArgs, stored: &Run) -> Result<Merged> {
     args.inject = args.inject.or(filled.inject);
     args.extension = args.extension.or(filled.extension);
 
+    // The port is stored among the sandbox's flags, and holds whichever of those are given.
+    let confined: RunArgs = parse(&stored.sandbox)?;
+    words.extend(confined.port.filter(|_| args.port.is_none()).map(|port| format!("--port={port}")));
+    args.port = args.port.or(confined.port);
     if args.sandbox == SandboxArgs::default() {
-        args.sandbox = parse(&stored.sandbox)?;
+        args.sandbox = confined.sandbox;
         let sandbox = &mut args.sandbox;
         sandbox.allow_write = sandbox.allow_write.iter().filter_map(|path| find(path, stored)).collect();
         sandbox.work_dir = sandbox.work_dir.take().map(|path| find(&path, stored).unwrap_or(path));

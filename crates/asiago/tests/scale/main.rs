@@ -5,6 +5,7 @@ mod common;
 mod faults;
 mod fleet;
 mod kills;
+mod network;
 mod parsers;
 mod sandbox;
 mod workers;

@@ -54,7 +54,7 @@ fn run(config: &Config, args: &[OsString], input: &[u8]) -> Result<Option<(ExitS
 }
 
 /// On one line. A complaint comes before a long text on usage, or after a long log, so the middle is left out.
-fn quote(output: &str) -> String {
+pub(crate) fn quote(output: &str) -> String {
     let text = output.replace(char::is_control, " ");
     let chars: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
     let (part, half) = (|chars: &[char]| String::from_iter(chars), QUOTED_CHARS / 2);

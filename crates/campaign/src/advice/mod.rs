@@ -9,6 +9,8 @@ use asiago_exec::{Batch, Config, Executor, Want};
 use asiago_store::Status;
 use asiago_variant::Entry;
 
+pub(crate) use self::early_exit::quote;
+
 pub(crate) const UNSTABLE: &str = "The same input takes different paths from run to run, which misleads the \
     search. Keep time, random numbers, threads and addresses from deciding branches.";
 pub(crate) const SEEDS_REJECTED: &str = "Every seed takes the path that junk takes, so the program turns them \
@@ -17,6 +19,8 @@ const DEAF_HARNESS: &str = "No input changes the program's path. The harness mus
     return early for want of a file or a setting; ASIAGO_SHOW_OUTPUT=1 shows what it prints.";
 const DEAF: &str = "No input changes the program's path. It must read standard input, or be given `-- @@`; \
     ASIAGO_SHOW_OUTPUT=1 shows what it prints.";
+const DEAF_SERVER: &str = "No input changes the server's path. It may turn its client away, need a peer of its \
+    own, or serve on another --port; ASIAGO_SHOW_OUTPUT=1 shows what it prints.";
 const STALLED: &str = "No new coverage for more than half of the campaign. `asiago report` shows the branches \
     in the way; seeds or a --dict can get past them.";
 
@@ -30,15 +34,17 @@ const EARLY_WORK: u64 = 5_000_000;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Adviser {
     is_harness: bool,
+    is_server: bool,
     early_exit: Option<String>,
 }
 
 impl Adviser {
     /// Runs a program with `main` once, on a seed if there is one.
     pub fn new(config: &Config, entry: Entry, seed: Option<&[u8]>) -> Self {
-        let is_harness = entry == Entry::Harness;
-        let early_exit = (!is_harness).then(|| early_exit::explain(config, seed.unwrap_or_default()));
-        Self { is_harness, early_exit: early_exit.flatten() }
+        let (is_harness, is_server) = (entry == Entry::Harness, config.sandbox.service.is_some());
+        let early_exit =
+            (!is_harness && !is_server).then(|| early_exit::explain(config, seed.unwrap_or_default()));
+        Self { is_harness, is_server, early_exit: early_exit.flatten() }
     }
 
     /// `warnings` are a survey's, and `elapsed` is of this call. A cause that is known replaces the guesses.
@@ -55,8 +61,11 @@ impl Adviser {
             causes.extend(self.early_exit.clone());
         }
         advice.retain(|it| causes.is_empty() || ![SEEDS_REJECTED, DEAF].contains(it));
-        let fitted =
-            advice.into_iter().map(|it| if it == DEAF && self.is_harness { DEAF_HARNESS } else { it });
+        let fitted = advice.into_iter().map(|it| match it {
+            DEAF if self.is_harness => DEAF_HARNESS,
+            DEAF if self.is_server => DEAF_SERVER,
+            _ => it,
+        });
         causes.into_iter().chain(fitted.map(String::from)).collect()
     }
 }

@@ -102,6 +102,7 @@ fn run(program: &Captured, settings: &FuzzSettings, events: &mut Events) -> Resu
         aim,
         without: settings.without.clone(),
         team: None,
+        has_messages: launcher.sandbox.service.is_some(),
     };
     let plan = Plan { launcher: &launcher, settings, model, options, has_taint };
     coordinator::run(&plan, Start { store, status, findings, corpus, seeds, recorder }, events)

@@ -56,7 +56,7 @@ pub fn targets(
     chosen: &Chosen,
     events: &mut Events,
 ) -> Result<TargetList> {
-    let launcher = Launcher::new(program, run, events)?;
+    let launcher = Launcher::without_running(program, run, events)?;
     let seeds = inputs::collect(seeds)?;
     let variants: &[Variant] = if seeds.is_empty() { &[] } else { &[Variant::Trace] };
     let (_, model) = program

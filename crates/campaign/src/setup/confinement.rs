@@ -37,5 +37,6 @@ pub fn flags(sandbox: &Sandbox) -> Vec<String> {
         .chain(sandbox.allows_tcp.then(|| "--allow-tcp".into()))
         .chain(sandbox.allows_network.then(|| "--allow-network".into()))
         .chain(sandbox.is_off.then(|| "--no-sandbox".into()))
+        .chain(sandbox.port.map(|port| format!("--port={port}")))
         .collect()
 }

@@ -15,7 +15,7 @@ use asiago_variant::section::Hook;
 use asiago_variant::{Captured, Entry, Fact, Variant, compile, is_source};
 
 use super::sanitizers::{Sanitizers, Wanted};
-use super::{confinement, plugins};
+use super::{confinement, network, plugins};
 use crate::event::{Event, Events};
 
 /// How inputs are run, whichever command runs them.
@@ -65,6 +65,17 @@ pub(crate) struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     pub fn new(program: &'a Captured, settings: &'a RunSettings, events: &mut Events) -> Result<Self> {
+        let mut launcher = Self::without_running(program, settings, events)?;
+        launcher.sandbox.service = network::detect(&launcher, events)?;
+        Ok(launcher)
+    }
+
+    /// For what needs no input to reach the program, and so need not know whether that is a network server.
+    pub fn without_running(
+        program: &'a Captured,
+        settings: &'a RunSettings,
+        events: &mut Events,
+    ) -> Result<Self> {
         let sanitizers = settings.sanitizers.resolve(program, events)?;
         ensure!(
             settings.metadata != Some(Metadata::Tree) || sanitizers.has(Sanitizer::Address),
@@ -132,7 +143,9 @@ impl<'a> Launcher<'a> {
     /// A tool often leaves its memory for the end of the process to free, and which of those leaks a campaign
     /// meets is chance. Whoever narrows the sanitizers and keeps `leak` is after leaks, though.
     pub fn fit_policy(&self, policy: &Policy) -> Policy {
-        let runs_once = self.program.entry() == Entry::Main && !self.program.calls(Hook::AflLoop);
+        let runs_once = self.program.entry() == Entry::Main
+            && !self.program.calls(Hook::AflLoop)
+            && self.sandbox.service.is_none();
         let is_narrowed =
             !self.sanitizers.has(Sanitizer::Address) || !self.sanitizers.has(Sanitizer::Undefined);
         if runs_once && !is_narrowed { policy.clone().for_tool() } else { policy.clone() }

@@ -6,6 +6,7 @@ mod extension;
 mod identity;
 pub(crate) mod inputs;
 mod launch;
+mod network;
 mod on_demand;
 mod options;
 mod plugins;

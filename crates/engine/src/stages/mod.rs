@@ -9,6 +9,7 @@ mod exploit;
 mod extremes;
 mod guided;
 mod inject;
+mod messages;
 mod random;
 mod records;
 mod solve;
@@ -96,6 +97,7 @@ stages! { |search|
     Inject,    "inject",    Weight::Fixed(1.0),          inject::Inject::default();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
+    Messages,  "messages",  Weight::ByYield(2.0),        messages::Messages;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();
     Structure, "structure", Weight::Fixed(1.0),          structure::Structure::default();
     Records,   "records",   Weight::ByYield(1.0),        records::Records;

@@ -73,6 +73,10 @@ impl Network<'_> {
         let what = match (family, kind & 0xf, protocol) {
             _ if self.state.sandbox.allows_network => return Ok(Answer::Proceed),
             (AF_INET | AF_INET6, SOCK_STREAM, 0 | IPPROTO_TCP) => return Ok(Answer::Proceed),
+            // A server learns of the interfaces so, and lacks the capability to change them.
+            (AF_NETLINK, _, NETLINK_ROUTE) if self.state.sandbox.service.is_some() => {
+                return Ok(Answer::Proceed);
+            }
             (AF_INET | AF_INET6, SOCK_DGRAM, 0 | IPPROTO_UDP) => "a UDP socket".into(),
             (AF_INET | AF_INET6, SOCK_RAW, _) | (AF_PACKET, ..) => "a raw socket".into(),
             (AF_INET | AF_INET6, ..) => format!("a socket of protocol {protocol}"),

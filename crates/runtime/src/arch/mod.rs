@@ -7,6 +7,7 @@ pub mod stubs;
 pub mod variadic;
 
 pub mod coverage;
+pub mod patch;
 pub mod registers;
 mod stack;
 pub mod syscall;

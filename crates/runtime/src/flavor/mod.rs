@@ -41,6 +41,9 @@ pub mod taint {
     pub mod sources {
         pub fn from_descriptor(_: i32, _: usize, _: usize, _: Option<i64>) {}
         pub fn from_stream(_: usize, _: usize, _: usize) {}
+        pub fn from_client(_: usize, _: usize, _: usize) {}
+        pub fn forget_deliveries() {}
+        pub fn received() {}
         pub fn opened_memory(_: usize, _: usize, _: usize) {}
     }
 }

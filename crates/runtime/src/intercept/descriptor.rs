@@ -23,6 +23,7 @@ unsafe fn each_part(parts: Address, count: usize, mut len: usize, check: impl Fn
 
 pub unsafe fn scattered(parts: Address, count: usize, done: isize) {
     each_part(parts, count, moved(done), check::write);
+    input::label_received();
 }
 
 pub unsafe fn gathered(parts: Address, count: usize, done: isize) {
@@ -93,7 +94,7 @@ export! {
     ) -> isize {
         let receive = real!(recvfrom: fn(c_int, Address, usize, c_int, Address, Address) -> isize);
         let done = sized_result(sender, size, || receive(socket, to, room, flags, sender, size));
-        check::write(to, room.min(moved(done)));
+        input::received(to, room.min(moved(done)));
         done
     }
 
@@ -134,7 +135,7 @@ wrap! {
 
     // With MSG_TRUNC the result is the datagram's length, which can exceed what was stored.
     fn recv(socket: c_int, to: Address, room: usize, flags: c_int) -> isize,
-        |done| check::write(to, room.min(moved(done)));
+        |done| input::received(to, room.min(moved(done)));
     fn recvmsg(socket: c_int, message: Address, flags: c_int) -> isize, |done| if done >= 0 {
         received_message(message, done as usize);
     };

@@ -124,7 +124,7 @@ wrap! {
     fn __pread_chk | __pread64_chk(descriptor: c_int, to: Address, room: usize, offset: i64, size: usize)
         -> isize, |done| input::read(descriptor, to, moved(done), Some(offset));
     fn __recv_chk(socket: c_int, to: Address, room: usize, size: usize, flags: c_int) -> isize,
-        |done| check::write(to, room.min(moved(done)));
+        |done| input::received(to, room.min(moved(done)));
     fn __readlink_chk(path: Address, to: Address, room: usize, size: usize) -> isize,
         |done| system::read_link(path, to, done);
     fn __getcwd_chk(to: Address, room: usize, size: usize) -> Address, |path| text::wrote::<u8>(path);

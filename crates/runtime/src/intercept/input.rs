@@ -3,7 +3,9 @@
 use core::ffi::c_int;
 
 use super::{Address, text};
-pub use crate::flavor::taint::sources::{from_descriptor as label, from_stream as label_streamed};
+pub use crate::flavor::taint::sources::{
+    from_descriptor as label, from_stream as label_streamed, received as label_received,
+};
 use crate::{check, flavor};
 
 /// As [`label`], after the check of the write.
@@ -11,6 +13,12 @@ use crate::{check, flavor};
 pub unsafe fn read(descriptor: c_int, to: Address, len: usize, offset: Option<i64>) {
     check::write(to, len);
     label(descriptor, to, len, offset);
+}
+
+#[inline(always)]
+pub unsafe fn received(to: Address, len: usize) {
+    check::write(to, len);
+    label_received();
 }
 
 #[inline(always)]

@@ -1,5 +1,5 @@
 //! Where labels come from in a program that reads its input as a file: the input file under any descriptor,
-//! or a stream over labelled memory.
+//! or a stream over labelled memory. A network server's come from its client.
 
 use core::cell::Cell;
 use core::ffi::c_int;
@@ -8,7 +8,7 @@ use core::mem::{MaybeUninit, offset_of};
 use super::{shadow, state};
 use crate::persistent::PROCESS;
 use crate::tables::labels::Label;
-use crate::{shared, sys, target};
+use crate::{network, shared, sys, target};
 
 #[repr(C)]
 pub struct State {
@@ -23,6 +23,8 @@ pub struct State {
     in_memory: Cell<(usize, usize, usize)>,
     /// The last stream buffer that was labelled: its end, and the offset of that.
     buffered: Cell<(usize, usize)>,
+    /// Where the client's bytes went in the last call, their offset and their length.
+    deliveries: [Cell<[usize; 3]>; 8],
 }
 
 /// How glibc's `FILE` starts. Its headers inline `getc_unlocked`, so this cannot change.
@@ -31,6 +33,7 @@ struct Stream {
     flags: c_int,
     read_next: usize,
     read_end: usize,
+    read_start: usize,
 }
 
 fn sources() -> &'static State {
@@ -56,6 +59,7 @@ pub fn begin_run(input_len: usize) {
     state.stream.set((0, false));
     state.in_memory.set((0, 0, 0));
     state.buffered.set((0, 0));
+    forget_deliveries();
 }
 
 pub fn is_last_byte(label: Label) -> bool {
@@ -73,9 +77,29 @@ fn label(to: usize, offset: usize, len: usize) {
     });
 }
 
+/// The emulated network has put `len` bytes from `offset` of the input at `to`.
+pub fn from_client(to: usize, offset: usize, len: usize) {
+    label(to, offset, len);
+    if let Some(free) = sources().deliveries.iter().find(|delivery| delivery.get()[2] == 0) {
+        free.set([to, offset, len]);
+    }
+}
+
+pub fn forget_deliveries() {
+    sources().deliveries.iter().for_each(|delivery| delivery.set([0; 3]));
+}
+
+/// Labels the client's bytes again, after an interceptor has taken them for any bytes that libc wrote.
+pub fn received() {
+    if network::is_on() {
+        sources().deliveries.iter().map(Cell::take).for_each(|[to, offset, len]| label(to, offset, len));
+    }
+}
+
 /// `len` bytes have come from `offset` of a file, or else from before its position.
 pub fn from_descriptor(descriptor: c_int, to: usize, len: usize, offset: Option<i64>) {
     sources().came_to_end.set(false);
+    received();
     if is_input(descriptor) {
         let position =
             || sys::call(libc::SYS_lseek, [descriptor as usize, 0, libc::SEEK_CUR as usize]) as usize;
@@ -99,6 +123,14 @@ pub unsafe fn from_stream(stream: usize, to: usize, len: usize) {
     let (sources, file) = (sources(), stream as *mut libc::FILE);
     sources.came_to_end.set(false);
     let (memory_stream, buffer, size) = sources.in_memory.get();
+    if network::is_on() && stream != memory_stream {
+        // SAFETY: the caller's care.
+        let Stream { read_next, read_start, .. } = unsafe { (stream as *const Stream).read() };
+        // The stream's buffer has the labels. A large read goes past it.
+        let buffered = len.min(read_next.saturating_sub(read_start));
+        shadow::copy(to + len - buffered, read_next - buffered, buffered);
+        return received();
+    }
     if stream != memory_stream && sources.stream.get().0 != stream {
         // SAFETY: the caller's care. `fileno` sets `errno` for a stream that has no descriptor.
         unsafe {

@@ -42,7 +42,7 @@ impl SanitizerOptions {
         stored: &[SanitizerOption],
         events: &mut Events,
     ) -> Result<Self> {
-        let launcher = Launcher::new(program, run, &mut |_| {})?;
+        let launcher = Launcher::without_running(program, run, &mut |_| {})?;
         let variables: Vec<_> =
             Sanitizer::all().filter(|&one| is_read(one, &launcher)).map(|one| one.row().variable).collect();
         let mut reader = Reader { launcher: &launcher, included: Vec::new() };
