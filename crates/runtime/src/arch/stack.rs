@@ -81,8 +81,9 @@ pub fn thread_pointer() -> usize {
 #[inline(always)]
 pub fn frame() -> usize {
     let frame;
-    // SAFETY: only reads a register. Without `nostack`, the frame is set up before it.
-    unsafe { asm!("mov {}, rbp", out(reg) frame, options(nomem, preserves_flags)) };
+    // SAFETY: only reads a register. Since it claims one that must be saved, the frame is set up before it,
+    // even on a path that ends in a tail call.
+    unsafe { asm!("mov {}, rbp", out(reg) frame, out("r12") _, options(nomem, preserves_flags)) };
     frame
 }
 
