@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+__attribute__((weak)) int __asan_address_is_poisoned(const volatile void *address);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 static size_t expected_size = 4096;
 volatile long sink;
@@ -30,6 +31,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     getrandom(&dice, 1, 0);
     if (dice == 0)
       sink += data[size]; // BUG dice
+  }
+  if (getenv("RARE")) {
+    // Only a variant with ASan's checks has redzones around its globals.
+    int is_checked = __asan_address_is_poisoned((char *)(&sink + 1));
+    uint16_t dice = 1;
+    getrandom(&dice, 2, 0);
+    if (dice % (is_checked ? 8192 : 16) == 0)
+      *(volatile int *)8 = 1; // BUG rare
   }
   if (size == 4 && !memcmp(data, "log", 3) && getenv("LOG")) {
     int log = open(getenv("LOG"), O_WRONLY | O_APPEND);

@@ -60,6 +60,15 @@ fn an_error_that_depends_on_chance_is_not_lost_when_its_run_is_repeated() {
 }
 
 #[test]
+fn an_error_that_depends_on_chance_is_not_lost_when_a_lazy_pass_sees_it_first() {
+    let space = harness("habits.c", "", &[]);
+    // Dozens of the first pass's runs fail. The checked variant makes too few to fail even once.
+    let fuzz = format!("fuzz program -o out --sanitize lazy --runs 600 {STEADY}");
+    space.asiago_with(&[("RARE", "1")], &fuzz).exits(1);
+    assert_eq!(finding_at(&space, "out", "habits.c", "rare")["kind"], "SEGV");
+}
+
+#[test]
 fn a_failure_that_a_denial_causes_is_unconfirmed_and_a_bug_behind_a_denial_is_not_lost() {
     let space = harness("habits.c", "", &[b"log!"]);
     space.write("log", "");
