@@ -84,6 +84,8 @@ kinds! {
     /// ASan cannot see an index that leaves an array but stays in its struct.
     OutOfBoundsIndex = "out-of-bounds-index", Some(High), Stops;
     InsufficientObjectSize = "insufficient-object-size", Some(High), Stops;
+    /// Two accesses that nothing orders, of which one writes or frees.
+    DataRace = "data-race", Some(High), GoesOn;
 }
 
 /// The other words that sanitizers are known to print.

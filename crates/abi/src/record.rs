@@ -3,6 +3,8 @@
 use crate::{Sanitizer, mix};
 
 pub const MAX_FRAMES: usize = 16;
+/// In the stack of a race, it parts the frames of one access from those of the other.
+pub const OTHER_ACCESS: u64 = u64::MAX;
 pub const MAX_OPERAND_BYTES: usize = 64;
 
 /// Body: one word per edge, the edge in the low half and its count in the high half.

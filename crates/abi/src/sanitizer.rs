@@ -11,6 +11,7 @@ wire_enum! {
         Undefined = 2,
         Memory = 3,
         Type = 4,
+        Thread = 5,
     }
 }
 
@@ -32,6 +33,14 @@ pub struct SanitizerRow {
     pub for_reports: &'static str,
 }
 
+/// TSan reports more than races, and sleeps for a second at exit.
+macro_rules! races_only {
+    () => {
+        "halt_on_error=0:atexit_sleep_ms=0:detect_deadlocks=0:report_thread_leaks=0:report_destroy_locked=0:\
+         report_mutex_bugs=0:report_signal_unsafe=0"
+    };
+}
+
 impl Sanitizer {
     #[rustfmt::skip]
     pub const fn row(self) -> SanitizerRow {
@@ -46,6 +55,8 @@ impl Sanitizer {
                 "malloc_context_size=2", "halt_on_error=1"),
             Self::Type => ("type", "TySan", "TYSAN_OPTIONS", Some("tysan"), false, true,
                 "print_stacktrace=0", "print_stacktrace=1"),
+            Self::Thread => ("thread", "TSan", "TSAN_OPTIONS", Some("tsan-module,function(tsan)"), false, true,
+                concat!(races_only!(), ":exitcode=0"), races_only!()),
         };
         SanitizerRow { name, abbreviation, variable, pass, shares_process, goes_on, for_batches, for_reports }
     }

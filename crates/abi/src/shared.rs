@@ -12,6 +12,10 @@ pub const DEFAULTS_VARIABLE: &core::ffi::CStr = c"ASIAGO_PRINT_DEFAULTS";
 /// It holds a count, and then for each input a length and the bytes. The numbers are little-endian `u64`s.
 /// The runtime keeps the count at the number of inputs that it has begun.
 pub const INPUTS_VARIABLE: &core::ffi::CStr = c"ASIAGO_INPUTS";
+/// Set in the environment of a program that is to fill uninitialized memory with the second pattern.
+pub const OTHER_FILL_VARIABLE: &core::ffi::CStr = c"ASIAGO_OTHER_FILL";
+/// What such a program says after MSan's report, if it has seen the pattern that it does not use written.
+pub const OTHER_FILL_SEEN: &core::ffi::CStr = c"asiago: the C++ library has written a fill pattern\n";
 /// The most bytes, in decimal, that a stock variant with no engine may ask for in one allocation.
 pub const MEMORY_LIMIT_VARIABLE: &core::ffi::CStr = c"ASIAGO_MEMORY_LIMIT";
 /// Descriptors from here on are the runtime's. It leaves room below the usual limit of 1,024.

@@ -80,7 +80,7 @@ pub fn print_in_full(finding: &Finding) -> Result<()> {
         .iter()
         .map(|line| format!("{} {:>5}  {}", if line.faulty { '>' } else { ' ' }, line.line, line.text));
     paragraph("Source", source.collect())?;
-    for (title, frames) in [("Stack", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)] {
+    for (title, frames) in bug.stacks() {
         paragraph(title, frames.iter().map(shown).collect())?;
     }
     let ways = finding.ways.iter().flat_map(|one| [way(one), format!("    {}", one.input.display())]);

@@ -20,7 +20,7 @@ pub const DEFAULT_MEMORY_LIMIT: u64 = 2 << 30;
 /// What is `None` or empty was not given, and may come from an output folder.
 #[derive(Args, Clone, Default)]
 pub struct RunArgs {
-    /// Any of address, leak, undefined, memory and type; or all; or none [default: address,leak,undefined]
+    /// Any of address, leak, undefined, memory, type and thread; or all; or none [default: address,leak,undefined]
     #[arg(long, help_heading = "Running", value_name = "LIST", value_parser = parse_sanitizers)]
     pub sanitizers: Option<Wanted>,
     /// How long one input may take [default: 1s]
@@ -96,7 +96,7 @@ impl From<RunArgs> for RunSettings {
     fn from(run: RunArgs) -> Self {
         Self {
             args: run.args,
-            sanitizers: run.sanitizers.unwrap_or_else(default_sanitizers),
+            sanitizers: run.sanitizers.unwrap_or(Wanted::Default),
             metadata: match run.metadata {
                 None | Some(MetadataArg::Auto) => None,
                 Some(MetadataArg::Tree) => Some(Metadata::Tree),
@@ -153,14 +153,10 @@ impl From<SandboxArgs> for Sandbox {
     }
 }
 
-pub fn default_sanitizers() -> Wanted {
-    parse_sanitizers(DEFAULT_SANITIZERS).expect("the default is valid")
-}
-
 pub fn parse_sanitizers(text: &str) -> Result<Wanted, String> {
     let one = |name| {
         Sanitizer::parse(name).ok_or(format!(
-            "{name:?} is not a sanitizer; list any of address, leak, undefined, memory and type, \
+            "{name:?} is not a sanitizer; list any of address, leak, undefined, memory, type and thread, \
              or say all or none"
         ))
     };

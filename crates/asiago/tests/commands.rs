@@ -134,8 +134,7 @@ fn mistakes_are_named_and_leave_nothing_behind() {
         ("fuzz bugs -j 0", "a number from 1"),
         ("fuzz bugs --time soon", "such as 250ms"),
         ("fuzz bugs --memory-limit 2048", "add a unit"),
-        ("fuzz bugs --sanitizers thread", "is not a sanitizer"),
-        ("fuzz bugs --sanitizers memory", "libstdc++, which is not instrumented"),
+        ("fuzz bugs --sanitizers realtime", "is not a sanitizer"),
         ("fuzz bugs --sanitizers undefined --metadata tree", "add address"),
         ("fuzz bugs --frobnicate", "unexpected argument"),
         ("fuzz bugs -- @@", "drop the @@"),
@@ -151,10 +150,12 @@ fn mistakes_are_named_and_leave_nothing_behind() {
 
 #[test]
 fn all_names_the_sanitizers_that_it_leaves_out() {
-    let space = with_bugs();
-    let run = space.asiago("fuzz bugs -o out --sanitizers all --runs 1 --timeout 20s").exits(0);
+    let space = Workspace::new();
+    space.build("campaign/unset.c", "unset", "-fsanitize=fuzzer -lcrypt");
+    space.asiago("fuzz unset --sanitizers memory").exits(2).says("libcrypt, which is not instrumented");
+    let run = space.asiago("fuzz unset -o out --sanitizers all --runs 1 --timeout 20s").exits(0);
     run.says("the memory sanitizer is left out");
-    assert_eq!(space.status("out")["sanitizers"], json!(["address", "leak", "undefined", "type"]));
+    assert_eq!(space.status("out")["sanitizers"], json!(["address", "leak", "undefined", "type", "thread"]));
 }
 
 #[test]

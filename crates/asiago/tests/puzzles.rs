@@ -115,7 +115,7 @@ fn a_chosen_line_that_depends_on_one_command_of_many() {
 #[test]
 fn each_sanitizer_finds_its_kind_whether_lazy_or_not() {
     let space = puzzle("kinds.c", 2);
-    let all = ["address", "leak", "undefined", "memory", "type"];
+    let all = ["address", "leak", "undefined", "memory", "type", "thread"];
     for (mode, lazy) in [("always", &all[..0]), ("auto", &all[3..]), ("lazy", &all[..])] {
         space.asiago(&fuzz(mode, 60_000, &format!("--sanitizers all --no-net --sanitize {mode}"))).exits(1);
         let findings = space.findings(mode);

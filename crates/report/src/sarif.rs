@@ -78,7 +78,9 @@ fn result(campaign: &Campaign, finding: &Finding) -> Value {
 
     // Code scanning shows a related location only if the message links to it.
     let mut related = Vec::new();
-    for (title, frames) in [("Allocated", &bug.allocated), ("Freed", &bug.freed)] {
+    for (title, frames) in
+        [("Allocated", &bug.allocated), ("Freed", &bug.freed), ("Other access", &bug.other_access)]
+    {
         if let Some(frame) = frames.iter().find(|frame| !frame.file.is_empty()) {
             let (mut place, id) = (location(campaign, bug, frame), related.len() + 1);
             (place["id"], place["message"]) = (id.into(), message(title));
@@ -87,7 +89,12 @@ fn result(campaign: &Campaign, finding: &Finding) -> Value {
         }
     }
 
-    let stacks = [("Where it happened", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)];
+    let stacks = [
+        ("Where it happened", &bug.frames),
+        ("Other access", &bug.other_access),
+        ("Freed", &bug.freed),
+        ("Allocated", &bug.allocated),
+    ];
     let stack = |(title, frames): (&str, &Vec<Frame>)| {
         let frames: Vec<_> =
             frames.iter().map(|frame| json!({"location": location(campaign, bug, frame)})).collect();

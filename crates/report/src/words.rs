@@ -1,6 +1,6 @@
 //! Figures and findings as people read them, the same in a report and on a terminal.
 
-use asiago_store::{Analysis, Finding, State, Way};
+use asiago_store::{Analysis, Finding, Kind, State, Way};
 
 pub fn clock(seconds: f64) -> String {
     match seconds as u64 {
@@ -62,6 +62,8 @@ pub fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let Analysis { tried, reproduced, original_size, size, needed, driving } = analysis;
     if analysis.is_flaky() {
         facts.push(("flaky", format!("it showed in {reproduced} of {tried} runs")));
+    } else if finding.bug.kind == Kind::DataRace {
+        facts.push(("steady", format!("it showed in {reproduced} of {tried} runs")));
     }
     let before = if size < original_size {
         format!(", minimized from {}", number(*original_size as u64))

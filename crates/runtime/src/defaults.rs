@@ -15,7 +15,7 @@ pub fn print_and_exit() -> ! {
     }
     for (name, hook) in hooks!(
         __asan_default_options __lsan_default_options __ubsan_default_options __msan_default_options
-        __tysan_default_options __lsan_default_suppressions
+        __tysan_default_options __tsan_default_options __lsan_default_suppressions
     ) {
         // SAFETY: the sanitizers call these functions as early.
         let Some(text) = hook.map(|hook| unsafe { hook() }).filter(|text| !text.is_null()) else { continue };

@@ -30,6 +30,7 @@ mod common {
     pub mod custom;
     pub mod defaults;
     pub mod deferred;
+    pub mod fill;
     pub mod flags;
     pub mod flavor;
     pub mod handlers;
@@ -81,6 +82,8 @@ mod asan;
 mod msan;
 #[cfg(flavor = "taint")]
 mod taint;
+#[cfg(flavor = "stock")]
+mod tsan;
 
 #[cfg(any(own, flavor = "stock"))]
 use common::*;

@@ -44,6 +44,7 @@ extern "C" fn preinit(count: i32, values: Strings, environment: Strings) {
         PROCESS.detect_leaks.set(header!(detect_leaks).get() != 0);
         serve::attach();
     }
+    crate::fill::init(environment);
     flavor::init(environment);
     if variable(environment, asiago_abi::DEFAULTS_VARIABLE).is_some() {
         crate::defaults::print_and_exit();

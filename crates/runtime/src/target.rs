@@ -55,6 +55,12 @@ pub fn has_address_checks() -> bool {
     __asiago_variant & 1 != 0
 }
 
+/// Whether uninitialized memory is to hold the pattern of [`fill`](crate::fill).
+#[inline(always)]
+pub fn fills_memory() -> bool {
+    __asiago_variant & 8 != 0
+}
+
 /// Whether the program calls any of these hooks.
 #[inline(always)]
 pub fn calls(hooks: u32) -> bool {

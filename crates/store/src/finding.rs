@@ -101,6 +101,9 @@ pub struct Bug {
     /// The allocation that was made to fail before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_allocation: Vec<Frame>,
+    /// Of a race: the stack of the other access.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_access: Vec<Frame>,
     /// The faulty line and its neighbours.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source: Vec<SourceLine>,
@@ -128,6 +131,16 @@ impl Bug {
             () if self.is_write() => Severity::Critical,
             () => Severity::High,
         })
+    }
+
+    /// Each stack that a bug may have, with its title.
+    pub fn stacks(&self) -> [(&'static str, &[Frame]); 4] {
+        [
+            ("Stack", &self.frames),
+            ("Other access", &self.other_access),
+            ("Freed", &self.freed),
+            ("Allocated", &self.allocated),
+        ]
     }
 
     pub fn is_survivable(&self) -> bool {

@@ -21,6 +21,7 @@ impl Triage {
             unsuppressed: true,
             asan: vec![GO_ON],
             lsan: Vec::from_iter((self.config.entry == Entry::Harness).then_some(NO_STALE_POINTERS)),
+            ..Options::default()
         };
         let run = self.observe(&stock, case, Some(&options), self.ample_limits())?;
         let seen = self.bugs_of(&run)?;
@@ -32,6 +33,7 @@ impl Triage {
         };
         let doubt = match seen.iter().position(is_it) {
             Some(at) if seen[..at].iter().any(is_fatal) => Doubt::OtherBug,
+            Some(at) if bug.kind == Kind::DataRace => self.why_race_hides(&seen[at], case, &stock)?,
             Some(at) if self.type_suppressions.cover(&seen[at]) => Doubt::Suppressed,
             Some(_) => {
                 options.unsuppressed = false;
@@ -62,7 +64,7 @@ impl Triage {
         !is_new_check && self.sources.is_unedited(&faulty.file, &bug.source)
     }
 
-    fn bugs_of(&mut self, run: &Observation) -> Result<Vec<Bug>> {
+    pub(crate) fn bugs_of(&mut self, run: &Observation) -> Result<Vec<Bug>> {
         let mut bugs = Vec::new();
         for error in run.own_errors().take(ERRORS_PER_RUN) {
             let mut bug = self.report(error, run, Witness::Stock)?.bug;

@@ -45,6 +45,9 @@ impl Config {
             if self.stock_alone.get(&Sanitizer::Type) == Some(executable) {
                 command.args(["-ex", "break __sanitizer_on_print"]);
             }
+            if self.stock_alone.get(&Sanitizer::Thread) == Some(executable) {
+                command.args(["-ex", "break __tsan_on_report"]);
+            }
             command.args(["-ex", &run.join(" ")]).arg(executable);
         } else {
             command.arg0(&self.invoked_as).args(args);
@@ -73,8 +76,10 @@ impl Config {
         }
         command.env("LLVM_SYMBOLIZER_OPTS", symbolize::QUICK_OPTIONS.join(" "));
         if let Some(symbolizer) = symbolize::locate() {
-            command
-                .envs(["ASAN", "MSAN", "UBSAN"].map(|tool| (format!("{tool}_SYMBOLIZER_PATH"), &symbolizer)));
+            command.envs(
+                ["ASAN", "MSAN", "TSAN", "UBSAN"]
+                    .map(|tool| (format!("{tool}_SYMBOLIZER_PATH"), &symbolizer)),
+            );
         }
         Ok(command)
     }

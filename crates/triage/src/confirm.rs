@@ -17,7 +17,7 @@ const LARGE_REDZONES: &str = "redzone=1024:max_redzone=2048";
 pub(crate) const NO_STALE_POINTERS: &str = "use_stacks=0:use_registers=0";
 pub(crate) const GO_ON: &str = "halt_on_error=0";
 /// How often a bug must show with all checks, and not with the user's, to count as turned off.
-const SILENT_ROUNDS: u32 = 3;
+pub(crate) const SILENT_ROUNDS: u32 = 3;
 /// How many distinct errors of one run are symbolized.
 pub(crate) const ERRORS_PER_RUN: usize = 64;
 
@@ -97,6 +97,7 @@ impl Triage {
         let conclusion = match suspicion.kind {
             Kind::Timeout => self.confirm_hang(&mut inquiry)?,
             Kind::Exit | Kind::OutOfMemory => self.confirm_limit(&mut inquiry)?,
+            Kind::DataRace => self.confirm_race(&mut inquiry)?,
             _ if !suspicion.sanitizer.row().shares_process && suspicion.sanitizer.row().goes_on => {
                 self.confirm_alone(&mut inquiry)?
             }
@@ -166,7 +167,10 @@ impl Triage {
         // For leaks and uninitialized values our runtime knows less than stock, which has the last word
         // if it could speak.
         let knows_less = *kind == Kind::Leak || !sanitizer.row().shares_process;
-        if self.is_ours(executable) && (!knows_less || matches!(inquiry.doubt, Some(Doubt::DidNotRun(_)))) {
+        if self.is_ours(executable)
+            && !self.may_mistake(sanitizer)
+            && (!knows_less || matches!(inquiry.doubt, Some(Doubt::DidNotRun(_))))
+        {
             let mut run = self.observe(executable, case, None, self.ample_limits())?;
             run.errors.retain(|error| inquiry.is_explained_by(error.sanitizer, &error.kind));
             self.collect(inquiry, &run, Witness::Asiago)?;

@@ -7,7 +7,8 @@ use crate::log::{self, Address};
 use crate::{Report, group};
 
 /// Headings of the stack that made the memory. MSan's is the origin of the uninitialized value.
-pub(crate) const ALLOCATED: &[&str] = &["allocated by thread", "Uninitialized value was created"];
+pub(crate) const ALLOCATED: &[&str] =
+    &["allocated by thread", "Uninitialized value was created", "allocated by main thread"];
 pub(crate) const FREED: &[&str] = &["freed by thread"];
 
 pub(crate) fn stack_under(text: &str, headings: &[&str]) -> Vec<Address> {

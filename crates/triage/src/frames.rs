@@ -15,6 +15,7 @@ const RUNTIME_PREFIXES: &[&str] = &[
     "__asan",
     "__lsan",
     "__msan",
+    "__tsan",
     "__ubsan",
     "__sanitizer",
     "__interceptor_",

@@ -34,6 +34,17 @@ fn place(frame: Option<&Frame>, sources: &mut Sources) -> String {
     frame.map(|frame| format!("{}:{}", function(frame), sources.anchor(frame))).unwrap_or_default()
 }
 
+pub(crate) fn places(frames: &[Frame], sources: &mut Sources) -> Vec<String> {
+    frames.iter().take(FRAMES).map(|frame| place(Some(frame), sources)).collect()
+}
+
+/// A race has two faulty lines, which must come in the order of their [`places`].
+pub(crate) fn race(frames: Vec<Frame>, mut other_access: Vec<Frame>, sources: &mut Sources) -> Bug {
+    let both = format!("{} {}", place(frames.first(), sources), place(other_access.first(), sources));
+    other_access.truncate(FRAMES);
+    Bug { other_access, ..named(Sanitizer::Thread, &Kind::DataRace, &both, frames, BTreeSet::new()) }
+}
+
 /// Tells the ways to one faulty line apart, since one may be mended and another not.
 pub(crate) fn way(bug: &Bug, sources: &mut Sources) -> String {
     // Where a loop or a recursion is stopped is chance.

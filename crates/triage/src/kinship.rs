@@ -1,5 +1,7 @@
 //! Reports with different ids that are one bug all the same.
 
+use std::collections::BTreeSet;
+
 use asiago_store::{Bug, Frame, Kind};
 
 use crate::frames::{bare_name, base_name};
@@ -71,6 +73,13 @@ pub fn likeness(before: &Bug, after: &Bug) -> Option<Likeness> {
     match () {
         () if crate::same_bug(before, after) || before.id == after.id => Some(Likeness::Id),
         () if before.kind != after.kind => None,
+        () if before.kind == Kind::DataRace => {
+            let functions = |bug: &Bug| {
+                let tops = [bug.frames.first(), bug.other_access.first()].into_iter().flatten();
+                tops.map(|frame| bare_name(&frame.function)).collect::<BTreeSet<_>>()
+            };
+            (functions(before) == functions(after)).then_some(Likeness::Function)
+        }
         () if faulty(before).is_some() && faulty(before) == faulty(after) => Some(Likeness::Code),
         () => (function(before) == function(after)).then_some(Likeness::Function),
     }

@@ -52,6 +52,7 @@ enum Headline<'a> {
     Stock { tool: &'a str, rest: &'a str },
     Undefined { place: &'a str, message: &'a str },
     Ours { sanitizer: Sanitizer, kind: &'a str },
+    Race,
 }
 
 fn headline(line: &str) -> Option<Headline<'_>> {
@@ -66,6 +67,13 @@ fn headline(line: &str) -> Option<Headline<'_>> {
     if let Some((_, rest)) = line.split_once("==ERROR: ").or(line.split_once("==WARNING: Memory")) {
         let (tool, rest) = rest.split_once("Sanitizer: ")?;
         return Some(Headline::Stock { tool: if tool.is_empty() { "Memory" } else { tool }, rest });
+    }
+    if let Some((_, rest)) = line.split_once("WARNING: ThreadSanitizer: ") {
+        // A use after free is a race with the `free`, in which that came first.
+        return ["data race", "heap-use-after-free"]
+            .iter()
+            .any(|kind| rest.starts_with(kind))
+            .then_some(Headline::Race);
     }
     let (place, message) = line.split_once(": runtime error: ")?;
     Some(Headline::Undefined { place, message })
@@ -99,6 +107,7 @@ fn errors(lines: &[&str]) -> Vec<Error> {
             error.message = message.into();
             error.source = source(place);
         }
+        Some(Headline::Race) => (error.sanitizer, error.kind) = (Sanitizer::Thread, Kind::DataRace),
         Some(Headline::Ours { sanitizer, kind }) => {
             (error.sanitizer, error.kind) = (sanitizer, kind.into());
             // Nothing ends this form of report, so what follows its frames is the program's output.

@@ -10,7 +10,8 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use asiago_abi::{
-    INJECTION_HEADING, INJECTION_VARIABLE, INPUTS_VARIABLE, Injection, MEMORY_LIMIT_VARIABLE, Sanitizer,
+    INJECTION_HEADING, INJECTION_VARIABLE, INPUTS_VARIABLE, Injection, MEMORY_LIMIT_VARIABLE,
+    OTHER_FILL_SEEN, OTHER_FILL_VARIABLE, Sanitizer,
 };
 use asiago_exec::{Sandbox, Scratch, with_input_file};
 use asiago_store::{Case, Kind};
@@ -35,6 +36,8 @@ pub(crate) struct Observation {
     pub stderr: String,
     /// The stack of the allocation that was made to fail.
     pub failed_allocation: Vec<log::Address>,
+    /// Whether the fill pattern that it did not use was written to memory that it held uninitialized.
+    has_seen_other_fill: bool,
     /// Why a bug that it did not report may be there all the same.
     pub doubt: Option<Doubt>,
 }
@@ -58,6 +61,16 @@ impl Triage {
     ) -> Result<Observation> {
         let sandbox = self.config.sandbox.clone();
         let (mut run, denial) = self.run_alone(executable, case, options, limits, &sandbox)?;
+        if let Some(options) = options.filter(|_| run.errors.iter().any(|it| self.may_mistake(it.sanitizer)))
+        {
+            // The runtime's `fill.rs` says why this rules out that the C++ library has written the value.
+            let options = Options { other_fill: true, ..options.clone() };
+            let (other, _) = self.run_alone(executable, case, Some(&options), limits, &sandbox)?;
+            let is_sure = !run.has_seen_other_fill && !other.has_seen_other_fill;
+            let is_real =
+                |error: &log::Error| is_sure && other.errors.iter().any(|again| again.stack == error.stack);
+            run.errors.retain(|error| error.sanitizer != Sanitizer::Memory || is_real(error));
+        }
         let Some(denial) = denial else { return Ok(run) };
         let (feigned, _) =
             self.run_alone(executable, case, options, limits, &Sandbox { feigns: true, ..sandbox })?;
@@ -84,7 +97,12 @@ impl Triage {
         folder.confine(&mut command)?;
         if let Some(options) = options {
             // LSan has built-in suppressions, and a program can add more that we cannot see.
-            let symbolize = options.look_for_leaks || self.has_suppressions();
+            let symbolize = match self.config.stock_alone.get(&Sanitizer::Thread) {
+                // Without names, not even those that the program has built in can match.
+                Some(stock) if stock == executable => self.config.may_suppress_races && !options.unsuppressed,
+                _ => options.look_for_leaks || self.has_suppressions(),
+            };
+            command.envs(options.other_fill.then_some((variable(OTHER_FILL_VARIABLE), "1")));
             let symbolizer = symbolize.then(locate).flatten();
             let setting = Setting { log: &folder.path().join("log"), symbolizer: symbolizer.as_deref() };
             command.envs(options.environment(&setting)).env("LLVM_SYMBOLIZER_OPTS", QUICK_OPTIONS.join(" "));
@@ -137,6 +155,7 @@ impl Triage {
             errors,
             suppressions_used: suppressions_used(&log),
             stderr: finished.stderr,
+            has_seen_other_fill: log.contains(&*OTHER_FILL_SEEN.to_string_lossy()),
             doubt: why.map(Doubt::DidNotRun),
         };
         Ok((run, folder.denials().first().map(ToString::to_string)))

@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub all_checks: bool,
     /// Leave out the user's suppression files.
     pub unsuppressed: bool,
+    /// Fill uninitialized memory with the second pattern.
+    pub other_fill: bool,
     /// For `ASAN_OPTIONS`.
     pub asan: Vec<&'static str>,
     /// For `LSAN_OPTIONS`.

@@ -10,7 +10,7 @@ use crate::frames::{self, base_name};
 use crate::log::{self, Address};
 use crate::observe::{Observation, last_lines};
 use crate::symbolize::Symbol;
-use crate::{Doubt, Report, Triage, details, group};
+use crate::{Doubt, Report, Triage, details, group, race};
 
 impl Triage {
     /// The report on a suspect that no fresh process has shown.
@@ -54,8 +54,14 @@ impl Triage {
                 None => frames.push(Frame { function: String::new(), file: file.clone(), line: *line }),
             }
         }
-        let mut bug = group::bug(error.sanitizer, &error.kind, frames, &mut self.sources);
-        (bug.message, bug.confirmed_by) = (error.message.clone(), Some(witness));
+        let mut bug = match &error.kind {
+            Kind::DataRace => self.race(race::accesses_in(&error.text), &run.executable),
+            kind => Bug {
+                message: error.message.clone(),
+                ..group::bug(error.sanitizer, kind, frames, &mut self.sources)
+            },
+        };
+        bug.confirmed_by = Some(witness);
         bug.failed_allocation = self.frames(&run.failed_allocation, &run.executable);
         bug.failed_allocation.truncate(group::FRAMES);
         if witness == Witness::Asiago {
@@ -140,6 +146,8 @@ pub(crate) fn plain_report(bug: Bug, explanation: &str) -> Report {
         format!("    #{number} in {} {}:{}", frame.function, frame.file, frame.line)
     };
     lines.extend(bug.frames.iter().enumerate().map(frame));
+    lines.extend((!bug.other_access.is_empty()).then(|| "The other access:".into()));
+    lines.extend(bug.other_access.iter().enumerate().map(frame));
     Report { bug, text: format!("{}\n\n{explanation}\n", lines.join("\n")) }
 }
 

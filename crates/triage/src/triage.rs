@@ -16,7 +16,7 @@ use crate::reading::ReadWatch;
 use crate::source::Sources;
 use crate::suppress::Suppressions;
 use crate::symbolize::Symbolizer;
-use crate::{group, log};
+use crate::{group, log, race};
 
 /// How the program takes an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,10 @@ pub struct Config {
     pub stock: Option<PathBuf>,
     /// The same for each chosen sanitizer that shares no process.
     pub stock_alone: BTreeMap<Sanitizer, PathBuf>,
+    /// Whether MSan goes by a fill pattern, which a write of the C++ library can match by chance.
+    pub fills_memory: bool,
+    /// Whether the environment or the program may name suppressions for TSan.
+    pub may_suppress_races: bool,
     pub timeout: Duration,
     /// How long the program took to start.
     pub start_up: Duration,
@@ -138,6 +142,9 @@ impl Triage {
 
     /// The bug that a suspicion would be, going by its own stack.
     pub fn presume(&mut self, suspicion: &Suspicion) -> Bug {
+        if *suspicion.kind == Kind::DataRace {
+            return self.race(race::accesses_of(suspicion.stack), suspicion.executable);
+        }
         let stack: Vec<_> = suspicion.stack.iter().copied().map(log::Address::before_return).collect();
         let frames = self.frames(&stack, suspicion.executable);
         group::bug(suspicion.sanitizer, suspicion.kind, frames, &mut self.sources)
@@ -147,6 +154,11 @@ impl Triage {
     pub fn relocate(&mut self, bug: &Bug) -> Option<(String, u32)> {
         let file = &group::culprit(&bug.kind, &bug.frames)?.file;
         Some((file.clone(), self.sources.find(file, &bug.source)?))
+    }
+
+    /// Whether a suspect of this sanitizer means nothing unless the stock one confirms it.
+    pub fn may_mistake(&self, sanitizer: Sanitizer) -> bool {
+        sanitizer == Sanitizer::Memory && self.config.fills_memory
     }
 
     pub(crate) fn is_ours(&self, executable: &Path) -> bool {

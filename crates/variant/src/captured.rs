@@ -75,6 +75,11 @@ impl Captured {
         self.capture.link.has_symbol(name)
     }
 
+    /// Whether its variants with MSan fill uninitialized memory with a pattern.
+    pub fn needs_fill(&self) -> bool {
+        self.capture.needs_fill()
+    }
+
     pub fn is_bundled(&self) -> bool {
         self.bundle.is_some()
     }

@@ -28,6 +28,21 @@ pub enum Fact {
 const LIBC: [&str; 11] =
     ["c", "m", "dl", "rt", "pthread", "util", "resolv", "gcc", "gcc_s", "gcc_eh", "atomic"];
 
+impl Fact {
+    /// Whether it only says that the program uses the C++ library.
+    pub fn is_cxx_library(&self) -> bool {
+        let is_cxx = |name: &str| ["libstdc++", "libc++", "libc++abi"].contains(&name);
+        matches!(self, Self::UninstrumentedLibrary { name } if name.split('.').next().is_some_and(is_cxx))
+    }
+}
+
+impl Capture {
+    /// Whether MSan needs uninitialized memory filled with a pattern, to tell what the C++ library writes.
+    pub fn needs_fill(&self) -> bool {
+        self.units.iter().any(|unit| unit.about.uses_cxx_library)
+    }
+}
+
 pub(crate) fn facts(capture: &Capture) -> Vec<Fact> {
     let mut facts = Vec::new();
     let units = || capture.units.iter().map(|unit| &unit.about);

@@ -89,7 +89,7 @@ pub fn print(bug: &Bug, report: &str, flags: &Flags) -> u8 {
         }
     }
     let variable = match bug.sanitizer {
-        Sanitizer::Undefined | Sanitizer::Memory => bug.sanitizer.row().variable,
+        Sanitizer::Undefined | Sanitizer::Memory | Sanitizer::Thread => bug.sanitizer.row().variable,
         _ => "ASAN_OPTIONS",
     };
     match failure {

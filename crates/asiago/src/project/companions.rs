@@ -96,7 +96,7 @@ impl Companions {
             self.sanitizer_options.entry(variable).or_default().push(format!("{key}={value}"));
         };
         match (section, key) {
-            ("asan" | "lsan" | "msan" | "ubsan", _) => for_sanitizer(section),
+            ("asan" | "lsan" | "msan" | "tsan" | "ubsan", _) => for_sanitizer(section),
             ("libfuzzer", "detect_leaks") => for_sanitizer("asan"),
             ("libfuzzer", "dict") => self.dictionary = Some(path.with_file_name("").join(value)),
             ("libfuzzer", "max_len") => self.max_len = positive()?,

@@ -152,6 +152,7 @@ pub fn record(args: &RunArgs, run: &RunSettings) -> Run {
         args: run.args.iter().cloned().map(Into::into).collect(),
         files: paths.filter(is_file).map(Into::into).collect(),
         sanitizers: args.sanitizers.as_ref().map(|wanted| match wanted {
+            Wanted::Default => DEFAULT_SANITIZERS.into(),
             Wanted::All => "all".into(),
             Wanted::Named(list) if list.is_empty() => "none".into(),
             Wanted::Named(list) => list.iter().map(|one| one.name()).collect::<Vec<_>>().join(","),

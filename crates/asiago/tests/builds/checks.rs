@@ -155,10 +155,13 @@ fn another_compiler_built_the_code_that_takes_the_input() {
 #[test]
 fn a_sanitizer_that_is_not_run_is_named() {
     let space = Workspace::with(&["checks"]);
-    let note = "does not run the checks of -fsanitize=thread";
-    space.shell("$CC -fsanitize=thread -c copy.c foreign_entry.c").says(note);
-    space.shell("$CC -fsanitize=fuzzer,thread copy.o foreign_entry.o -o program").says(note);
-    assert_eq!(space.open("program").facts(), [Fact::MissingSanitizers { names: vec!["thread".into()] }]);
+    let note = "does not run the checks of -fsanitize=local-bounds";
+    space.shell("$CC -fsanitize=local-bounds -c copy.c foreign_entry.c").says(note);
+    space.shell("$CC -fsanitize=fuzzer,local-bounds copy.o foreign_entry.o -o program").says(note);
+    assert_eq!(
+        space.open("program").facts(),
+        [Fact::MissingSanitizers { names: vec!["local-bounds".into()] }]
+    );
     space.asiago(&format!("fuzz program --seed 1 --runs 1 --without taint {ADDRESS}")).says(note);
     assert_eq!(space.shell("$CC -fsanitize=address,undefined,integer -c copy.c").stderr, "");
 }

@@ -61,7 +61,7 @@ impl Workspace {
         let mut command = Command::new(program);
         command.current_dir(&self.0).stdin(Stdio::null());
         command.env("ASIAGO_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-        for variable in ["ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "UBSAN_OPTIONS"] {
+        for variable in ["ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"] {
             command.env_remove(variable);
         }
         command

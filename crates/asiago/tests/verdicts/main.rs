@@ -3,10 +3,13 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod cases;
 mod fixes;
 mod habits;
 mod injection;
+mod races;
 mod state;
+mod unset;
 mod ways;
 
 use common::{Workspace, line_of};

@@ -155,6 +155,7 @@ pub fn replay(program: &Captured, settings: &ReplaySettings, events: &mut Events
             || (policy.tolerates_leaks() && suspects.iter().any(|(_, it)| it.suspect.kind == Kind::Leak))
             || !folders.is_empty()
             || launcher.has_suppressions()
+            || launcher.fills_memory()
             || !denial_counts().is_empty()
     };
     let mut findings = Vec::new();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use asiago_store::{Bug, Case, Finding, Folder, Frame, Kind, Policy, Sanitizer, State};
-use asiago_triage::{Conclusion, Doubt, explains, same_bug, same_line};
+use asiago_triage::{Conclusion, Doubt, explains, may_be_one_race, same_bug, same_line};
 use serde::Serialize;
 
 use crate::event::{Event, Events};
@@ -113,6 +113,7 @@ impl<'a> Verdicts<'a> {
             () if presumed.frames.is_empty() || [Kind::Timeout, Kind::Leak].contains(&suspect.kind) => {
                 bug.kind == suspect.kind
             }
+            () if suspect.kind == Kind::DataRace => may_be_one_race(bug, &presumed),
             () if suspect.fatal => same_line(bug, &presumed) && !bug.is_survivable(),
             () => same_bug(bug, &presumed),
         };

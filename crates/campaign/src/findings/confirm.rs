@@ -46,10 +46,15 @@ impl Judge {
             judgement.conclusion = later.conclusion;
         }
         if judgement.conclusion == Conclusion::NotShown
-            && suspect.fatal
+            && (suspect.fatal || suspect.kind == Kind::DataRace)
             && !suspect.kind.is_limit()
-            && let Some(shown) =
-                flaky::insist(self, sighted, if is_recurring { flaky::MOST_TRIES } else { FIRST_TRIES })?
+            && !self.triage()?.may_mistake(suspect.sanitizer)
+            && let Some(shown) = flaky::insist(
+                self,
+                sighted,
+                None,
+                if is_recurring { flaky::MOST_TRIES } else { FIRST_TRIES },
+            )?
         {
             judgement.shown.push(shown);
             judgement.conclusion = Conclusion::Shown;

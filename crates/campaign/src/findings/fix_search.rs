@@ -94,7 +94,9 @@ impl<'a> FixSearch<'a> {
                 }
             }
             let work = engine.work() + runner.overhead() + replayed;
-            let is_enough = runner.runs >= if work >= WORK { LEAST_RUNS } else { RUNS };
+            // A run under TSan takes milliseconds.
+            let least_runs = if bug.kind == Kind::DataRace { 0 } else { LEAST_RUNS };
+            let is_enough = runner.runs >= if work >= WORK { least_runs } else { RUNS };
             if is_enough || work >= MOST_WORK || started.elapsed() >= MOST_TIME {
                 break;
             }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use asiago_exec::Suspect;
-use asiago_store::{Bug, Case, Finding, Sanitizer, State};
+use asiago_store::{Bug, Case, Finding, Kind, Sanitizer, State};
 use asiago_triage::{Conclusion, Doubt, Likeness, likeness};
 
 use super::fix_search::FixSearch;
@@ -15,6 +15,8 @@ use crate::setup::{Launcher, Sighted};
 
 /// How often a case is tried whose steadiness has not been measured.
 const UNMEASURED_TRIES: u32 = 3;
+/// Whether a race shows can depend on the machine's load, however steady it was when it was measured.
+const LEAST_RACE_TRIES: u32 = 100;
 /// Beyond this many fresh processes, a flaky case is tried in our runtime, which is far faster.
 const MOST_STOCK_TRIES: u32 = 40;
 
@@ -168,6 +170,7 @@ fn run<'a>(judge: &mut Judge, finding: &'a Finding) -> Result<Vec<Trial<'a>>> {
     let own = (&finding.bug, [&finding.input].into_iter().chain(&finding.original).collect::<Vec<_>>());
     let ways = finding.ways.iter().map(|way| (&way.bug, vec![&way.input]));
     let tries = finding.analysis.as_ref().map_or(UNMEASURED_TRIES, |analysis| analysis.tries_to_be_sure());
+    let tries = if finding.bug.kind == Kind::DataRace { tries.max(LEAST_RACE_TRIES) } else { tries };
     let trial = |(bug, paths): (&'a Bug, Vec<&std::path::PathBuf>)| {
         let cases = paths.into_iter().map(|path| Case::read(path)).collect::<Result<Vec<_>>>()?;
         Ok(Trial { bug, shown: try_cases(judge, bug, &cases, tries)?, cases })
@@ -176,12 +179,16 @@ fn run<'a>(judge: &mut Judge, finding: &'a Finding) -> Result<Vec<Trial<'a>>> {
 }
 
 fn try_cases(judge: &mut Judge, bug: &Bug, cases: &[Case], tries: u32) -> Result<Vec<Shown>> {
-    let mut shown = Vec::new();
+    let (mut shown, is_race) = (Vec::new(), bug.kind == Kind::DataRace);
+    // TSan runs a batch far faster than it starts.
+    let stock_tries = if is_race { UNMEASURED_TRIES } else { MOST_STOCK_TRIES };
     for case in cases {
         let mut closest = None;
-        for _ in 0..tries.min(MOST_STOCK_TRIES) {
+        for _ in 0..tries.min(stock_tries) {
             let reports = judge.look_for(bug, case)?.context("stopped while checking the findings")?;
             closest = reports.iter().filter_map(|report| likeness(bug, &report.bug)).max();
+            // Another race between the same functions says nothing of this one.
+            closest.take_if(|closest| is_race && *closest != Likeness::Id);
             shown.extend(reports.into_iter().map(|report| Shown::new(report, case)));
             if closest.is_some() {
                 break;
@@ -190,7 +197,7 @@ fn try_cases(judge: &mut Judge, bug: &Bug, cases: &[Case], tries: u32) -> Result
         if closest == Some(Likeness::Id) {
             break;
         }
-        if closest.is_none() && tries > MOST_STOCK_TRIES && !bug.kind.is_limit() {
+        if closest.is_none() && tries > stock_tries && !bug.kind.is_limit() {
             let sanitizer = judge.sanitizers().into_iter().find(|name| *name == bug.sanitizer);
             let suspect = Suspect {
                 sanitizer: sanitizer.unwrap_or(Sanitizer::Address),
@@ -198,7 +205,7 @@ fn try_cases(judge: &mut Judge, bug: &Bug, cases: &[Case], tries: u32) -> Result
                 ..Suspect::default()
             };
             let sighted = Sighted { input: case.input.clone(), suspect, executable: Default::default() };
-            shown.extend(flaky::insist(judge, &sighted, tries)?);
+            shown.extend(flaky::insist(judge, &sighted, Some(bug), tries)?);
         }
     }
     Ok(shown)

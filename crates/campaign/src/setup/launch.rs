@@ -98,8 +98,7 @@ impl<'a> Launcher<'a> {
             let matters = match &fact {
                 Fact::TestsMemorySanitizer { .. } => sanitizers.has(Sanitizer::Memory),
                 // Nobody expects otherwise of the C++ library.
-                Fact::UninstrumentedLibrary { name } => !["libstdc++", "libc++"].contains(&name.as_str()),
-                _ => true,
+                fact => !fact.is_cxx_library(),
             };
             if matters {
                 events(Event::Note(&fact.to_string()));
@@ -158,6 +157,11 @@ impl<'a> Launcher<'a> {
         environment_names_suppressions() || has("suppressions=") || has("san_default_suppressions")
     }
 
+    /// Whether MSan goes by a fill pattern, so that only triage can tell a use from a chance match.
+    pub fn fills_memory(&self) -> bool {
+        self.sanitizers.has(Sanitizer::Memory) && self.program.needs_fill()
+    }
+
     pub fn triage_config(&self, start_up: Duration) -> Result<asiago_triage::Config> {
         let path = |variant| executable(self.program, variant);
         let alone = self.sanitizers.alone().map(|one| Ok((one, path(Variant::StockAlone(one))?)));
@@ -170,6 +174,8 @@ impl<'a> Launcher<'a> {
             args: self.settings.args.clone(),
             stock: self.sanitizers.stock().map(path).transpose()?,
             stock_alone: alone.collect::<Result<_>>()?,
+            fills_memory: self.fills_memory(),
+            may_suppress_races: self.sanitizers.has(Sanitizer::Thread) && self.has_suppressions(),
             timeout: self.settings.timeout,
             start_up,
             memory_limit: self.settings.memory_limit,

@@ -10,6 +10,8 @@ use crate::event::{Event, Events};
 /// The sanitizers that the user asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
+    /// Those that share a process, and `thread` if the program's own flags ask for it.
+    Default,
     /// Each that can apply; the others are named in a note.
     All,
     /// One that cannot apply is an error.
@@ -19,6 +21,10 @@ pub enum Wanted {
 impl Wanted {
     pub(crate) fn resolve(&self, program: &Captured, events: &mut Events) -> Result<Sanitizers> {
         let mut chosen = match self {
+            Self::Default => {
+                let is_asked_for = |one| one == Sanitizer::Thread && program.asks_for(one);
+                Sanitizer::all().filter(|&one| one.row().shares_process || is_asked_for(one)).collect()
+            }
             Self::All => Sanitizer::all().collect(),
             Self::Named(named) => named.clone(),
         };
@@ -37,7 +43,8 @@ impl Wanted {
 }
 
 fn obstacle(sanitizer: Sanitizer, program: &Captured) -> Option<String> {
-    let uninstrumented = |fact| match fact {
+    let uninstrumented = |fact: Fact| match fact {
+        _ if fact.is_cxx_library() && program.needs_fill() => None,
         Fact::UninstrumentedLibrary { name } | Fact::SharedLibrary { name } => Some(name),
         Fact::NotCaptured { source, .. } => Some(source),
         Fact::ForeignObjects { names } => names.into_iter().next(),
@@ -97,7 +104,9 @@ impl Sanitizers {
 
     /// Whether `--sanitize auto` has this one check only some inputs.
     pub fn is_lazy_by_default(&self, sanitizer: Sanitizer) -> bool {
-        self.0.len() > 1 && self.beside_main(Metadata::MinShadow).iter().any(|&(one, _)| one == sanitizer)
+        // A run under TSan costs several forks.
+        (self.0.len() > 1 || sanitizer == Sanitizer::Thread)
+            && self.beside_main(Metadata::MinShadow).iter().any(|&(one, _)| one == sanitizer)
     }
 
     pub fn stock(&self) -> Option<Variant> {

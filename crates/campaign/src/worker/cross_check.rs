@@ -65,9 +65,11 @@ impl CrossCheck {
             let source = if is_stock { Source::StockAlone(sanitizer) } else { Source::Alone };
             if is_stock {
                 config.timeout = config.timeout.saturating_mul(STOCK_SLOWDOWN);
-                // Its state cannot be put back, and a fork would cost more than the run.
+                // Its state cannot be put back, and a fork would cost more than the run. But TSan reports
+                // only one race at an address in each process.
                 let is_harness = launcher.program.entry() == Entry::Harness;
-                config.reset = config.reset.or(is_harness.then_some(Reset::None));
+                config.reset =
+                    config.reset.or((is_harness && sanitizer != Sanitizer::Thread).then_some(Reset::None));
             }
             let is_eager = sanitize == Sanitize::Auto && !launcher.sanitizers.is_lazy_by_default(sanitizer);
             let sanitize = if is_eager { Sanitize::Always } else { sanitize };
@@ -94,6 +96,11 @@ impl CrossCheck {
         }
     }
 
+    /// Whether it has nothing to find in a program that starts no thread.
+    pub fn needs_threads(&self) -> bool {
+        self.source == Source::StockAlone(Sanitizer::Thread)
+    }
+
     pub fn offer(&mut self, entry: &[u8]) {
         if !self.broken {
             self.waiting.push(entry);
@@ -116,7 +123,8 @@ impl CrossCheck {
         suspects: &mut Suspects,
         shared: &Shared,
     ) -> Result<Duration> {
-        let elapsed = shared.elapsed();
+        // No margin leads to a race.
+        let (elapsed, is_exploit) = (shared.elapsed(), is_exploit && !self.needs_threads());
         let has_time = self.sanitize != Sanitize::Auto || self.spent_on_samples < elapsed / SAMPLE_SHARE;
         if !(has_time || is_exploit) {
             return Ok(Duration::ZERO);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use asiago_engine::{Engine, Runner, Traced};
 use asiago_exec::{
-    Allocation, Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records,
+    Allocation, Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset,
     Sensors, Status, Taint, Want,
 };
 use asiago_store::Store;
@@ -234,7 +234,10 @@ impl<'a> MainRunner<'a> {
             let clean = batch.iter().zip(&outcome.runs).filter(|(_, run)| run.status == Status::Clean);
             side.sample(clean.map(|(input, _)| input), self.outbox.task == Task::Remeasure);
         }
-        for check in &mut self.cross_checks {
+        // The first input that starts a thread ends the reset in place.
+        let is_idle =
+            |check: &CrossCheck| check.needs_threads() && self.main.reset().value == Reset::Snapshot;
+        for check in self.cross_checks.iter_mut().filter(|check| !is_idle(check)) {
             self.times.cross_checking +=
                 check.sample(batch, &outcome, is_exploit, &mut self.suspects, self.shared)?;
         }

@@ -222,10 +222,15 @@ impl Suspects {
             Conclusion::Unjudged(doubt @ (Doubt::Denied(_) | Doubt::DidNotRun(_))) => Some(doubt),
             // A slow run that comes to its end is nothing to report.
             Conclusion::NotShown if is_slow => return Ok(is_news),
+            Conclusion::NotShown if judge.triage()?.may_mistake(sighted.suspect.sanitizer) => {
+                return Ok(is_news);
+            }
             Conclusion::NotShown => None,
         };
         // A stock variant that runs inputs in a row blames some for what others did.
-        if [Source::Main, Source::Alone].contains(&source) && sighted.suspect.kind != Kind::Slow {
+        if [Source::Main, Source::Alone, Source::StockAlone(Sanitizer::Thread)].contains(&source)
+            && sighted.suspect.kind != Kind::Slow
+        {
             let report = judge.triage()?.unconfirmed(presumed, doubt);
             let id = report.bug.id.clone();
             if shared.record_unconfirmed(Shown::new(report, &Case::of(&sighted.input)), doubt)? {

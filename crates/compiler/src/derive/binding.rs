@@ -11,7 +11,8 @@ use asiago_variant::section::Module;
 pub const MARK: &str = ".asiago.";
 
 /// The names that the runtimes know. All modules share them.
-const SHARED_PREFIXES: &str = "__asiago __asan ___asan __lsan __msan __tysan __ubsan __sanitizer __sancov";
+const SHARED_PREFIXES: &str =
+    "__asiago __asan ___asan __lsan __msan __tsan __tysan __ubsan __sanitizer __sancov";
 
 /// ASan gives each global variable a byte of this name, by which it tells that the variable is defined twice.
 const INDICATOR: &str = "__odr_asan_gen_";

@@ -33,7 +33,8 @@ pub fn assembly(flavor: Flavor, groups: &[Group]) -> Result<String> {
     };
     let variant = u32::from(flavor.has_address())
         | u32::from(flavor.has_undefined()) << 1
-        | u32::from(flavor.has_memory()) << 2;
+        | u32::from(flavor.has_memory()) << 2
+        | u32::from(flavor.has_fill()) << 3;
     define(".rodata", "__asiago_variant", 4, format!(".long {variant}"))?;
     define(".rodata", "__asiago_edges", 4, format!(".long {}", layout.counters))?;
     define(".rodata", "__asiago_tables_end", 4, format!(".long {}", layout.slots().end))?;

@@ -41,6 +41,24 @@ weak __sanitizer_get_report_path, __sanitizer_get_unmapped_bytes, __sanitizer_in
 weak __sanitizer_print_memory_profile, __sanitizer_print_stack_trace, __sanitizer_purge_allocator
 weak __sanitizer_report_error_summary, __sanitizer_sandbox_on_notify, __sanitizer_set_death_callback
 weak __sanitizer_set_report_fd, __sanitizer_set_report_path, __sanitizer_start_switch_fiber
+weak __tsan_acquire, __tsan_release, __tsan_flush_memory, __tsan_ignore_thread_begin, __tsan_ignore_thread_end
+.irp event, create, destroy, pre_lock, post_lock, pre_unlock, post_unlock, pre_signal, post_signal, pre_divert, post_divert
+weak __tsan_mutex_\event
+.endr
+weak __tsan_create_fiber, __tsan_destroy_fiber, __tsan_get_current_fiber, __tsan_set_fiber_name, __tsan_switch_to_fiber
+.irp event, assign_tag, read, register_header, register_tag, write
+weak __tsan_external_\event
+.endr
+# TSan's runtime has these too, which programs declare for themselves.
+.irp name, BenignRace, BenignRaceSized, HappensAfter, HappensBefore, NewMemory, ThreadName, EnableRaceDetection
+weak Annotate\name
+.endr
+.irp name, IgnoreReadsBegin, IgnoreReadsEnd, IgnoreWritesBegin, IgnoreWritesEnd, IgnoreSyncBegin, IgnoreSyncEnd
+weak Annotate\name
+.endr
+.irp name, RWLockAcquired, RWLockCreate, RWLockCreateStatic, RWLockDestroy, RWLockReleased
+weak Annotate\name
+.endr
 # What a shared library or a foreign object calls if it was built for libFuzzer.
 .irp hook, 8bit_counters_init, pcs_init, trace_div4, trace_div8, trace_gep, trace_pc_indir, trace_switch
 weak __sanitizer_cov_\hook

@@ -58,6 +58,10 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
         // Stock UBSan notes in a check's descriptor that it was reported.
         args.add(["-Wl,-z,norelro", "-fsanitize=vptr"]);
     }
+    let flavor = Flavor::in_program(variant, capture);
+    if flavor.has_fill() && variant.is_stock() {
+        args.add(["-Wl,--wrap=__msan_test_shadow"]);
+    }
     // The runtime comes first, so that its weak definitions are the ones chosen.
     args.add([write("runtime.o", runtime(variant))?]);
     let mut units: Vec<_> = objects.iter().map(PathBuf::from).collect();
@@ -78,7 +82,7 @@ pub fn link(capture: &Capture, variant: Variant, objects: &[&Path], output: &Pat
             false => args.add([path]),
         }
     }
-    args.add([write("glue.s", glue::assembly(Flavor::of(variant), &groups)?.as_bytes())?]);
+    args.add([write("glue.s", glue::assembly(flavor, &groups)?.as_bytes())?]);
     args.add(for_modules);
     let mut layouts = Vec::new();
     for (index, input) in capture.link.inputs.iter().enumerate() {
@@ -191,6 +195,7 @@ fn dead_references<'a>(errors: &'a str, capture: &Capture) -> Vec<&'a str> {
         "__asan",
         "__lsan",
         "__msan",
+        "__tsan",
         "__tysan",
         "__ubsan",
         "__sanitizer",

@@ -41,7 +41,7 @@ pub fn serve() -> Result<()> {
 
     let jobs_of = |product: &Product| {
         let task = match product {
-            Product::Executable(variant) => Task::Compile(Flavor::of(*variant)),
+            Product::Executable(variant) => Task::Compile(Flavor::in_program(*variant, &capture)),
             Product::Description(sanitizers) => Task::Describe(sanitizers.clone()),
         };
         capture.units.iter().map(|unit| Job::new(unit, task.clone(), &folder)).collect::<Vec<_>>()

@@ -91,6 +91,7 @@ functions! {
     fn LLVMVerifyModule(module: ModuleRef, action: c_int, message: *mut Text) -> Bool;
     fn LLVMGetSourceFileName(module: ModuleRef, length: *mut usize) -> Text;
     fn LLVMSetModuleIdentifier(module: ModuleRef, name: Text, length: usize);
+    fn LLVMLinkModules2(to: ModuleRef, from: ModuleRef) -> Bool;
     fn LLVMCloneModule(module: ModuleRef) -> ModuleRef;
     fn LLVMGetTarget(module: ModuleRef) -> Text;
     fn LLVMGetModuleInlineAsm(module: ModuleRef, length: *mut usize) -> Text;

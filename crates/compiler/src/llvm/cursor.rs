@@ -45,6 +45,10 @@ impl Cursor<'_> {
         LLVMBuildStore(self.0.builder, value, pointer);
     }
 
+    pub fn store_unaligned(&self, value: Value, pointer: Value) {
+        LLVMSetAlignment(LLVMBuildStore(self.0.builder, value, pointer), 1);
+    }
+
     pub fn add(&self, left: Value, right: Value) -> Value {
         LLVMBuildAdd(self.0.builder, left, right, UNNAMED)
     }

@@ -59,6 +59,18 @@ impl Module {
         Self { module: LLVMCloneModule(self.module), ..*self }
     }
 
+    /// Defines those functions of a text in LLVM's assembly that the module declares.
+    pub fn link_text(&self, text: &str) -> Result<()> {
+        let text = format!("target triple = \"{}\"\n{text}", terminated(LLVMGetTarget(self.module)));
+        let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr(), text.len(), UNNAMED);
+        let (mut other, mut message) = (None, UNNAMED);
+        LLVMParseIRInContext(self.context, buffer, &mut other, &mut message);
+        let other =
+            other.with_context(|| format!("LLVM cannot read our functions: {}", terminated(message)))?;
+        ensure!(LLVMLinkModules2(self.module, other) == 0, "LLVM cannot add our functions");
+        Ok(())
+    }
+
     pub fn write(&self, path: &Path) -> Result<()> {
         let name = CString::new(path.as_os_str().as_bytes())?;
         ensure!(LLVMWriteBitcodeToFile(self.module, name.as_ptr()) == 0, "cannot write {}", path.display());
@@ -123,6 +135,10 @@ impl Module {
 
     pub fn variables(&self) -> Vec<Value> {
         successors(LLVMGetFirstGlobal(self.module), |&global| LLVMGetNextGlobal(global)).collect()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<Value> {
+        LLVMGetNamedGlobal(self.module, c_string(name).as_ptr())
     }
 
     pub fn aliases(&self) -> Vec<Value> {
@@ -256,6 +272,11 @@ impl Module {
     /// Whether clang made the instruction for one of UBSan's checks.
     pub fn is_check(&self, instruction: Value) -> bool {
         LLVMGetMetadata(instruction, self.nosanitize).is_some()
+    }
+
+    /// Has the sanitizers' passes leave the instruction alone.
+    pub fn mark_as_check(&self, instruction: Value) {
+        LLVMSetMetadata(instruction, self.nosanitize, LLVMMDNodeInContext(self.context, std::ptr::null(), 0));
     }
 
     /// Gives an instruction a number that it keeps in copies of the module.

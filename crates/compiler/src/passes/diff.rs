@@ -92,7 +92,13 @@ pub fn diffs(module: &Module, numbering: &Numbering, wanted: &[Sanitizer]) -> Re
             copy.run(pass)?;
             let is_added = |instruction| copy.tag(instruction).is_none();
             // Leaving a function is no place for a bug.
-            let is_site = |name: &str| !name.starts_with("llvm.") && !name.ends_with("_handle_no_return");
+            let is_site = |name: &str| match sanitizer {
+                // This pass also makes the calls anew, so as to see exceptions leave.
+                Sanitizer::Thread => ["read", "write", "unaligned", "mem", "vptr"]
+                    .iter()
+                    .any(|access| name.strip_prefix("__tsan_").is_some_and(|rest| rest.starts_with(access))),
+                _ => !name.starts_with("llvm.") && !name.ends_with("_handle_no_return"),
+            };
             diffs.push((sanitizer, read(&copy, is_added, is_site)));
         }
     }

@@ -10,6 +10,7 @@ mod counters;
 mod dependences;
 mod describe;
 mod diff;
+mod fill;
 mod flow;
 mod indirect;
 mod labels;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use asiago_program::Sanitizer;
-use asiago_variant::section::{Level, Packed, Unit};
+use asiago_variant::section::{Capture, Level, Packed, Unit};
 use asiago_variant::{Checks, Variant, tools};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,8 @@ use super::check_numbers::check_numbers;
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
 use super::{
-    accesses, comparisons, counters, indirect, objects, operations, resolvers, sanitizers, tables, taint,
-    words,
+    accesses, comparisons, counters, fill, indirect, objects, operations, resolvers, sanitizers, tables,
+    taint, words,
 };
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
@@ -43,10 +43,14 @@ pub enum Flavor {
     Memory,
     /// For clang's own runtime of a sanitizer that shares no process.
     Alone(Sanitizer),
+    /// MSan's checks beside the C++ library. Clang's own runtime is given origins.
+    FilledMemory {
+        origins: bool,
+    },
 }
 
 impl Flavor {
-    pub fn of(variant: Variant) -> Self {
+    fn of(variant: Variant) -> Self {
         match variant {
             Variant::Fast => Self::Checked { address: None, undefined: false },
             Variant::Trace => Self::Trace,
@@ -62,6 +66,20 @@ impl Flavor {
         }
     }
 
+    /// What the units of this program get.
+    pub fn in_program(variant: Variant, capture: &Capture) -> Self {
+        match Self::of(variant) {
+            flavor if flavor.has_memory() && capture.needs_fill() => {
+                Self::FilledMemory { origins: variant.is_stock() }
+            }
+            flavor => flavor,
+        }
+    }
+
+    pub fn has_fill(self) -> bool {
+        matches!(self, Self::FilledMemory { .. })
+    }
+
     pub fn has_address(self) -> bool {
         matches!(self, Self::Checked { address: Some(_), .. })
     }
@@ -71,7 +89,7 @@ impl Flavor {
     }
 
     pub fn has_memory(self) -> bool {
-        matches!(self, Self::Memory | Self::Alone(Sanitizer::Memory))
+        matches!(self, Self::Memory | Self::Alone(Sanitizer::Memory) | Self::FilledMemory { .. })
     }
 
     /// Whether it has the hooks that measure. Such code is optimized little, and so is quick to make.
@@ -82,8 +100,10 @@ impl Flavor {
     fn sanitizer_pass(self) -> Option<&'static str> {
         match self {
             Self::Checked { address: Some(_), .. } => Sanitizer::Address.row().pass,
-            Self::Memory => Sanitizer::Memory.row().pass,
-            Self::Alone(Sanitizer::Memory) => Some("msan<eager-checks;track-origins=2>"),
+            Self::Memory | Self::FilledMemory { origins: false } => Sanitizer::Memory.row().pass,
+            Self::Alone(Sanitizer::Memory) | Self::FilledMemory { origins: true } => {
+                Some("msan<eager-checks;track-origins=2>")
+            }
             Self::Alone(sanitizer) => sanitizer.row().pass,
             Self::Trace | Self::Taint | Self::Checked { address: None, .. } => None,
         }
@@ -117,6 +137,9 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     if !flavor.has_memory() {
         sanitizers::drop_memory(&module);
     }
+    if flavor != Flavor::Alone(Sanitizer::Thread) {
+        sanitizers::drop_thread(&module);
+    }
     if flavor != Flavor::Alone(Sanitizer::Type) {
         sanitizers::drop_type(&module, level != Level::O0);
     }
@@ -143,7 +166,16 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     if module.definitions().into_iter().any(|function| function.has_string_attribute(NO_SCOPE_CHECKS)) {
         passes = passes.replace("<use-after-scope>", "");
     }
-    module.run(&passes)?;
+    match flavor.sanitizer_pass().filter(|_| flavor.has_fill()) {
+        Some(pass) => {
+            let (before, after) =
+                passes.split_once(&format!(",{pass},")).context("MSan is not in the pipeline")?;
+            module.run(before)?;
+            fill::instrument(&module, pass)?;
+            module.run(after)?;
+        }
+        None => module.run(&passes)?,
+    }
     match flavor {
         Flavor::Trace => objects::list(&module),
         // The taint variant takes such a unit as it does an uninstrumented library. The result is cached, so
@@ -190,6 +222,10 @@ fn pipeline(flavor: Flavor, level: Level) -> String {
         }
         Some(pass) if is_optimized => format!("{optimize},{pass}"),
         Some(pass) if flavor.has_memory() => format!("default<O0>,{pass},default<O2>"),
+        // TSan keeps a stack of the callers, which inlining would now confuse.
+        Some(pass) if flavor == Flavor::Alone(Sanitizer::Thread) => {
+            format!("default<O0>,function(mem2reg),{pass}")
+        }
         Some(pass) => format!("default<O0>,function(mem2reg),{pass},default<O2>"),
     }
 }

@@ -77,6 +77,10 @@ pub fn drop_memory(module: &Module) {
     erase_calls(module, "__sanitizer_dtor_callback");
 }
 
+pub fn drop_thread(module: &Module) {
+    drop_attribute(module, "sanitize_thread");
+}
+
 /// TySan's mark also keeps the optimizer from relying on types. Code built at `-O0` has its types described
 /// for TySan alone, and may well break the rules, so there every function gets the mark.
 pub fn drop_type(module: &Module, is_optimized: bool) {

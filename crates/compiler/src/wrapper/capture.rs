@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
+use asiago_program::Sanitizer;
 use asiago_variant::section::{Level, Object, Packed, Record, Unit};
 use memchr::memmem;
 
@@ -26,6 +27,11 @@ const LEFT_OUT_PREFIXES: &str = "-M -Wp,-M -flto -fembed-bitcode -fprofile- -fcs
 
 /// The driver refuses ASan and MSan together, but the compiler behind it marks functions for both.
 const FOR_MEMORY: [&str; 4] = ["-Xclang", "-fsanitize=memory", "-Xclang", "-fsanitize-memory-use-after-dtor"];
+
+const FOR_THREAD: [&str; 2] = ["-Xclang", "-fsanitize=thread"];
+
+/// Without it, TSan sees races in libstdc++'s `shared_ptr`.
+const LIBSTDCXX_FOR_THREAD: &str = "-D_GLIBCXX_TSAN=1";
 
 const FOR_TYPE: [&str; 2] = ["-Xclang", "-fsanitize=type"];
 
@@ -75,6 +81,9 @@ impl Capturer<'_> {
         if !sanitizers::is_off(self.invocation, "type") && !self.may_alias_freely() {
             to_bitcode.extend(words(&FOR_TYPE));
         }
+        if !sanitizers::is_off(self.invocation, "thread") {
+            to_bitcode.extend(words(&FOR_THREAD));
+        }
 
         let listing = [words(&["-MD", "-MF"]), vec![dependencies.clone().into()]].concat();
         // A precompiled header fits only the flags that it was made with, but the preprocessor can read its source.
@@ -88,17 +97,25 @@ impl Capturer<'_> {
             precompiled.is_empty() && self.run(&[&flags, &to_bitcode, &listing], source, &bitcode).is_ok();
         let mut files = read_dependencies(&dependencies);
         files.extend(source.is_stdin().then(|| self.stdin.to_owned()));
-        let tests_memory_sanitizer = files.iter().any(|file| mentions_memory_sanitizer(file));
+        let tested: Vec<_> = files.iter().flat_map(|file| tested_sanitizers(file)).collect();
+        let tests_memory_sanitizer = tested.contains(&Sanitizer::Memory);
+        // What a program does for TSan can change the layout of its types, so only its own flags ask for that.
+        let asks_for_thread = sanitizers::asked_for(self.invocation).iter().any(|name| name == "thread");
         // Code that sees two sanitizers at once may refuse to compile, or call both runtimes. So let
         // the preprocessor see ASan alone. That is not the rule since it blurs columns in reports.
-        if !direct || tests_memory_sanitizer {
+        if !direct || tests_memory_sanitizer || (tested.contains(&Sanitizer::Thread) && !asks_for_thread) {
             let extension = if self.is_cxx(source) { "ii" } else { "i" };
             let text = Source {
                 path: self.scratch.join("unit").with_extension(extension),
                 language: Language::C,
                 forced: None,
             };
-            self.run(&[&flags, &precompiled, &words(&["-E"])], source, &text.path)?;
+            let preprocess = |more: &[&str]| {
+                self.run(&[&flags, &precompiled, &words(more), &words(&["-E"])], source, &text.path)
+            };
+            if !asks_for_thread || preprocess(&FOR_THREAD).is_err() {
+                preprocess(&[LIBSTDCXX_FOR_THREAD])?;
+            }
             self.run(&[&without_includes(&flags), &to_bitcode], &text, &bitcode)?;
         }
 
@@ -253,13 +270,23 @@ fn read_dependencies(rule: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn mentions_memory_sanitizer(file: &Path) -> bool {
-    // The sanitizers' own headers test it only to offer macros.
+/// Those of MSan and TSan of which the file asks whether they are on.
+fn tested_sanitizers(file: &Path) -> Vec<Sanitizer> {
+    // The sanitizers' own headers test them only to offer macros.
     let is_clangs = file.parent().and_then(Path::file_name) == Some(OsStr::new("sanitizer"));
     let text = if is_clangs { Vec::new() } else { fs::read(file).unwrap_or_default() };
-    ["memory_sanitizer", "__SANITIZE_MEMORY__"]
-        .iter()
-        .any(|word| memmem::find(&text, word.as_bytes()).is_some())
+    let is_tested = |sanitizer: &Sanitizer| {
+        [format!("{sanitizer}_sanitizer"), format!("__SANITIZE_{}__", sanitizer.name().to_uppercase())]
+            .iter()
+            .any(|word| memmem::find(&text, word.as_bytes()).is_some())
+    };
+    // What the C++ library does for TSan suits every variant.
+    let is_cxx_library = file.iter().any(|part| part == "c++");
+    [Sanitizer::Memory]
+        .into_iter()
+        .chain((!is_cxx_library).then_some(Sanitizer::Thread))
+        .filter(is_tested)
+        .collect()
 }
 
 fn is_from_cxx_library(symbol: &str) -> bool {

@@ -10,7 +10,7 @@ const OPTIONAL_CHECKS: &str = "float-divide-by-zero implicit-bitfield-conversion
 
 /// What clang offers on x86-64 and no variant has. The parts of `cfi` count too.
 const MISSING: &str = "alloc-token cfi dataflow hwaddress kcfi kernel-address kernel-hwaddress kernel-memory
-    local-bounds numerical pointer-compare pointer-subtract realtime safe-stack scudo shadow-call-stack thread";
+    local-bounds numerical pointer-compare pointer-subtract realtime safe-stack scudo shadow-call-stack";
 
 /// The flags that add to the capture's own checks, and take from them.
 pub fn flags(invocation: &Invocation) -> Vec<String> {
@@ -69,7 +69,7 @@ fn switched_off(invocation: &Invocation) -> Vec<String> {
     for (name, is_on) in switches(invocation) {
         match (name.as_str(), is_on) {
             ("all", false) => {
-                off.extend(["address", "memory", "type", "undefined", "vptr"].map(String::from))
+                off.extend(["address", "memory", "thread", "type", "undefined", "vptr"].map(String::from))
             }
             ("undefined", false) => off.extend([name, "vptr".into()]),
             (_, false) => off.push(name),
@@ -90,11 +90,11 @@ mod tests {
     #[test]
     fn only_what_stays_on_is_missing() {
         assert_eq!(
-            missing(&parse("-fsanitize=fuzzer,thread,undefined -fsanitize=bounds")),
-            ["local-bounds", "thread"]
+            missing(&parse("-fsanitize=fuzzer,realtime,undefined -fsanitize=bounds")),
+            ["local-bounds", "realtime"]
         );
-        assert_eq!(missing(&parse("-fsanitize=thread,cfi-icall -fno-sanitize=thread")), ["cfi-icall"]);
-        assert!(missing(&parse("-fsanitize=thread -fno-sanitize=all -fsanitize=address")).is_empty());
+        assert_eq!(missing(&parse("-fsanitize=realtime,cfi-icall -fno-sanitize=realtime")), ["cfi-icall"]);
+        assert!(missing(&parse("-fsanitize=realtime -fno-sanitize=all -fsanitize=address")).is_empty());
     }
 
     #[test]

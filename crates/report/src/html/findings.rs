@@ -88,7 +88,7 @@ fn code(out: &mut Markup, finding: &Finding, sources: &Sources) {
             }
         });
     }
-    for (title, frames) in [("Stack", &bug.frames), ("Freed", &bug.freed), ("Allocated", &bug.allocated)] {
+    for (title, frames) in bug.stacks() {
         if !frames.is_empty() {
             out.leaf("h3", title);
             out.nest("ol", |out| {

@@ -31,6 +31,17 @@ pub fn limit_one_block(bytes: usize) {
     LARGEST.fetch_min(bytes, Ordering::Relaxed);
 }
 
+pub fn init(_: Strings) {
+    extern "C" fn allocated(block: usize, size: usize) {
+        // SAFETY: MSan has just made the block, and its shadow.
+        unsafe { crate::fill::fill(block, size) }
+    }
+    extern "C" fn freed(_: usize) {}
+    if crate::target::fills_memory() {
+        install_heap_hooks(allocated, freed);
+    }
+}
+
 /// For a program with no engine.
 pub fn limit_allocations(environment: Strings) {
     if let Some(digits) = start::variable(environment, MEMORY_LIMIT_VARIABLE) {
@@ -50,8 +61,12 @@ fn watch_allocations(limit: usize) {
     extern "C" fn freed(block: usize) {
         UNFREED.fetch_sub(mix(0, block as u64), Ordering::Relaxed);
     }
-    type Install = unsafe extern "C" fn(extern "C" fn(usize, usize), extern "C" fn(usize)) -> i32;
     limit_one_block(limit);
+    install_heap_hooks(allocated, freed);
+}
+
+fn install_heap_hooks(allocated: extern "C" fn(usize, usize), freed: extern "C" fn(usize)) {
+    type Install = unsafe extern "C" fn(extern "C" fn(usize, usize), extern "C" fn(usize)) -> i32;
     if let Some(install) = optional!(__sanitizer_install_malloc_and_free_hooks: Install) {
         // SAFETY: the hooks have the types that the interface asks for.
         unsafe { install(allocated, freed) };
@@ -207,8 +222,15 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
     if let Some(printf) = printf() {
         // SAFETY: the format takes one C string.
         unsafe { printf(c"%s\n".as_ptr(), summary) };
+        if crate::fill::has_seen_other_pattern() {
+            // SAFETY: the format takes nothing.
+            unsafe { printf(asiago_abi::OTHER_FILL_SEEN.as_ptr()) };
+        }
     }
     if matches!(PROCESS.mode.get(), Mode::Standalone | Mode::Idle) {
+        return;
+    }
+    if crate::tsan::hear_report() {
         return;
     }
     let mut words = line.split(|&byte| byte == b' ').skip(1);
@@ -233,7 +255,6 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
 
 // The heap, the interceptors and the faults are the sanitizer's, and there is no reset.
 pub struct State;
-pub fn init(_: Strings) {}
 pub fn each_real_slot(_: impl FnMut(&crate::export::Real)) {}
 pub fn next_epoch() {}
 pub fn end_run() {}

@@ -49,8 +49,10 @@ impl Request {
 #[inline(always)]
 pub fn allocate(request: Request) -> usize {
     let Request { size, family, mut contents, site, .. } = request;
-    // MSan does not see a library without instrumentation fill its own blocks, and so has to trust them.
-    if flavor::IS_MEMORY && contents == Contents::Undefined && !layout::executable().contains(&site) {
+    // MSan does not see a library without instrumentation fill its own blocks, and so has to trust them,
+    // unless the fill pattern tells.
+    let is_trusted = flavor::IS_MEMORY && !target::fills_memory() && !layout::executable().contains(&site);
+    if is_trusted && contents == Contents::Undefined {
         contents = Contents::Zeros;
     }
     let alignment = request.alignment.max(ALIGNMENT);
@@ -100,6 +102,9 @@ pub fn allocate(request: Request) -> usize {
         }
         if stale && filled < size {
             raw::fill(chunk.block + filled, 0, size - filled);
+        }
+        if flavor::IS_MEMORY && contents == Contents::Undefined && target::fills_memory() {
+            crate::fill::fill(chunk.block, size);
         }
     }
     (chunk.site, chunk.epoch) =

@@ -12,11 +12,10 @@ pub use self::check_copy as moved;
 pub use self::forget as rewind;
 use crate::arch::PAGE;
 use crate::cell::Global;
+use crate::fill::{self, SHADOW_MASK};
 use crate::metadata::Contents;
-use crate::{raw, report, sys};
+use crate::{raw, report, sys, target};
 
-/// Compiled code finds a byte's shadow by flipping these bits of its address.
-const SHADOW_MASK: usize = 0x5000_0000_0000;
 const TERABYTE: usize = 1 << 40;
 /// The shadow of all that lies above the second, and that of the executable's first terabyte.
 const SHADOWS: [Range<usize>; 2] = [TERABYTE..0x4000_0000_0000, SHADOW_MASK..SHADOW_MASK + TERABYTE];
@@ -60,7 +59,7 @@ pub fn unpoison(address: usize, len: usize) {
 
 /// The offset of the first byte of the range that is not wholly initialized.
 #[inline(always)]
-pub fn first_poisoned(address: usize, len: usize) -> Option<usize> {
+fn first_poisoned(address: usize, len: usize) -> Option<usize> {
     let (start, mut offset) = (shadow(address), 0);
     // SAFETY: as for `poison`.
     unsafe {
@@ -82,6 +81,18 @@ pub fn first_poisoned(address: usize, len: usize) -> Option<usize> {
     None
 }
 
+/// The same, less what the C++ library has written.
+#[inline(always)]
+pub fn first_uninitialized(address: usize, len: usize) -> Option<usize> {
+    let first = first_poisoned(address, len)?;
+    if !target::fills_memory() {
+        return Some(first);
+    }
+    // SAFETY: the program is about to read the range.
+    unsafe { fill::notice_writes(address, len) };
+    first_poisoned(address, len)
+}
+
 #[cold]
 #[inline(never)]
 pub fn uninitialized_use() -> ! {
@@ -90,7 +101,7 @@ pub fn uninitialized_use() -> ! {
 
 #[inline(always)]
 pub fn check_read(address: usize, len: usize) {
-    if first_poisoned(address, len).is_some() && crate::msan::checks_libc_calls() {
+    if first_uninitialized(address, len).is_some() && crate::msan::checks_libc_calls() {
         uninitialized_use();
     }
 }

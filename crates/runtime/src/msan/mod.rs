@@ -63,11 +63,11 @@ export! {
     }
 
     fn __msan_test_shadow(address: usize, size: usize) -> isize {
-        metadata::first_poisoned(address, size).map_or(-1, |offset| offset as isize)
+        metadata::first_uninitialized(address, size).map_or(-1, |offset| offset as isize)
     }
 
     fn __msan_check_mem_is_initialized(address: usize, size: usize) {
-        require(metadata::first_poisoned(address, size).is_none())
+        require(metadata::first_uninitialized(address, size).is_none())
     }
 
     fn __msan_scoped_disable_interceptor_checks() { UNCHECKED_SCOPES.fetch_add(1, Ordering::Relaxed); }
