@@ -1,8 +1,6 @@
 // Formats whose bugs lie behind checksums, lengths and offsets. The variable FORMAT chooses one.
 #include "puzzle.h"
 
-#define APART __attribute__((noinline))
-
 static volatile int sink;
 
 static uint32_t crc32(const uint8_t *at, size_t size) {
@@ -30,6 +28,19 @@ static void sums(const uint8_t *data, size_t size) {
   abort(); // BUG sums
 }
 
+// A header whose words add up to all ones, as in IP, and a body with a hash that is folded into it.
+static void folded(const uint8_t *data, size_t size) {
+  if (size != 40) return;
+  uint32_t sum = 0;
+  for (int at = 0; at < 20; at += 2) sum += big16(data + at);
+  while (sum >> 16) sum = (sum & 0xffff) + (sum >> 16);
+  if (sum != 0xffff) return;
+  if (data[1] != 'f' || data[6] != 'o' || data[13] != 'l' || data[19] != 'd') return;
+  if ((mix(data + 20, 16) ^ little32(data + 36)) != 0) return;
+  if (data[21] != 'b' || data[26] != 'o' || data[29] != 'd' || data[35] != 'y') return;
+  abort(); // BUG folded
+}
+
 // A record is a tag, a length of two bytes, and the content. That of a list is records.
 struct state {
   size_t longest;
@@ -38,11 +49,14 @@ struct state {
 
 static const char *const keys[] = {"first...", "second..", "third...", "fourth.."};
 
-APART static void take_key(struct state *state, const uint8_t *at) {
-  // The comparisons give nothing away, and only all four in order make any difference.
-  uint32_t hash = mix(at, 8);
-  int is_next = state->keys < 4 && hash == mix((const uint8_t *)keys[state->keys & 3], 8);
-  state->keys += is_next;
+// No comparison gives a key away.
+static int is_key(const uint8_t *at, int key) { return mix(at, 8) == mix((const uint8_t *)keys[key], 8); }
+
+static void take_key(struct state *state, const uint8_t *at) {
+  if (is_key(at, 0) && state->keys == 0) state->keys = 1;
+  if (is_key(at, 1) && state->keys == 1) state->keys = 2;
+  if (is_key(at, 2) && state->keys == 2) state->keys = 3;
+  if (is_key(at, 3) && state->keys == 3) state->keys = 4;
 }
 
 static int list(struct state *state, const uint8_t *at, size_t left, int depth) {
@@ -101,7 +115,7 @@ static void offsets(const uint8_t *data, size_t size) {
   for (int i = 0; i < 3; i++) {
     tables[i] = little32(data + 4 * i);
     if (tables[i] > size - 8) return;
-    if (mix(data + tables[i], 8) != mix((const uint8_t *)keys[i], 8)) return;
+    if (!is_key(data + tables[i], i)) return;
   }
   while (12 + name < tables[0] && data[12 + name]) name++;
   if (name > 24 && tables[0] < tables[1] && tables[1] < tables[2]) abort(); // BUG offsets
@@ -121,7 +135,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
   static const struct {
     const char *name;
     void (*format)(const uint8_t *, size_t);
-  } all[] = {{"sums", sums},     {"lengths", lengths}, {"records", records},
+  } all[] = {{"sums", sums},     {"folded", folded},   {"lengths", lengths},  {"records", records},
              {"sealed", sealed}, {"offsets", offsets}, {"trusting", trusting}};
   const char *name = getenv("FORMAT");
   for (size_t i = 0; i < sizeof all / sizeof *all; i++)

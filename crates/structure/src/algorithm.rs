@@ -19,6 +19,8 @@ const TABLE: &[fn(&[u8]) -> u64] = &[
     |bytes| sum(bytes).wrapping_neg(),
     |bytes| !sum(bytes),
     |bytes| bytes.iter().fold(0, |all, byte| all ^ byte).into(),
+    |bytes| internet(bytes).into(),
+    |bytes| internet(bytes).swap_bytes().into(),
     crc!(u32, crc::CRC_32_ISCSI),
     crc!(u32, crc::CRC_32_BZIP2),
     crc!(u32, crc::CRC_32_MPEG_2),
@@ -36,6 +38,13 @@ const TABLE: &[fn(&[u8]) -> u64] = &[
 
 fn sum(bytes: &[u8]) -> u64 {
     bytes.iter().map(|&byte| u64::from(byte)).sum()
+}
+
+/// That of IP, TCP and UDP.
+fn internet(bytes: &[u8]) -> u16 {
+    let word = |pair: &[u8]| u16::from_be_bytes([pair[0], *pair.get(1).unwrap_or(&0)]);
+    let add = |sum: u16, word| sum.checked_add(word).unwrap_or_else(|| sum.wrapping_add(word) + 1);
+    !bytes.chunks(2).map(word).fold(0, add)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

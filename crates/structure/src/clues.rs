@@ -9,8 +9,11 @@ use crate::field::{Coding, Field, Value};
 
 /// A value that is made of fewer bytes is no checksum.
 const FEWEST_SUMMED: usize = 4;
-/// No number takes more bytes, even as text.
+/// No number takes more bytes: in binary, and as text.
+const WIDEST_BINARY: usize = 8;
 const WIDEST_NUMBER: usize = 20;
+/// A checksum in the midst of what it sums is in a header of at most so many bytes.
+const LONGEST_SUMMED_HEADER: usize = 64;
 /// How many bytes after a compared one may be a length that taint has not seen in use.
 const UNSEEN_REACH: usize = 4;
 
@@ -81,6 +84,29 @@ impl Equality {
     }
 }
 
+/// One execution of a comparison between a constant and a value that is made of many neighbouring bytes.
+pub(crate) struct Residue {
+    pub hook: Hook,
+    pub occurrence: usize,
+    pub summed: Range<usize>,
+    /// Some of those bytes that the program compares with nothing by themselves, ascending.
+    pub unused: Vec<usize>,
+}
+
+impl Residue {
+    fn summed(
+        TaintedComparison { operands, left, .. }: &TaintedComparison,
+        input: &[u8],
+    ) -> Option<Range<usize>> {
+        use Predicate::{Equal, NotEqual};
+        let Operands::Integers { predicate: Equal | NotEqual, constant: true, .. } = operands else {
+            return None;
+        };
+        let (run, _) = last_run(left)?;
+        (run.len() > WIDEST_BINARY && run.end <= input.len()).then_some(run)
+    }
+}
+
 /// The last run of neighbouring bytes, and whether there are no others.
 fn last_run(sources: &Sources) -> Option<(Range<usize>, bool)> {
     let runs = sources.spans.chunk_by(|a, b| a.end() == b.start);
@@ -127,6 +153,7 @@ pub(crate) struct Candidate {
 
 pub struct Clues {
     pub(crate) equalities: Vec<Equality>,
+    pub(crate) residues: Vec<Residue>,
     /// In the order of the input.
     pub(crate) lengths: Vec<Candidate>,
 }
@@ -135,7 +162,23 @@ impl Clues {
     pub(crate) fn new(taint: &Taint, input: &[u8]) -> Self {
         let sides = |comparison| [Side::Left, Side::Right].map(|side| Equality::new(comparison, side, input));
         let equalities = taint.comparisons.iter().flat_map(sides).flatten().collect();
-        Self { equalities, lengths: candidates(taint, input) }
+        let compared = compared(taint, input);
+        let residue = |comparison: &TaintedComparison| {
+            let summed = Residue::summed(comparison, input)?;
+            let ends = summed
+                .clone()
+                .take(LONGEST_SUMMED_HEADER)
+                .chain(summed.clone().skip(LONGEST_SUMMED_HEADER.max(summed.len() - WIDEST_BINARY)));
+            let unused = ends.filter(|&at| compared[at].is_none()).collect();
+            Some(Residue {
+                hook: comparison.hook,
+                occurrence: comparison.occurrence as usize,
+                summed,
+                unused,
+            })
+        };
+        let residues = taint.comparisons.iter().filter_map(residue).collect();
+        Self { equalities, residues, lengths: candidates(taint, input, &compared) }
     }
 
     /// Whether a comparison that is not yet known as a checksum may be one.
@@ -144,10 +187,27 @@ impl Clues {
     }
 }
 
-fn candidates(taint: &Taint, input: &[u8]) -> Vec<Candidate> {
+/// For each byte, the first comparison of a field that holds it.
+fn compared(taint: &Taint, input: &[u8]) -> Vec<Option<Hook>> {
+    let mut compared = vec![None; input.len()];
+    for TaintedComparison { hook, left, right, operands, .. } in &taint.comparisons {
+        let widest = if matches!(operands, Operands::Bytes { .. }) { WIDEST_NUMBER } else { WIDEST_BINARY };
+        for side in [left, right] {
+            if let [span] = side.spans[..]
+                && span.len as usize <= widest
+                && let Some(bytes) = compared.get_mut(span.start as usize..span.end() as usize)
+            {
+                bytes.iter_mut().for_each(|by| _ = by.get_or_insert(*hook));
+            }
+        }
+    }
+    compared
+}
+
+fn candidates(taint: &Taint, input: &[u8], compared: &[Option<Hook>]) -> Vec<Candidate> {
     let mut uses: BTreeMap<(usize, usize), (Use, Hook)> = BTreeMap::new();
     let mut note = |range: Range<usize>, how: Use, hook: Hook| {
-        if range.len() <= 8 && range.end <= input.len() {
+        if range.len() <= WIDEST_BINARY && range.end <= input.len() {
             let best = uses.entry((range.start, range.end)).or_insert((how, hook));
             *best = if how < best.0 { (how, hook) } else { *best };
         }
@@ -155,7 +215,6 @@ fn candidates(taint: &Taint, input: &[u8]) -> Vec<Candidate> {
     let spans = |sources: &Sources| -> Vec<_> {
         sources.spans.iter().map(|span| span.start as usize..span.end() as usize).collect()
     };
-    let mut compared: Vec<Option<Hook>> = vec![None; input.len()];
     for TaintedComparison { hook, operands, left, right, .. } in &taint.comparisons {
         for side in [left, right] {
             let is_alone = side.spans.len() == 1;
@@ -169,15 +228,8 @@ fn candidates(taint: &Taint, input: &[u8]) -> Vec<Candidate> {
                 Operands::Integers { .. } => Some(Use::Limited),
                 _ => None,
             };
-            for range in spans(side) {
-                if is_alone && range.len() <= WIDEST_NUMBER {
-                    compared
-                        .get_mut(range.clone())
-                        .into_iter()
-                        .flatten()
-                        .for_each(|by| _ = by.get_or_insert(*hook));
-                }
-                how.inspect(|&how| note(range, how, *hook));
+            if let Some(how) = how {
+                spans(side).into_iter().for_each(|range| note(range, how, *hook));
             }
         }
     }

@@ -68,16 +68,19 @@ impl Structure {
             drafts.push(Draft::new(&entry.bytes, &entry.annotations.layout));
         }
         runner.set_work_limit(Some(2 * planned + cost::BATCH));
-        watching(search, runner, |checksums, program| checksums.observe(program, &mut drafts))?;
-        for ((id, is_late), draft) in entries.into_iter().zip(drafts) {
+        let repaired =
+            watching(search, runner, |checksums, program| checksums.observe(program, &mut drafts))?;
+        for (&(id, is_late), draft) in entries.iter().zip(drafts) {
             let entry = &search.corpus[id];
             // What was tried on it so far has failed at the checksum.
             if is_late && entry.has_new_edge && draft.layout.checksums() > 0 {
                 search.announce(Event::Found { ticket: Ticket::new(id, entry), is_worth_tracing: true });
             }
-            adopt(search, runner, id, draft)?;
+            search.corpus[id].annotations.layout = draft.layout;
         }
-        Ok(())
+        let mut repaired =
+            entries.into_iter().zip(repaired).filter_map(|((id, _), draft)| Some((id, draft?)));
+        repaired.try_for_each(|(id, draft)| try_repaired(search, runner, id, draft))
     }
 
     fn study(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
@@ -120,24 +123,18 @@ impl Structure {
         if !has_new_site && draft.layout.lengths() <= lengths {
             self.wasted += search.budget.now() - began;
         }
-        adopt(search, runner, id, draft)
+        if draft.bytes != search.corpus[id].bytes {
+            return try_repaired(search, runner, id, draft);
+        }
+        search.corpus[id].annotations.layout = draft.layout;
+        Ok(())
     }
 }
 
-/// Gives the entry the draft's layout, and tries the draft if it is a repair of the entry.
-fn adopt(search: &mut Search, runner: &mut dyn Runner, id: EntryId, draft: Draft) -> Result<()> {
-    let entry = &mut search.corpus[id];
-    if entry.bytes.len() != draft.bytes.len() {
-        // The repair of an earlier one has replaced it.
-        return Ok(());
-    }
-    entry.annotations.layout = draft.layout.clone();
-    if entry.bytes != draft.bytes {
-        let mut round = Round::as_they_are(id, 0..1);
-        round.layouts.push(draft.layout);
-        search.run_for(runner, &Batch::of(&draft.bytes), Want::Novel, &mut [round])?;
-    }
-    Ok(())
+fn try_repaired(search: &mut Search, runner: &mut dyn Runner, id: EntryId, draft: Draft) -> Result<()> {
+    let mut round = Round::as_they_are(id, 0..1);
+    round.layouts.push(draft.layout);
+    search.run_for(runner, &Batch::of(&draft.bytes), Want::Novel, &mut [round]).map(drop)
 }
 
 impl Stage for Structure {
