@@ -5,6 +5,7 @@ mod common;
 
 mod findings;
 mod fixing;
+mod formats;
 mod reports;
 mod screen;
 mod shrinking;

@@ -33,6 +33,8 @@ pub(super) struct Explainer<'a> {
     survey_due: Duration,
     /// Whether the variants that tell which bytes matter are derived. They are not for the seeds alone.
     pub can_trace: bool,
+    /// The judge gets it once they are.
+    inspector: Option<Inspector>,
     pub surveying: Duration,
 }
 
@@ -49,13 +51,12 @@ impl<'a> Explainer<'a> {
         seeds: Vec<Vec<u8>>,
         start_up: Duration,
     ) -> Result<Self> {
-        let mut judge = Judge::new(plan.launcher, start_up)?;
         let has_structure = plan.has_taint && !plan.options.without.contains(&Part::Structure);
-        judge.inspector = has_structure.then(|| Inspector::new(plan.launcher));
         Ok(Self {
             plan,
             shared,
-            judge,
+            judge: Judge::new(plan.launcher, start_up)?,
+            inspector: has_structure.then(|| Inspector::new(plan.launcher)),
             study: None,
             survey: Survey::new(plan.launcher, Arc::clone(&plan.model), plan.has_taint, seeds),
             survey_due: FIRST_SURVEY,
@@ -117,6 +118,9 @@ impl<'a> Explainer<'a> {
     /// Takes one step. Returns whether there was one to take. The first on a time-out lasts as long as one.
     fn study(&mut self, has_time_for_time_out: bool) -> Result<bool> {
         let started = Instant::now();
+        if let Some(inspector) = self.inspector.take_if(|_| self.can_trace) {
+            self.judge.inspector = Some(inspector);
+        }
         if self.study.is_none() {
             let registry = self.shared.registry();
             let waiting = registry.findings().iter().filter(|finding| {
