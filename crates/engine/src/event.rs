@@ -18,7 +18,10 @@ pub enum Event {
     /// An entry is the first to reach an open conditional. Only with guidance.
     Reached(Item<EntryId>, Option<Rank>),
     /// An entry has shorter bytes with the same path.
-    Shortened(EntryId),
+    Shortened {
+        id: EntryId,
+        has_lost_lengths: bool,
+    },
     NeedsTaint(Ticket),
     /// `deciding` has, for each open conditional, one execution of the comparison that decides it.
     Tainted {

@@ -447,12 +447,14 @@ impl Search {
         let influence = self.corpus[id].annotations.influence.as_ref();
         let needs_taint =
             influence.is_some_and(|known| !known.selectors.is_empty() || !known.near.is_empty());
+        let lengths = self.corpus[id].annotations.layout.lengths();
         let old = self.corpus.shrink(id, edits, work);
         if let Some(Draft { bytes, mut layout }) = repaired {
             layout.settle(&bytes);
             (self.corpus[id].bytes, self.corpus[id].annotations.layout) = (bytes, layout);
         }
-        self.announce(Event::Shortened(id));
+        let has_lost_lengths = 2 * self.corpus[id].annotations.layout.lengths() <= lengths;
+        self.announce(Event::Shortened { id, has_lost_lengths });
         self.coverage.offer(id, &self.corpus[id]);
         if needs_taint {
             self.ask_for_taint(id);

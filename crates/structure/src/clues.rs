@@ -94,6 +94,18 @@ pub(crate) struct Residue {
 }
 
 impl Residue {
+    pub fn is_unused(&self, field: Field) -> bool {
+        field.range().all(|at| self.unused.binary_search(&at).is_ok())
+    }
+
+    /// The nearest field that weighs as much in a sum of bytes or words, and that means nothing else. The first
+    /// choice of a field may turn out to mean something once the search gets further.
+    pub fn unused_like(&self, field: Field) -> Option<Field> {
+        let alike = self.unused.iter().filter(|at| at.abs_diff(field.at).is_multiple_of(field.width.max(2)));
+        let alike = alike.map(|&at| Field { at, ..field }).filter(|&other| self.is_unused(other));
+        alike.min_by_key(|other| other.at.abs_diff(field.at))
+    }
+
     fn summed(
         TaintedComparison { operands, left, .. }: &TaintedComparison,
         input: &[u8],

@@ -45,9 +45,9 @@ impl Format {
         self.fuzz("off", runs, "--without structure").exits(0);
     }
 
-    /// The heading of the blocker on a marked line, once the seed has run.
+    /// The heading of the blocker on a marked line, once the search has just begun.
     fn heading(&self, marker: &str) -> String {
-        self.fuzz("out", 2, "").exits(0);
+        self.fuzz("out", 3, "").exits(0);
         self.space.asiago("report out").exits(0);
         let page = fs::read_to_string(self.space.path("out/report.html")).unwrap();
         let place = format!("formats.c:{} in", line_of(FORMATS, marker));
@@ -89,12 +89,12 @@ fn a_hash_within_a_crc_and_no_valid_seed() {
 
 #[test]
 fn checksums_that_are_compared_with_a_constant() {
-    Format::new("folded", &[vec![0; 40]]).needs_structure(200_000);
+    Format::new("folded", &[vec![0; 40]]).needs_structure(400_000);
 }
 
 #[test]
 fn four_nested_lengths_grow_together() {
-    Format::new("lengths", &[nested(b"name", &record(b'N', &[b"pad"]))]).needs_structure(200_000);
+    Format::new("lengths", &[nested(b"name", &record(b'N', &[b"pad"]))]).needs_structure(400_000);
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn records_move_between_entries() {
         record(b'L', &[&record(b'L', &[&keys]), &record(b'E', &[])])
     };
     let seeds = [file(&[b"second..", b"first..."]), file(&[b"fourth..", b"third..."])];
-    Format::new("records", &seeds).needs_structure(200_000);
+    Format::new("records", &seeds).needs_structure(400_000);
 }
 
 #[test]

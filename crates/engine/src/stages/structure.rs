@@ -9,7 +9,7 @@ use asiago_structure::{Clues, Draft, Subject, Watch};
 
 use super::taint;
 use crate::mending::watching;
-use crate::{EntryId, Event, Part, Readiness, Round, Runner, Search, Seed, Stage, Ticket, cost};
+use crate::{Entry, EntryId, Event, Part, Readiness, Round, Runner, Search, Seed, Stage, Ticket, cost};
 
 /// The share of all work that may go into studies which find nothing, and what may before there is much work.
 const WASTED_SHARE: f64 = 0.015;
@@ -17,6 +17,8 @@ const HEAD_START: u64 = 4 * cost::BATCH;
 
 /// How many tainted entries may wait.
 const MOST_WAITING: usize = 32;
+/// Havoc gets a shorter entry's lengths right by chance.
+const SHORTEST: usize = 8;
 const MOST_RUNS: usize = 512;
 const WORK_PER_RECORD: u64 = 20;
 
@@ -47,12 +49,11 @@ impl Structure {
         is_affordable && !(self.tainted.is_empty() && self.untainted.is_empty())
     }
 
-    fn review(&mut self, search: &Search, id: EntryId) {
+    fn review(&mut self, search: &Search, id: EntryId, lacks_lengths: bool) {
         if search.format.checksums.sites() > 0 {
             self.unobserved.push((id, false));
         }
-        let entry = &search.corpus[id];
-        if search.format.has_lengths() && entry.has_new_edge && entry.annotations.layout.lengths() == 0 {
+        if search.format.has_lengths() && lacks_lengths && is_worth_tainting(&search.corpus[id]) {
             self.untainted.push_back(id);
         }
     }
@@ -118,7 +119,7 @@ impl Structure {
         if search.format.has_lengths() && !had_lengths {
             // The oldest are the seeds, which hand their layouts down to most.
             self.untainted =
-                search.corpus.stored_ids().filter(|&id| search.corpus[id].has_new_edge).collect();
+                search.corpus.stored_ids().filter(|&id| is_worth_tainting(&search.corpus[id])).collect();
         }
         if !has_new_site && draft.layout.lengths() <= lengths {
             self.wasted += search.budget.now() - began;
@@ -129,6 +130,10 @@ impl Structure {
         search.corpus[id].annotations.layout = draft.layout;
         Ok(())
     }
+}
+
+fn is_worth_tainting(entry: &Entry) -> bool {
+    entry.has_new_edge && entry.bytes.len() >= SHORTEST
 }
 
 fn try_repaired(search: &mut Search, runner: &mut dyn Runner, id: EntryId, draft: Draft) -> Result<()> {
@@ -145,7 +150,10 @@ impl Stage for Structure {
     fn notice(&mut self, search: &mut Search, event: &Event) {
         match event {
             _ if !search.has(Part::Structure) || !search.has(Part::Taint) => {}
-            Event::Found { ticket: Ticket { id, .. }, .. } | Event::Shortened(id) => self.review(search, *id),
+            &Event::Found { ticket: Ticket { id, .. }, .. } => {
+                self.review(search, id, search.corpus[id].annotations.layout.lengths() == 0)
+            }
+            &Event::Shortened { id, has_lost_lengths } => self.review(search, id, has_lost_lengths),
             Event::Tainted { seed, taint, .. } => self.offer(search, seed, taint),
             _ => {}
         }

@@ -83,15 +83,21 @@ impl Checksums {
                     Field { coding: site.coding, ..*fields.iter().find(|field| field.width == site.width)? };
                 Some(Link::opaque(field, summed.clone().unwrap_or(0..draft.bytes.len()), index))
             });
-        let residues = clues.residues.iter().filter_map(|Residue { hook, summed, .. }| {
-            let (index, &Site { test: Test::Residue(_, place), width, coding, .. }) = site_of(*hook)? else {
-                return None;
-            };
-            Some(Link::opaque(place.field(summed, width, coding)?, summed.clone(), index))
+        let residues = clues.residues.iter().filter_map(|residue| {
+            let (index, site) = site_of(residue.hook)?;
+            let Test::Residue(_, place) = site.test else { return None };
+            let usual = place.field(&residue.summed, site.width, site.coding)?;
+            Some(Link::opaque(residue.unused_like(usual).unwrap_or(usual), residue.summed.clone(), index))
         });
         for link in equalities.chain(residues).collect::<Vec<_>>() {
             let is_exact = |old: &Link| old.field == link.field && matches!(old.kind, Kind::Computed { .. });
             if !draft.layout.links.iter().any(is_exact) {
+                let has_moved =
+                    |old: &Link| old.site() == link.site() && old.field.overlaps(&(link.start..link.end));
+                let is_residue = link
+                    .site()
+                    .is_some_and(|site| matches!(self.sites[usize::from(site)].test, Test::Residue(..)));
+                draft.layout.links.retain(|old| !(is_residue && has_moved(old)));
                 draft.layout.add(link);
             }
         }

@@ -73,7 +73,7 @@ impl Checksums {
         draft: &Draft,
         residue: &Residue,
     ) -> Result<Vec<(Site, Field)>> {
-        let Residue { hook, summed, unused, .. } = residue;
+        let Residue { hook, summed, .. } = residue;
         let mut run = |mut drafts: Vec<Draft>| -> Result<Vec<Option<(Draft, Operands)>>> {
             drafts.iter_mut().for_each(Draft::repair);
             if drafts.iter().any(|draft| Self::stale_site(&draft.layout, &draft.bytes).is_some()) {
@@ -87,7 +87,9 @@ impl Checksums {
         };
         let changed = |fifth: usize| {
             let mut changed = draft.clone();
-            changed.bytes[summed.start + fifth * summed.len() / 5] ^= fifth as u8;
+            // Only a field as wide as the sum's words can balance a change of several bytes.
+            let bytes = &mut changed.bytes[summed.start + fifth * summed.len() / 5..summed.end];
+            bytes.iter_mut().take(4).for_each(|byte| *byte ^= 0x11 * fifth as u8);
             changed
         };
         // Most such values have merely passed through a buffer of bits, and do not follow all these bytes.
@@ -101,7 +103,7 @@ impl Checksums {
             .flat_map(|width| [(width, Coding::Little), (width, Coding::Big)])
             .chain([(1, Coding::Little)])
         {
-            let is_unused = |field: &Field| field.range().all(|at| unused.binary_search(&at).is_ok());
+            let is_unused = |field: &Field| residue.is_unused(*field);
             let inner = (0..summed.len()).step_by(width).rev().map(Place::FromStart);
             let mut inner =
                 inner.filter(|place| place.field(summed, width, coding).as_ref().is_some_and(is_unused));
