@@ -36,6 +36,8 @@ pub const COUNTER_GROUP: usize = 32;
 /// Further extra counters share these.
 pub const MAX_EXTRA_COUNTERS: usize = 1 << 16;
 pub const MAX_TARGET_EDGES: usize = 32;
+/// The most parts that the compiler splits the start of a harness into, before its checkpoint.
+pub const MAX_PRELUDE_PARTS: usize = 8;
 pub const MAX_PENDING: usize = 16;
 pub const MUTED_SLOTS: usize = 1 << 14;
 /// Twice what one input can write, so a batch may go on while half is free.
@@ -81,6 +83,11 @@ pub struct Header {
     /// The `CUSTOM_` bits of the mutators that the program defines.
     pub custom: u32,
 
+    // Written by the runtime in answer to `Command::Checkpoint`.
+    pub has_checkpoint: u32,
+    /// The work before the checkpoint if that is much, whether or not it was taken.
+    pub checkpoint_work: u64,
+
     // Written by the engine for each batch.
     pub count: u32,
     pub want: u32,
@@ -118,6 +125,8 @@ pub struct Header {
     pub interrupted: u32,
     /// Work that the counters do not show.
     pub extra_work: u64,
+    /// The part of the counters' sum that comes from before the checkpoint, and so is no work.
+    pub skipped_counts: u64,
     pub heap_grown: u64,
     pub pending_count: u32,
     pub pending: [Suspect; MAX_PENDING],

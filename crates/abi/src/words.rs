@@ -95,6 +95,8 @@ wire_enum! {
         Fork = 2,
         /// In a child of the server that is put back to a snapshot after each input.
         Snapshot = 3,
+        /// Runs no input, but takes a checkpoint if one pays. It may come once, and no `Loop` after it.
+        Checkpoint = 4,
     }
 }
 

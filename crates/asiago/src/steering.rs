@@ -35,6 +35,7 @@ pub enum PartArg {
     DynamicCfg,
     Taint,
     Margin,
+    Checkpoint,
     Structure,
     DataCoverage,
 }
@@ -47,6 +48,7 @@ impl From<PartArg> for Part {
             PartArg::DynamicCfg => Self::DynamicCfg,
             PartArg::Taint => Self::Taint,
             PartArg::Margin => Self::Margin,
+            PartArg::Checkpoint => Self::Checkpoint,
             PartArg::Structure => Self::Structure,
             PartArg::DataCoverage => Self::DataCoverage,
         }

@@ -44,6 +44,7 @@ impl Subject {
             env: Vec::new(),
             metadata: Some(asiago_exec::Metadata::MinShadow),
             reset: Some(reset),
+            checkpoint: false,
             timeout: Duration::from_secs(60),
             memory_limit: 1 << 30,
             detect_leaks: false,

@@ -32,6 +32,8 @@ pub enum Part {
     Taint,
     /// Exploitation.
     Margin,
+    /// Starting runs where the input first matters, which is up to the runner.
+    Checkpoint,
     /// What is learnt of the input's format: checksums, lengths, offsets and records.
     Structure,
     /// The values that are loaded from tables.

@@ -54,6 +54,8 @@ pub struct Config {
     pub metadata: Option<Metadata>,
     /// `None` lets the executor choose. Where a snapshot cannot work, it falls back to fork either way.
     pub reset: Option<Reset>,
+    /// Whether runs may start at a checkpoint, where one pays.
+    pub checkpoint: bool,
     pub timeout: Duration,
     /// Bytes that one input may hold at a time.
     pub memory_limit: u64,

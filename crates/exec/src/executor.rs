@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::audit::Audit;
+use crate::audit::{Audit, CheckpointAudit};
 use crate::chance::Chance;
 use crate::custom::Mutator;
 use crate::sensors::Sensors;
-use crate::server::{Common, Feedback, Server};
+use crate::server::{Checkpoint, Common, Feedback, Server};
 use crate::warm_up::{self, State};
 use crate::{
     Batch, Choice, Config, Custom, History, Metadata, Mutant, Outcome, Records, Reset, Usage, Want, bucket,
@@ -30,6 +30,7 @@ pub struct Executor {
     mutator: Option<Mutator>,
     metadata_why: String,
     audit: Audit,
+    checkpoint_audit: CheckpointAudit,
     chance: Chance,
     switching: switching::Schedule,
     /// Sites whose suspects came without the warm-up too.
@@ -57,8 +58,9 @@ impl Executor {
             }
             .into(),
         };
+        let checkpoint = if config.checkpoint { Checkpoint::Wanted } else { Checkpoint::NONE };
         let common = Arc::new(Common::new(config)?);
-        let server = Server::start(&common, metadata, reset, Batch::default())?;
+        let server = Server::start_with(&common, metadata, reset, Batch::default(), checkpoint)?;
         Ok(Self {
             common,
             feedback: Feedback { seen: vec![0; server.edges as usize], ..Feedback::default() },
@@ -68,6 +70,7 @@ impl Executor {
             mutator: None,
             metadata_why: metadata_why.into(),
             audit: Audit::default(),
+            checkpoint_audit: CheckpointAudit::default(),
             chance: Chance::default(),
             switching: switching::Schedule::default(),
             true_when_cold: HashSet::new(),
@@ -90,7 +93,9 @@ impl Executor {
         let (mut outcome, mut records) = loop {
             let (outcome, records) = self.server.record(batch, want, &self.feedback)?;
             self.usage += std::mem::take(&mut self.server.usage);
-            if self.is_misled_by_warm_up(batch, &outcome)? {
+            if self.checkpoint_audit.after(&mut self.server, batch, &outcome, &self.feedback)? {
+                self.alternate = None;
+            } else if self.is_misled_by_warm_up(batch, &outcome)? {
                 self.drop_warm_up()?;
                 // A work limit is made for warm runs, and so is the size of a batch that has one.
                 if self.feedback.work_limit.is_some() {
@@ -213,7 +218,14 @@ impl Executor {
     }
 
     fn set_warm_up(&mut self, warm_up: Batch) -> Result<()> {
-        self.server = Server::start(&self.common, self.server.metadata, self.server.reset.clone(), warm_up)?;
+        let (metadata, reset) = (self.server.metadata, self.server.reset.clone());
+        // What comes before the checkpoint changes with the warm-up.
+        let checkpoint = match self.server.checkpoint {
+            Checkpoint::Missed(_, None) if self.common.config.checkpoint => Checkpoint::Wanted,
+            other => other,
+        };
+        self.server = Server::start_with(&self.common, metadata, reset, warm_up, checkpoint)?;
+        self.checkpoint_audit = CheckpointAudit::default();
         self.alternate = None;
         self.true_when_cold.clear();
         Ok(())
@@ -281,8 +293,8 @@ impl Executor {
 
     fn take_alternate(&mut self) -> Result<Server> {
         let other = if self.server.metadata == Metadata::Tree { Metadata::MinShadow } else { Metadata::Tree };
-        let start =
-            || Server::start(&self.common, other, self.server.reset.clone(), self.server.warm_up.clone());
+        let Server { reset, warm_up, checkpoint, .. } = &self.server;
+        let start = || Server::start_with(&self.common, other, reset.clone(), warm_up.clone(), *checkpoint);
         self.alternate.take().map_or_else(start, Ok)
     }
 
@@ -375,7 +387,9 @@ impl Executor {
     }
 
     pub fn reset(&self) -> Choice<Reset> {
-        self.server.reset.clone()
+        let mut reset = self.server.reset.clone();
+        reset.why.extend(self.server.checkpoint.describe().map(|more| format!("; {more}")));
+        reset
     }
 
     pub fn metadata(&self) -> Choice<Metadata> {

@@ -73,9 +73,17 @@ impl Memory {
     pub fn work_so_far(&self, edges: usize) -> u64 {
         // SAFETY: the callers' count is within the array, and any bits are a count.
         let count = |edge: usize| unsafe { (&raw const (*self.shared).counters.0[edge]).read_volatile() };
-        // SAFETY: the field is mapped, and any bits are a count.
-        let extra = unsafe { (&raw const (*self.shared).header.extra_work).read_volatile() };
-        (0..edges).map(|edge| u64::from(count(edge))).sum::<u64>().saturating_add(extra)
+        // SAFETY: the fields are mapped, and any bits are a count.
+        let [extra, skipped] = unsafe {
+            let header = &raw const (*self.shared).header;
+            [&raw const (*header).extra_work, &raw const (*header).skipped_counts]
+                .map(|at| at.read_volatile())
+        };
+        (0..edges)
+            .map(|edge| u64::from(count(edge)))
+            .sum::<u64>()
+            .saturating_sub(skipped)
+            .saturating_add(extra)
     }
 }
 

@@ -1,5 +1,6 @@
 //! One executable as a server, started again whenever it has to be.
 
+mod checkpoint;
 mod decide;
 mod exchange;
 mod repair;
@@ -14,6 +15,7 @@ use std::sync::atomic::Ordering;
 use anyhow::{Result, bail};
 use asiago_abi::{self as abi, Command, Kind, MAX_BATCH, Reply, Sample};
 
+pub use self::checkpoint::Checkpoint;
 use self::decide::{Next, Stalls};
 use crate::cleanup::{Cleanup, WorkFolder};
 use crate::loads::Loads;
@@ -64,6 +66,7 @@ pub struct Server {
     pub metadata: Metadata,
     pub reset: Choice<Reset>,
     pub warm_up: Batch,
+    pub checkpoint: Checkpoint,
     pub history: History,
     /// How many processes it has started.
     pub starts: u64,
@@ -134,7 +137,12 @@ impl Server {
                 Reset::Fork => Command::Fork,
                 Reset::None => Command::Loop,
             };
-            let ending = self.exchange(command, want, feedback.work_limit, next - part.start);
+            let ending = self.exchange(
+                command,
+                want,
+                feedback.work_limit.map(|limit| self.checkpoint.widen(limit)),
+                next - part.start,
+            );
             if matches!(ending, Ending::Scribbled) || !self.holds(batch, &part) {
                 // The results go, and the inputs run one at a time to find which of them did it.
                 self.start_afresh()?;

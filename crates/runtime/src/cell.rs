@@ -53,6 +53,12 @@ impl<T: Copy, const START: usize, const END: usize> List<T, START, END> {
         (0..self.len()).map(|index| unsafe { (START as *const T).add(index).read() })
     }
 
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[T] {
+        // SAFETY: these items were pushed. No list is cleared while a slice of it is in use.
+        unsafe { core::slice::from_raw_parts(START as *const T, self.len()) }
+    }
+
     pub fn len(&self) -> usize {
         self.0.get()
     }

@@ -13,11 +13,11 @@ use crate::heap::HEAP;
 use crate::persistent::{Mode, PROCESS};
 use crate::report::{self, Stack};
 use crate::reset::maps::{self, Mapping};
-use crate::reset::memory;
+use crate::reset::{memory, unmapped};
 use crate::tables::chunks::{Chunk, State};
 use crate::tables::slab::Slab;
 use crate::threads::{self, Thread};
-use crate::{arch, flavor, layout, lock, sys};
+use crate::{arch, checkpoint, flavor, layout, lock, sys};
 
 const KIND: &[u8] = b"memory-leak";
 const REACHED: u32 = 1;
@@ -38,7 +38,7 @@ struct Marker {
 impl Marker {
     fn scan(&mut self, range: Range<usize>) {
         let heap = &*HEAP;
-        let mut next = Some(range);
+        let mut next = Some(range).filter(|range| !unmapped::is_hidden(range.start));
         while let Some(range) = next.filter(|_| self.unreached > 0) {
             for at in (range.start.next_multiple_of(8)..range.end & !7).step_by(8) {
                 // SAFETY: roots and live blocks are mapped.
@@ -97,6 +97,20 @@ pub fn check(frame: Option<usize>) {
     }
 }
 
+/// Whether a block would leak if the program returned now.
+pub fn is_any() -> bool {
+    let mut marker = Marker::new();
+    marker.scan_roots(None, &[]);
+    forget_marks();
+    marker.unreached > 0
+}
+
+fn forget_marks() {
+    chunks()
+        .filter(|chunk| chunk.is_live() && chunk.link.get() == REACHED)
+        .for_each(|chunk| chunk.link.set(0));
+}
+
 impl Marker {
     fn new() -> Self {
         let heap = &*HEAP;
@@ -134,7 +148,7 @@ impl Marker {
         match PROCESS.mode.get() {
             // Only memory that this run changed can point to its blocks.
             Mode::Snapshot => memory::each_hot_root(&mut scan),
-            Mode::Fork => memory::each_root(&mut scan),
+            Mode::Fork if !checkpoint::has_mapped_roots() => memory::each_root(&mut scan),
             _ => maps::each_data_mapping(&mut |Mapping { range, .. }| {
                 // The part of a stack that is not in use is full of stale pointers.
                 let is_stack = |thread: &Thread| {
@@ -145,6 +159,10 @@ impl Marker {
                     scan(range);
                 }
             }),
+        }
+        if checkpoint::is_sought() || (PROCESS.mode.get() == Mode::Fork && checkpoint::has_mapped_roots()) {
+            let all = HEAP.small.table.iter().chain(HEAP.large.table.iter());
+            all.filter(|chunk| chunk.is_live() && chunk.epoch == 0).for_each(|chunk| scan(chunk.range()));
         }
         self.scan_older_blocks();
     }
@@ -187,9 +205,7 @@ fn mark_beside_threads(stack: Option<Range<usize>>) -> Option<Marker> {
         return None;
     }
     // A thread may have moved a pointer into a block that is scanned already.
-    chunks()
-        .filter(|chunk| chunk.is_live() && chunk.link.get() == REACHED)
-        .for_each(|chunk| chunk.link.set(0));
+    forget_marks();
     let (mut marker, _guard) = (Marker::new(), lock::FAKE_STACK.hold());
     threads::while_stopped(&mut |threads| marker.scan_roots(stack.clone(), threads)).then_some(marker)
 }

@@ -26,6 +26,9 @@ mod common {
     pub mod shared;
 
     pub mod cell;
+    #[cfg_attr(own, path = "checkpoint/mod.rs")]
+    #[cfg_attr(not(own), path = "checkpoint/none.rs")]
+    pub mod checkpoint;
     pub mod coverage;
     pub mod custom;
     pub mod defaults;

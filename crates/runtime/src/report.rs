@@ -78,15 +78,24 @@ pub fn record(sanitizer: Sanitizer, kind: &[u8], site: u64, fatal: bool, stack: 
     if is_known(site) || crate::inject::excuses(kind) {
         return;
     }
+    let suspect = Suspect { stack: stack.0, ..Suspect::new(sanitizer, kind, site, fatal) };
     if !is_heard() {
+        crate::checkpoint::note_suspect(suspect);
         return print(sanitizer, kind, site, stack);
     }
+    keep(suspect);
+}
+
+/// Leaves a suspect of this run for the engine.
+pub fn keep(suspect: Suspect) {
     let count = header!(pending_count).get() as usize;
     // The last slot is kept for what ends the run. The others come again with a later input.
-    if let Some(slot) =
-        header!(pending).as_array_of_cells().get(count).filter(|_| fatal || count < MAX_PENDING - 1)
+    if let Some(slot) = header!(pending)
+        .as_array_of_cells()
+        .get(count)
+        .filter(|_| suspect.fatal != 0 || count < MAX_PENDING - 1)
     {
-        slot.set(Suspect { stack: stack.0, ..Suspect::new(sanitizer, kind, site, fatal) });
+        slot.set(suspect);
         header!(pending_count).update(|it| it + 1);
     }
 }

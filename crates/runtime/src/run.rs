@@ -35,13 +35,14 @@ pub fn call_main() -> ! {
 extern "C" fn call_program(input: usize, len: usize) {
     flavor::taint::begin_run(len);
     crate::odr::check();
-    let Some(harness) = target::harness() else {
-        crate::network::begin_run(input, len);
-        crate::deferred::resume(input, len);
-        call_main()
-    };
     // SAFETY: `input` passed a slice.
     let input = unsafe { core::slice::from_raw_parts(input as *const u8, len) };
+    crate::checkpoint::resume(input);
+    let Some(harness) = target::harness() else {
+        crate::network::begin_run(input.as_ptr() as usize, len);
+        crate::deferred::resume(input.as_ptr() as usize, len);
+        call_main()
+    };
     if PROCESS.mode.get() == Mode::Loop && header!(want).get() == Want::Mutants as u32 {
         crate::custom::serve(input);
         return finish(Status::Clean);
@@ -50,9 +51,14 @@ extern "C" fn call_program(input: usize, len: usize) {
     crate::flags::apply(copy, len);
     flavor::taint::label_arguments(harness as usize, copy, len);
     // SAFETY: the copy has this length.
-    let result = unsafe { harness(copy as *const u8, len) };
+    end_harness(harness, copy, input, unsafe { harness(copy as *const u8, len) });
+}
+
+/// The harness has returned `result` for this copy of the input.
+#[inline(always)]
+pub fn end_harness(harness: target::Harness, copy: usize, input: &[u8], result: i32) {
     // SAFETY: the copy has this length.
-    if !crate::flags::is_copy(unsafe { core::slice::from_raw_parts(copy as *const u8, len) }, input) {
+    if !crate::flags::is_copy(unsafe { core::slice::from_raw_parts(copy as *const u8, input.len()) }, input) {
         overwrote_input(harness);
     }
     flavor::release_input(copy);
@@ -144,6 +150,7 @@ pub fn exited() -> ! {
 /// Registered first, so it runs after all the program's exit handlers and destructors.
 pub extern "C" fn at_exit() {
     crate::handlers::report_unhandled_fault();
+    crate::checkpoint::note_exit();
     if PROCESS.mode.get() == Mode::Idle {
         crate::deferred::explain_early_exit();
     }

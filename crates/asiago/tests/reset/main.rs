@@ -1,5 +1,6 @@
 //! Each input starts clean, however the process is reset, and the executor chooses its modes well.
 
+mod checkpoint;
 #[path = "../common/mod.rs"]
 mod common;
 mod process;

@@ -61,7 +61,7 @@ impl Judge {
         let executors = |(sanitizer, config): (_, Config)| Executors {
             sanitizer,
             sequences: OnDemand::new(Config { reset: Some(Reset::None), ..config.clone() }),
-            single: OnDemand::new(config),
+            single: OnDemand::new(Config { checkpoint: false, ..config }),
         };
         Ok(Self {
             triage_config: launcher.triage_config(start_up)?,

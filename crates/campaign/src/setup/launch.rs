@@ -57,6 +57,8 @@ pub(crate) struct Launcher<'a> {
     pub settings: &'a RunSettings,
     pub sanitizers: Sanitizers,
     pub sandbox: Sandbox,
+    /// Whether runs may start at a checkpoint. Only the search does without runs from the start.
+    pub has_checkpoints: bool,
     /// Ends a batch early, in every executor that is started from here.
     pub stop: Arc<AtomicBool>,
     /// Says so once any of them has loaded a plugin that the variants lack. That batch fails with these words.
@@ -104,7 +106,15 @@ impl<'a> Launcher<'a> {
                 events(Event::Note(&fact.to_string()));
             }
         }
-        Ok(Self { program, settings, sanitizers, sandbox, stop: Arc::default(), new_plugin: Arc::default() })
+        Ok(Self {
+            program,
+            settings,
+            sanitizers,
+            sandbox,
+            has_checkpoints: false,
+            stop: Arc::default(),
+            new_plugin: Arc::default(),
+        })
     }
 
     /// An executor that chooses starts on min-shadow, and asks for another variant when it wants one.
@@ -220,6 +230,7 @@ impl<'a> Launcher<'a> {
             env: Vec::new(),
             metadata: Some(if variant.is_stock() { Metadata::Stock } else { Metadata::MinShadow }),
             reset: self.settings.reset,
+            checkpoint: self.has_checkpoints,
             timeout: self.settings.timeout,
             memory_limit: self.settings.memory_limit,
             detect_leaks: false,

@@ -137,7 +137,9 @@ impl CostEstimate {
         self.picked_work +=
             self.picker.pick(batch, outcome).iter().map(|&index| outcome.runs[index].work).sum::<u64>();
         for coverage in &outcome.coverage {
-            self.profile_work += outcome.runs[coverage.index].work;
+            // The hits include those before a checkpoint, which the work does not.
+            let hits = coverage.hits.iter().map(|&(_, count)| u64::from(count)).sum();
+            self.profile_work += outcome.runs[coverage.index].work.max(hits);
             for &(edge, count) in &coverage.hits {
                 self.profile.get_mut(edge as usize).into_iter().for_each(|hits| *hits += u64::from(count));
             }

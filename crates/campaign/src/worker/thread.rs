@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use asiago_engine::{Options, Share, Team};
+use asiago_engine::{Options, Part, Share, Team};
+use asiago_exec::Metadata;
 use asiago_store::Store;
 
 use super::Worker;
@@ -74,7 +75,12 @@ impl WorkerThread<'_> {
 
     fn live(&mut self, life: u64) -> Result<()> {
         let (plan, shared, index) = (self.plan, self.shared, self.index);
-        let launcher = Launcher { stop: Arc::default(), ..plan.launcher.clone() };
+        // A limit on work holds for all of a worker's executors, and a stock sanitizer takes no checkpoint.
+        // An injected failure may come before it.
+        let has_checkpoints = !plan.settings.without.contains(&Part::Checkpoint)
+            && !plan.settings.run.injects
+            && plan.settings.run.metadata != Some(Metadata::Stock);
+        let launcher = Launcher { has_checkpoints, stop: Arc::default(), ..plan.launcher.clone() };
         // Nobody knows which entries a dead worker had yet to solve from, so its successor takes on all.
         let seeds = if life == 0 {
             Share { seat: index as u32, seats: shared.workers() as u32 }

@@ -243,6 +243,10 @@ functions! {
     fn LLVMSetCurrentDebugLocation2(builder: Builder, location: Option<Metadata>);
     fn LLVMInsertIntoBuilder(builder: Builder, instruction: Value);
     fn LLVMBuildBr(builder: Builder, to: Block) -> Value;
+    fn LLVMBuildCondBr(builder: Builder, condition: Value, yes: Block, no: Block) -> Value;
+    fn LLVMInsertIntoBuilderWithName(builder: Builder, instruction: Value, name: Text);
+    fn LLVMInstructionRemoveFromParent(instruction: Value);
+    fn LLVMIsAGlobalValue(value: Value) -> Option<Value>;
     fn LLVMBuildRet(builder: Builder, value: Value) -> Value;
     fn LLVMBuildPhi(builder: Builder, kind: Type, name: Text) -> Value;
     fn LLVMBuildLoad2(builder: Builder, kind: Type, pointer: Value, name: Text) -> Value;

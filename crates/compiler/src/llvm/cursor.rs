@@ -116,6 +116,10 @@ impl Cursor<'_> {
         phi
     }
 
+    pub fn branch(&self, condition: Value, yes: Block, no: Block) {
+        LLVMBuildCondBr(self.0.builder, condition, yes, no);
+    }
+
     pub fn copy(&self, instruction: Value) {
         LLVMInsertIntoBuilder(self.0.builder, LLVMInstructionClone(instruction));
     }

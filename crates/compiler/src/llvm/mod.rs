@@ -9,6 +9,7 @@ mod calls;
 mod conformance;
 mod cursor;
 mod module;
+mod split;
 mod types;
 mod value;
 

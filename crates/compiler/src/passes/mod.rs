@@ -5,6 +5,7 @@
 
 mod accesses;
 mod check_numbers;
+mod checkpoint;
 mod comparisons;
 mod counters;
 mod dependences;

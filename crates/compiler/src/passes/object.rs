@@ -119,7 +119,8 @@ pub fn compile(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()>
 
 fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> {
     let (module, level) = (Module::parse(&unit.unpack()?)?, unit.about.level);
-    let numbering = numbering::number(&module, unit.digest)?;
+    let mut numbering = numbering::number(&module, unit.digest)?;
+    super::checkpoint::mark(&module, &mut numbering);
 
     if level == Level::O0 {
         unoptimized::protect(

@@ -60,6 +60,10 @@ impl Server {
                 header.careful_until = last + 1;
                 return;
             }
+            Recovery::FallBackToFork(_) if self.checkpoint.may_cause(breakdown.obstacle) => {
+                return self
+                    .drop_checkpoint("a reset could not cheaply undo what a run did to its memory or files");
+            }
             Recovery::FallBackToFork(why) => return self.fall_back(Reset::Fork, why),
             Recovery::Retry => return,
             Recovery::Blame(kind) => kind,

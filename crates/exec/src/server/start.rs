@@ -11,7 +11,7 @@ use std::{fmt, thread};
 use anyhow::{Result, bail, ensure};
 use asiago_abi::{self as abi, Command, MAX_BATCH, MAX_EDGES, Reply};
 
-use super::{Common, Server, decide};
+use super::{Checkpoint, Common, Server, decide};
 use crate::cleanup::Cleanup;
 use crate::loads::Loads;
 use crate::memory::Memory;
@@ -38,12 +38,23 @@ impl Server {
         reset: Choice<Reset>,
         warm_up: Batch,
     ) -> Result<Self> {
+        Self::start_with(common, metadata, reset, warm_up, Checkpoint::NONE)
+    }
+
+    pub fn start_with(
+        common: &Arc<Common>,
+        metadata: Metadata,
+        reset: Choice<Reset>,
+        warm_up: Batch,
+        checkpoint: Checkpoint,
+    ) -> Result<Self> {
         let mut server = Self {
             common: common.clone(),
             executable: (common.config.executables)(metadata)?,
             metadata,
             reset,
             warm_up,
+            checkpoint,
             history: History::default(),
             starts: 0,
             edges: 0,
@@ -86,7 +97,7 @@ impl Server {
         (header.memory_limit, header.detect_leaks) = (config.memory_limit, config.detect_leaks.into());
         header.input_is_stdin = (!crate::names_input_file(&config.args)).into();
         header.keep_output = process::shows_output().into();
-        (header.obstacle, header.input_path) = (0, [0; 256]);
+        (header.obstacle, header.skipped_counts, header.input_path) = (0, 0, [0; 256]);
         header.runner.store(0, Ordering::Relaxed);
         let path = input.as_os_str().as_bytes();
         ensure!(
@@ -113,6 +124,10 @@ impl Server {
                 (self.warm_up, self.process) = (Batch::default(), None);
                 return self.launch();
             }
+        }
+        if !self.take_checkpoint() {
+            self.process = None;
+            return self.launch();
         }
         self.process.iter().for_each(|process| self.cleanup.after_set_up(&self.common.folder, process));
         self.used = self.reported_usage();

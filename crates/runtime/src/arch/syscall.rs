@@ -22,6 +22,15 @@ unsafe extern "C" {
     pub fn __asiago_syscall_end();
 }
 
+/// Of the instruction that makes a system call.
+pub const LENGTH: usize = 2;
+
+/// Goes on with the registers that the kernel has saved for a signal's handler at `context`.
+pub unsafe fn return_from_signal(context: usize) -> ! {
+    // SAFETY: a handler that returns leaves the stack pointer just there; the rest is the caller's care.
+    unsafe { asm!("mov rsp, {}", "jmp {}", in(reg) context, sym __asiago_sigreturn, options(noreturn)) }
+}
+
 /// Makes a system call, and gives its result or the negated error number. The crate only passes addresses
 /// that the call may use.
 #[inline(always)]

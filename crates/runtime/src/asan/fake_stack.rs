@@ -217,8 +217,16 @@ pub fn freeze() -> Range<usize> {
     // SAFETY: there is one thread, and it is in no other function of this file.
     let fake = unsafe { FAKE.get_mut() };
     fake.rings = [Ring { last: core::ptr::null_mut(), len: 0 }; CLASSES];
+    (fake.slots, fake.jumped) = (0..0, false);
+    raise_floor()
+}
+
+/// Leaves the frames so far to the snapshot. At a checkpoint they stay in their rings, since runs return from them.
+pub fn raise_floor() -> Range<usize> {
+    // SAFETY: there is one thread, and no other reference is in use.
+    let fake = unsafe { FAKE.get_mut() };
     fake.top = fake.top.next_multiple_of(PAGE);
-    (fake.floor, fake.slots, fake.jumped) = (fake.top, 0..0, false);
+    fake.floor = fake.top;
     frozen()
 }
 

@@ -28,6 +28,9 @@ pub mod fake_stack {
     pub fn freeze() -> Range<usize> {
         0..0
     }
+    pub fn raise_floor() -> Range<usize> {
+        0..0
+    }
     pub fn frozen() -> Range<usize> {
         0..0
     }

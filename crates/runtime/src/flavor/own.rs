@@ -27,6 +27,8 @@ pub struct State {
     pub foreign: reset::foreign::State,
     pub code: reset::code::State,
     pub kernel: reset::kernel::State,
+    pub unmapped: reset::unmapped::State,
+    pub checkpoint: crate::checkpoint::State,
 }
 
 static OPTIONS: Global<Options> = Global::new(Options::DEFAULT);

@@ -40,9 +40,11 @@ pub struct Heap {
     /// Positive between `__lsan_disable` and `__lsan_enable`.
     pub ignoring: Cell<isize>,
     spaced_until: usize,
-    /// The top and the number of chunks when set-up ended.
+    /// The top that runs start with.
     floor: usize,
+    /// How many chunks are no run's own.
     pub floor_chunks: usize,
+    prelude: Prelude,
     /// Where a reset cuts the mapped heap back to.
     ceiling: usize,
 }
@@ -70,6 +72,7 @@ pub static HEAP: Global<Heap> = Global::new(Heap {
     spaced_until: 0,
     floor: 0,
     floor_chunks: 0,
+    prelude: Prelude::NONE,
     ceiling: 0,
 });
 

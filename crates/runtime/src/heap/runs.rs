@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::{HEADROOM, HEAP, grow};
+use super::{HEADROOM, HEAP, Heap, grow};
 use crate::arch::PAGE;
 use crate::persistent::PROCESS;
 use crate::{flavor, layout, lock, metadata, sys};
@@ -12,6 +12,18 @@ const KEEP: usize = 64 << 20;
 /// Stock ASan keeps size classes apart, so a block that is alone in its class has a wide redzone. The
 /// first chunks of each run get extra room to match.
 const SPACED_CHUNKS: usize = 48;
+
+/// The small blocks from before a checkpoint. They are in the snapshot, and yet each run's own.
+pub struct Prelude {
+    small: Range<usize>,
+    /// The number of small chunks at its end, and how many blocks were then unfreed.
+    chunks: usize,
+    unfreed: usize,
+}
+
+impl Prelude {
+    pub const NONE: Self = Self { small: 0..0, chunks: 0, unfreed: 0 };
+}
 
 /// Blocks from now on are a new run's.
 pub fn next_epoch() {
@@ -25,14 +37,51 @@ pub fn next_epoch() {
 pub fn freeze() {
     // SAFETY: there is one thread, and it is in no other function of the heap.
     let heap = unsafe { HEAP.get_mut() };
-    heap.small.retire_freed();
     heap.small.table.iter_mut().chain(heap.large.table.iter_mut()).for_each(|chunk| chunk.epoch = 0);
     heap.large.freeze();
-    heap.small.top = heap.small.top.next_multiple_of(PAGE);
-    (heap.floor, heap.floor_chunks) = (heap.small.top, heap.small.table.len());
+    heap.floor_chunks = heap.small.table.len();
     heap.epoch.set(1);
     heap.unfreed.set(0);
     heap.spaced_until = heap.floor_chunks + SPACED_CHUNKS;
+    raise_floor(heap);
+}
+
+/// At a checkpoint, in place of a second [`freeze`].
+pub fn end_prelude() {
+    // SAFETY: there is one thread, and it is in no other function of the heap.
+    let heap = unsafe { HEAP.get_mut() };
+    let start = heap.floor;
+    raise_floor(heap);
+    heap.prelude =
+        Prelude { small: start..heap.floor, chunks: heap.small.table.len(), unfreed: heap.unfreed.get() };
+}
+
+/// The addresses of the prelude's small and large blocks.
+#[inline(always)]
+pub fn prelude() -> [Range<usize>; 2] {
+    [HEAP.prelude.small.clone(), HEAP.large.prelude()]
+}
+
+/// Has the prelude's blocks count as set-up's, in a run that a guard has turned away.
+pub fn disown_prelude() {
+    // SAFETY: the harness has started no thread, and this one is in no other function of the heap.
+    let heap = unsafe { HEAP.get_mut() };
+    heap.floor_chunks = heap.prelude.chunks;
+    heap.unfreed.update(|it| it.saturating_sub(heap.prelude.unfreed));
+    let large = heap.large.prelude();
+    heap.large
+        .table
+        .iter_mut()
+        .filter(|chunk| large.contains(&chunk.block))
+        .for_each(|chunk| chunk.epoch = 0);
+}
+
+/// Leaves all chunks so far to the snapshot.
+fn raise_floor(heap: &mut Heap) {
+    heap.small.retire_freed();
+    heap.large.raise_floor();
+    heap.small.top = heap.small.top.next_multiple_of(PAGE);
+    heap.floor = heap.small.top;
     // A child of the fork server would have to grow the heap for each input anew.
     if heap.floor + 4 * HEADROOM > PROCESS.flavor.heap.mapped.get() {
         grow(heap.floor + 2 * HEADROOM);

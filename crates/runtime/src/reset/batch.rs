@@ -104,6 +104,10 @@ fn run_batch(window: &mut u32) {
             && header!(pending_count).get() != 0;
         if !new_lines && !new_groups && !is_in_doubt {
             *window = window.saturating_mul(2).min(unverified.saturating_mul(2).max(*window));
+            // The next run takes the prelude's objects apart, and the one after it would fault on them.
+            if crate::checkpoint::is_taken() && reset::memory::has_forgotten() {
+                *window = 1;
+            }
         } else if unverified > 1 {
             if let Some(suspect) = shared::pending().map(|slot| slot.get()).find(|it| it.fatal != 0) {
                 doubted = Some((index - 1, suspect, new_lines));

@@ -26,6 +26,7 @@ const MAX_MAPPINGS: usize = 1024;
 pub const RESERVED_SIGNALS: u64 = 1 << (libc::SIGSYS - 1) | 1 << (INTERRUPT_SIGNAL - 1);
 
 const PR_SET_SYSCALL_USER_DISPATCH: usize = 59;
+const PR_SYS_DISPATCH_OFF: usize = 0;
 const PR_SYS_DISPATCH_ON: usize = 1;
 
 /// A descriptor that was open when set-up ended.
@@ -126,6 +127,10 @@ impl State {
         self.mappings().any(|mapping| mapping.start <= range.start && range.end <= mapping.end)
     }
 
+    pub fn owns_part(&self, range: &Range<usize>) -> bool {
+        self.mappings().any(|mapping| mapping.start < range.end && range.start < mapping.end)
+    }
+
     fn forget(&self, range: Range<usize>) {
         if self.poisoned.get() || flavor::IS_MEMORY {
             metadata::forget(range);
@@ -153,6 +158,7 @@ impl State {
             self.forget(mapping);
         }
         self.mappings_len.set(0);
+        super::unmapped::undo();
         if self.set_timer.take() {
             for timer in [libc::ITIMER_REAL, libc::ITIMER_VIRTUAL, libc::ITIMER_PROF] {
                 sys::call(libc::SYS_setitimer, [timer as usize, [0usize; 4].as_ptr() as usize, 0]);
@@ -251,16 +257,21 @@ pub fn arm() {
         }
         saved.set(action);
     }
-    let [start, end] = [__asiago_syscall, __asiago_syscall_end].map(|label| label as usize);
     state.watch(true);
-    let switch = state.watching.as_ptr() as usize;
-    if sys::call(
-        libc::SYS_prctl,
-        [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, start, end - start, switch],
-    ) != 0
-    {
+    if !trap_calls(state.watching.as_ptr() as usize) {
         give_up(OBSTACLE_NO_DISPATCH);
     }
+}
+
+/// Has the program's system calls raise `SIGSYS` while the byte at `switch` is set, or always if that is 0.
+pub fn trap_calls(switch: usize) -> bool {
+    let [start, end] = [__asiago_syscall, __asiago_syscall_end].map(|label| label as usize);
+    sys::call(libc::SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, start, end - start, switch])
+        == 0
+}
+
+pub fn stop_trapping() {
+    sys::call(libc::SYS_prctl, [PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF]);
 }
 
 /// Ends the child because the run needs what cannot be undone.

@@ -13,7 +13,7 @@ use super::maps::Backing;
 use crate::arch::PAGE;
 use crate::cell::List;
 use crate::persistent::PROCESS;
-use crate::{arch, layout, raw, sys};
+use crate::{arch, checkpoint, heap, layout, raw, sys};
 
 pub const LINE: usize = 64;
 /// A line stays hot even if one rare input made it so. All are therefore forgotten once copying them has cost
@@ -27,6 +27,8 @@ const COMPARING_PER_RENEWAL: u64 = 16;
 const FORK_WORK: u64 = 1_000_000;
 const PAGE_FAULT_WORK: u64 = 400;
 const PAGE_COMPARISON_WORK: u64 = 64;
+/// So much of each end of the frames at a checkpoint is always hot.
+const PINNED_STACK: usize = 8 << 10;
 
 pub const PRESENT: u64 = 1 << 63;
 const SWAPPED: u64 = 1 << 62;
@@ -67,6 +69,8 @@ pub struct State {
     copied_until: Cell<usize>,
     open: List<Span, { layout::OPEN_PAGES.start }, { layout::OPEN_PAGES.end }>,
     hot: List<Line, { layout::HOT_LINES.start }, { layout::HOT_LINES.end }>,
+    /// The lines of roots that point to blocks of the prelude in the snapshot.
+    prelude_roots: List<usize, { layout::PRELUDE_ROOTS.start }, { layout::PRELUDE_ROOTS.end }>,
     page_faults: Cell<u64>,
     comparing: Cell<u64>,
     /// The work spent since the hot lines were last forgotten.
@@ -140,10 +144,35 @@ pub fn take_snapshot() -> bool {
             if region.backing == Backing::File || flags.is_none_or(|flags| flags & (PRESENT | SWAPPED) != 0) {
                 // SAFETY: the page is mapped, and the snapshot has room for it.
                 unsafe { raw::copy(page.copy, page.start, page.len) };
+                if page.role == Role::Root && checkpoint::is_taken() {
+                    page.range()
+                        .step_by(LINE)
+                        .filter(points_to_prelude)
+                        .for_each(|line| state.prelude_roots.push(line));
+                }
             }
         });
     }
     true
+}
+
+fn points_to_prelude(line: &usize) -> bool {
+    let blocks = heap::prelude();
+    // SAFETY: the line is part of a region.
+    let words = unsafe { &*(*line as *const [usize; LINE / 8]) };
+    words.iter().any(|word| blocks.iter().any(|range| range.contains(word)))
+}
+
+/// Runs overwrite the frames that they return from, and a return address cannot wait for a verification.
+fn pin_paused_frames() {
+    let (state, frames) = (&PROCESS.flavor.memory, PROCESS.stack_top.get()..PROCESS.stack_end.get());
+    let stack =
+        state.regions.iter().map(|region| region.span).find(|span| span.range().contains(&frames.start));
+    let Some(stack) = stack.filter(|_| checkpoint::is_taken()) else { return };
+    let is_at_end = |at: &usize| at - frames.start < PINNED_STACK || frames.end - at <= PINNED_STACK;
+    for start in frames.clone().step_by(LINE).filter(is_at_end) {
+        state.hot.push(Line { start, copy: stack.copy + (start - stack.start) });
+    }
 }
 
 /// Has the snapshot hold zeros for these pages.
@@ -161,6 +190,7 @@ pub fn empty(range: Range<usize>) {
 pub fn arm() {
     open_pagemap();
     PROCESS.flavor.memory.page_faults.set(u64::MAX);
+    pin_paused_frames();
 }
 
 #[inline(always)]
@@ -236,6 +266,7 @@ pub fn verify(runs: u32, work: u64) -> bool {
         state.copying.set(0);
         state.finding.set(0);
         state.hot.clear();
+        pin_paused_frames();
     }
     let open = state.open.len() as u64;
     state.comparing.update(|it| it + PAGE_COMPARISON_WORK * open);
@@ -246,6 +277,11 @@ pub fn verify(runs: u32, work: u64) -> bool {
     grew
 }
 
+/// Whether no hot line has been found since all were last forgotten.
+pub fn has_forgotten() -> bool {
+    PROCESS.flavor.memory.finding.get() == 0
+}
+
 /// Roughly what [`verify`] costs, in units of work.
 #[inline(always)]
 pub fn verification_work() -> u64 {
@@ -254,6 +290,7 @@ pub fn verification_work() -> u64 {
 
 pub fn each_hot_root(visit: &mut dyn FnMut(Range<usize>)) {
     visit(foreign::lines());
+    PROCESS.flavor.memory.prelude_roots.iter().for_each(|line| visit(line..line + LINE));
     PROCESS
         .flavor
         .memory

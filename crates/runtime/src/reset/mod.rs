@@ -6,14 +6,15 @@ pub mod foreign;
 pub mod kernel;
 pub mod maps;
 pub mod memory;
-mod syscalls;
+pub mod syscalls;
+pub mod unmapped;
 pub mod unwatched;
 
 use asiago_abi::OBSTACLE_TOO_LARGE;
 
 use self::memory::Role;
 use crate::persistent::PROCESS;
-use crate::{arch, flavor, heap, metadata};
+use crate::{arch, checkpoint, flavor, heap, metadata};
 
 /// The stack is wiped downwards until this many bytes in a row are zero. The snapshot covers the rest.
 const STACK_GAP: usize = 1024;
@@ -25,7 +26,13 @@ pub fn freeze() {
     let stack = PROCESS.stack_bottom.get()..PROCESS.arguments.get().start & !(memory::LINE - 1);
     // A warm-up has run on it.
     crate::sys::discard(unused_stack());
-    heap::freeze();
+    let frames = if checkpoint::is_taken() {
+        heap::end_prelude();
+        flavor::fake_stack::raise_floor()
+    } else {
+        heap::freeze();
+        flavor::fake_stack::freeze()
+    };
     code::freeze();
     kernel::freeze();
     let add = |range: core::ops::Range<usize>, role, backing| {
@@ -34,14 +41,20 @@ pub fn freeze() {
             .into_iter()
             .for_each(|shadow| memory::add(shadow, Role::Plain, maps::Backing::Anonymous));
     };
-    let frames = flavor::fake_stack::freeze();
     if flavor::IS_ADDRESS {
         add(frames, Role::Plain, maps::Backing::Anonymous);
     }
     metadata::begin_runs();
-    maps::each_data_mapping(&mut |mapping| add(mapping.range, Role::Root, mapping.backing));
-    let (blocks, tables) = heap::frozen();
-    add(blocks, Role::Root, maps::Backing::Anonymous);
+    // A block of the prelude is no root, since it can leak.
+    let add_roots = |range: core::ops::Range<usize>, prelude: &core::ops::Range<usize>, backing| {
+        let [start, end] = [prelude.start, prelude.end].map(|at| at.clamp(range.start, range.end));
+        add(range.start..start, Role::Root, backing);
+        add(start..end, Role::Plain, backing);
+        add(end..range.end, Role::Root, backing);
+    };
+    let ((blocks, tables), [small, large]) = (heap::frozen(), heap::prelude());
+    maps::each_data_mapping(&mut |mapping| add_roots(mapping.range, &large, mapping.backing));
+    add_roots(blocks, &small, maps::Backing::Anonymous);
     add(stack, Role::Plain, maps::Backing::Anonymous);
     tables.into_iter().for_each(|table| memory::add(table, Role::Plain, maps::Backing::Anonymous));
     foreign::freeze();

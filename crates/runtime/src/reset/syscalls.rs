@@ -12,7 +12,7 @@ use crate::signals::Action;
 use crate::{arch, run, shared, sys};
 
 /// A trapped system call takes about as long as this many units of work.
-const WORK: u64 = 400;
+pub const WORK: u64 = 400;
 
 pub extern "C" fn dispatch(_: i32, _: &siginfo_t, context: &mut ucontext_t) {
     let number = registers::SYSCALL_NUMBER.get(context) as i64;
@@ -156,10 +156,11 @@ fn make(state: &State, number: i64, arguments: [usize; 6]) -> Option<isize> {
             Some(call()).filter(|&start| start < 0 || state.note_mapping(pages(start as usize, second)))
         }
         SYS_mprotect | SYS_madvise => state.owns(pages(first, second)).then(call),
-        SYS_munmap => state.owns(pages(first, second)).then(|| {
+        SYS_munmap if state.owns(pages(first, second)) => {
             state.note_unmapped(pages(first, second));
-            call()
-        }),
+            Some(call())
+        }
+        SYS_munmap => super::unmapped::hide(pages(first, second)).then_some(0),
         SYS_mremap if fourth as i32 & MREMAP_FIXED == 0 && state.owns(pages(first, second)) => {
             Some(call()).filter(|&start| start < 0 || state.note_mapping(pages(start as usize, third)))
         }

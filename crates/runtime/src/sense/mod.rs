@@ -6,6 +6,7 @@
 mod margin;
 pub mod objects;
 pub mod operands;
+pub mod prelude;
 mod probe;
 pub mod trace;
 mod watch;
@@ -53,7 +54,8 @@ pub fn is_logging() -> bool {
 
 #[inline(always)]
 fn may_be_armed(site: usize) -> bool {
-    PROCESS.is_server.get() && shared::sensors().may_be_armed(block_of(site))
+    PROCESS.is_server.get()
+        && (shared::sensors().may_be_armed(block_of(site)) || crate::checkpoint::is_sought())
 }
 
 /// The block's place among the armed ones.

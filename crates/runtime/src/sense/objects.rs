@@ -30,6 +30,9 @@ pub struct State {
     serial: Cell<u64>,
     count: Cell<usize>,
     locals: [Cell<Local>; MAX_LOCALS],
+    /// Those of the frames at the checkpoint, which each run starts with.
+    paused_count: Cell<usize>,
+    paused: [Cell<Local>; MAX_LOCALS],
 }
 
 pub fn around(pointer: usize) -> Option<Range<usize>> {
@@ -89,14 +92,24 @@ fn locals() -> &'static State {
     let state = &state().objects;
     if state.serial.get() != serial() {
         state.serial.set(serial());
-        state.count.set(0);
+        state.count.set(state.paused_count.get());
+        state.locals.iter().zip(&state.paused[..state.count.get()]).for_each(|(to, from)| to.set(from.get()));
     }
     state
 }
 
+/// Has later runs start with the arrays that are listed now.
+pub fn keep_locals() {
+    let state = locals();
+    state.paused_count.set(state.count.get());
+    state.paused.iter().zip(&state.locals[..state.count.get()]).for_each(|(to, from)| to.set(from.get()));
+}
+
 #[inline(always)]
 fn lists_locals(frame: usize) -> bool {
-    PROCESS.is_server.get() && shared::sensors().sense == Sense::Margins as u32 && is_on_stack(frame)
+    PROCESS.is_server.get()
+        && (shared::sensors().sense == Sense::Margins as u32 || crate::checkpoint::is_sought())
+        && is_on_stack(frame)
 }
 
 impl State {

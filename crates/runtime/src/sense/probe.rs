@@ -7,7 +7,7 @@ use asiago_abi::{
 };
 
 use super::operands::{self, Bytes};
-use super::{armed_place, block_of, serial, state, watch};
+use super::{armed_place, block_of, prelude, serial, state, watch};
 use crate::serve::records;
 use crate::{lock, shared};
 
@@ -22,6 +22,10 @@ pub struct State {
 
 /// Counts an execution of the watched comparison, and says whether it is one to record.
 fn is_wanted(site: usize, nth: u32) -> bool {
+    if crate::checkpoint::is_sought() {
+        prelude::count_execution(block_of(site), nth);
+        return false;
+    }
     let sensors = shared::sensors();
     if sensors.sense != Sense::Probe as u32 || sensors.nth != nth || armed_place(site).is_none() {
         return false;
@@ -34,7 +38,8 @@ fn is_wanted(site: usize, nth: u32) -> bool {
     }
     probe.executions.update(|it| it + 1);
     let before = probe.executions.get() - 1;
-    before == sensors.occurrence || (sensors.occurrence == EVERY_OCCURRENCE.into() && before < MOST_READINGS)
+    before + prelude::skipped_executions(block_of(site), nth) == sensors.occurrence
+        || (sensors.occurrence == EVERY_OCCURRENCE.into() && before < MOST_READINGS)
 }
 
 fn record(tag: u8, body: impl IntoIterator<Item = u64>) {

@@ -71,14 +71,18 @@ extern "C" fn serve_here(_: usize, _: usize) {
             sys::open(c"/dev/null", libc::O_WRONLY).inspect(|&null| sys::move_fd(null, fd, 0));
         }
     }
-    let (mut reply, mut frozen, mut has_snapshot) = (Reply::Ready, false, false);
+    answer_commands(Reply::Ready)
+}
+
+pub fn answer_commands(mut reply: Reply) -> ! {
+    let (mut frozen, mut has_snapshot) = (false, false);
     loop {
         answer(reply);
         if reply == Reply::Spent {
             sys::exit(0);
         }
         let command = receive();
-        if command != Command::Loop && !core::mem::replace(&mut frozen, true) {
+        if matches!(command, Command::Fork | Command::Snapshot) && !core::mem::replace(&mut frozen, true) {
             flavor::freeze();
         }
         // A server that is started during an audit is asked for a fork first.
@@ -87,6 +91,7 @@ extern "C" fn serve_here(_: usize, _: usize) {
         }
         reply = match command {
             Command::Loop => each_input(in_this_process),
+            Command::Checkpoint => crate::checkpoint::take(),
             Command::Snapshot if flavor::IS_OWN => flavor::supervise(),
             _ => each_input(in_a_child),
         };

@@ -47,7 +47,10 @@ impl Verdict {
     #[inline(always)]
     pub fn of_run() -> Self {
         let mut digest = coverage::scan();
-        digest.work = digest.work.saturating_add(header!(extra_work).get());
+        digest.work = digest
+            .work
+            .saturating_sub(header!(skipped_counts).get())
+            .saturating_add(header!(extra_work).get());
         // The limit decides, not whether the engine happened to interrupt in time.
         let slow =
             digest.work > header!(work_limit).get() || header!(interrupted).get() == Interrupt::Slow as u32;
