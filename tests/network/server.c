@@ -27,6 +27,7 @@ static void handle(struct session *session, const char *message, size_t len) {
   if (len < 4) return;
   if (session->stage == 0 && memcmp(message, "USER", 4) == 0) {
     session->name = malloc(8);
+    session->name[0] = 0; // BUG unchecked
     session->stage = 1;
   } else if (session->stage == 1 && memcmp(message, "DROP", 4) == 0) {
     free(session->name);

@@ -91,6 +91,17 @@ fn received_bytes_are_tainted() {
 }
 
 #[test]
+fn a_failed_allocation_is_confirmed_in_a_server() {
+    let space = server();
+    space.write("seeds/0", HARMLESS);
+    let fuzz = format!("fuzz server -i seeds -o out --runs 2000 --inject malloc {STEADY} -- tcp block");
+    space.asiago(&fuzz).exits(1);
+    let is_it =
+        |it: &Value| it["frames"][0]["line"] == line_of(SERVER, "BUG unchecked") && it["confirmed"] == true;
+    assert!(space.findings("out").iter().any(is_it));
+}
+
+#[test]
 fn the_port_is_remembered_and_a_server_out_of_reach_is_told_why() {
     let space = server();
     space.write("seeds/0", FATAL);

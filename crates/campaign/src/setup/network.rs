@@ -54,7 +54,8 @@ pub(super) fn detect(launcher: &Launcher, events: &mut Events) -> Result<Option<
         latest = Probe::run(launcher, service, events)?;
     }
     if let Some(socket) = latest.told(PROBE_WAITS).next() {
-        service.runs_from_start = latest.has_told(PROBE_HAS_THREADS);
+        // A confirming run counts allocations from the start of `main`, so every run must.
+        service.runs_from_start = latest.has_told(PROBE_HAS_THREADS) || settings.injects;
         events(Event::Note(&announcement(program.name(), socket, &latest, service)));
         return Ok(Some(service));
     }
@@ -77,7 +78,7 @@ fn announcement(name: &str, socket: &str, probe: &Probe, service: Service) -> St
     if service.port.is_none() && others.iter().any(|it| it.starts_with("port")) {
         text += &format!("; it also listens on {}, which --port can choose", others.join(" and "));
     }
-    if service.runs_from_start {
+    if probe.has_told(PROBE_HAS_THREADS) {
         text += "; it has threads by then, so each input repeats its set-up";
     }
     text
