@@ -92,12 +92,15 @@ static int parse(struct state *state, const uint8_t *data, size_t size) {
 
 static void lengths(const uint8_t *data, size_t size) {
   struct state state = {0};
-  if (parse(&state, data, size) && state.longest > 24) abort(); // BUG lengths
+  if (!parse(&state, data, size) || state.longest == 0) return;
+  if (state.longest > 24) abort(); // BUG lengths
 }
 
 static void records(const uint8_t *data, size_t size) {
   struct state state = {0};
-  if (parse(&state, data, size) && state.keys == 4) abort(); // BUG records
+  if (!parse(&state, data, size)) return;
+  for (int key = 0; key < state.keys; key++) sink++;
+  if (state.keys == 4) abort(); // BUG records
 }
 
 // The same records, between a hash and a CRC.

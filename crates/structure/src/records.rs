@@ -9,6 +9,8 @@ use crate::{Draft, Layout};
 
 /// How many bytes before its length a record may start.
 const LONGEST_LEAD: usize = 8;
+/// Every size of content up to this one is tried alike.
+const SHORT: usize = 36;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -76,7 +78,7 @@ impl Draft {
         let mut draws = (0..3).filter_map(|_| rng.pick(pieces));
         let first = draws.next();
         let piece = first.into_iter().chain(draws).find(|piece| piece.depth == record.depth).or(first);
-        match rng.below(12) {
+        match rng.below(14) {
             0 | 1 => self.replace(range, &[]),
             2 => self.replace_by(range, &vec![&own; 1 + rng.magnitude(15).min(rng.magnitude(15))]),
             3 => {
@@ -90,10 +92,16 @@ impl Draft {
             7 => self.replace_by(range, &[&piece?.whole]),
             8 => self.replace_by(content, &[&piece?.content]),
             9 => self.replace_by(content, &[&own]),
-            10 => self.replace(content.start + rng.below(content.len())..content.end, &[]),
             _ => {
+                // Most records that must have a certain size are short.
+                let len = match rng.below(4) {
+                    0 => rng.below(content.len()),
+                    1 => content.len() + rng.length(256),
+                    _ => rng.below(SHORT + 1),
+                };
                 let byte = if rng.one_in(2) { 0 } else { rng.byte() };
-                self.replace(content.end..content.end, &vec![byte; rng.length(256)]);
+                let added = vec![byte; len.saturating_sub(content.len())];
+                self.replace(content.end.min(content.start + len)..content.end, &added);
             }
         }
         Some(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use asiago_batch::{Batch, Comparison, Status, Taint, Want};
-use asiago_structure::{Clues, Draft, Subject, Watch};
+use asiago_structure::{Clues, Draft, Layout, Subject, Watch};
 
 use super::taint;
 use crate::mending::watching;
@@ -72,12 +72,7 @@ impl Structure {
         let repaired =
             watching(search, runner, |checksums, program| checksums.observe(program, &mut drafts))?;
         for (&(id, is_late), draft) in entries.iter().zip(drafts) {
-            let entry = &search.corpus[id];
-            // What was tried on it so far has failed at the checksum.
-            if is_late && entry.has_new_edge && draft.layout.checksums() > 0 {
-                search.announce(Event::Found { ticket: Ticket::new(id, entry), is_worth_tracing: true });
-            }
-            search.corpus[id].annotations.layout = draft.layout;
+            set_layout(search, id, draft.layout, is_late);
         }
         let mut repaired =
             entries.into_iter().zip(repaired).filter_map(|((id, _), draft)| Some((id, draft?)));
@@ -127,8 +122,18 @@ impl Structure {
         if draft.bytes != search.corpus[id].bytes {
             return try_repaired(search, runner, id, draft);
         }
-        search.corpus[id].annotations.layout = draft.layout;
+        set_layout(search, id, draft.layout, true);
         Ok(())
+    }
+}
+
+/// `is_late` if the other stages have had the entry. What they tried has then failed at any checksum that is new.
+fn set_layout(search: &mut Search, id: EntryId, layout: Layout, is_late: bool) {
+    let old = std::mem::replace(&mut search.corpus[id].annotations.layout, layout);
+    let entry = &search.corpus[id];
+    if is_late && entry.has_new_edge && entry.annotations.layout.checksums() > old.checksums() {
+        search.announce(Event::Found { ticket: Ticket::new(id, entry), is_worth_tracing: true });
+        search.ask_for_taint(id);
     }
 }
 
