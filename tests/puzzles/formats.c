@@ -47,7 +47,7 @@ struct state {
   int has_ended, keys;
 };
 
-static const char *const keys[] = {"first...", "second..", "third...", "fourth.."};
+static const char *const keys[] = {"first...", "second..", "third..."};
 
 // No comparison gives a key away.
 static int is_key(const uint8_t *at, int key) { return mix(at, 8) == mix((const uint8_t *)keys[key], 8); }
@@ -56,7 +56,6 @@ static void take_key(struct state *state, const uint8_t *at) {
   if (is_key(at, 0) && state->keys == 0) state->keys = 1;
   if (is_key(at, 1) && state->keys == 1) state->keys = 2;
   if (is_key(at, 2) && state->keys == 2) state->keys = 3;
-  if (is_key(at, 3) && state->keys == 3) state->keys = 4;
 }
 
 static int list(struct state *state, const uint8_t *at, size_t left, int depth) {
@@ -100,7 +99,7 @@ static void records(const uint8_t *data, size_t size) {
   struct state state = {0};
   if (!parse(&state, data, size)) return;
   for (int key = 0; key < state.keys; key++) sink++;
-  if (state.keys == 4) abort(); // BUG records
+  if (state.keys == 3) abort(); // BUG records
 }
 
 // The same records, between a hash and a CRC.

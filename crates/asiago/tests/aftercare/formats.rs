@@ -89,12 +89,12 @@ fn a_hash_within_a_crc_and_no_valid_seed() {
 
 #[test]
 fn checksums_that_are_compared_with_a_constant() {
-    Format::new("folded", &[vec![0; 40]]).needs_structure(400_000);
+    Format::new("folded", &[vec![0; 40]]).needs_structure(200_000);
 }
 
 #[test]
 fn four_nested_lengths_grow_together() {
-    Format::new("lengths", &[nested(b"name", &record(b'N', &[b"pad"]))]).needs_structure(400_000);
+    Format::new("lengths", &[nested(b"name", &record(b'N', &[b"pad"]))]).needs_structure(200_000);
 }
 
 #[test]
@@ -110,8 +110,8 @@ fn records_move_between_entries() {
         let keys: Vec<u8> = keys.iter().flat_map(|key| record(b'K', &[*key])).collect();
         record(b'L', &[&record(b'L', &[&keys]), &record(b'E', &[])])
     };
-    let seeds = [file(&[b"second..", b"first..."]), file(&[b"fourth..", b"third..."])];
-    Format::new("records", &seeds).needs_structure(400_000);
+    let seeds = [file(&[b"second..", b"first..."]), file(&[b"third..."])];
+    Format::new("records", &seeds).needs_structure(200_000);
 }
 
 #[test]

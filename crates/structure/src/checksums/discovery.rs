@@ -9,7 +9,7 @@ use asiago_batch::{Comparison, Hook, MAX_ARMED};
 use super::recognition::identify;
 use super::{Checksums, Scope, Site, Test, residue};
 use crate::clues::{Equality, Residue};
-use crate::field::{Coding, Field};
+use crate::field::{Coding, Field, Value};
 use crate::layout::{Kind, Link};
 use crate::{Clues, Draft, Watch};
 
@@ -17,7 +17,7 @@ use crate::{Clues, Draft, Watch};
 const EAGER_TESTS: u32 = 3;
 /// How many comparisons with a constant one input may put to the test, and in how many ways each.
 const MOST_RESIDUES: usize = 4;
-const MOST_WAYS: usize = 3;
+const MOST_WAYS: usize = 4;
 /// A test changes so many bytes, one at a time, and the checksum must follow so many of them.
 const CHANGES: usize = 16;
 const FEWEST_FOLLOWED: usize = 4;
@@ -125,6 +125,10 @@ impl Checksums {
         let link = Link::opaque(field, summed.clone().unwrap_or(0..len), self.sites.len() as u8);
         let mut base = draft.clone();
         base.layout.add(link);
+        if let Test::Residue(..) = test {
+            // On a field that holds 0, the ways to fold are all alike.
+            field.write(&mut base.bytes, Value::Number(field.truncate(0x1f2e_3d4c_1b2a_1936)));
+        }
         let near = field.at.saturating_sub(CHANGES)..len.min(field.end() + CHANGES);
         let places: Vec<_> =
             summed.unwrap_or(near).filter(|&at| !base.layout.has_field_in(&(at..at + 1))).collect();

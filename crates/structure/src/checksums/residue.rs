@@ -89,7 +89,7 @@ impl Checksums {
             let mut changed = draft.clone();
             // Only a field as wide as the sum's words can balance a change of several bytes.
             let bytes = &mut changed.bytes[summed.start + fifth * summed.len() / 5..summed.end];
-            bytes.iter_mut().take(4).for_each(|byte| *byte ^= 0x11 * fifth as u8);
+            bytes.iter_mut().zip([3, 13, 29, 53]).for_each(|(byte, bits)| *byte ^= bits * fifth as u8);
             changed
         };
         // Most such values have merely passed through a buffer of bits, and do not follow all these bytes.
@@ -97,7 +97,7 @@ impl Checksums {
         seen.dedup_by(|a, b| a.1 == b.1);
         let [_, .., (broken, operands), _] = &seen[..] else { return Ok(Vec::new()) };
 
-        let mut ways = Vec::new();
+        let mut ways: Vec<(Site, Field, Fold, bool)> = Vec::new();
         for (width, coding) in [8, 4, 2]
             .into_iter()
             .flat_map(|width| [(width, Coding::Little), (width, Coding::Big)])
@@ -108,7 +108,8 @@ impl Checksums {
             let mut inner =
                 inner.filter(|place| place.field(summed, width, coding).as_ref().is_some_and(is_unused));
             for place in [Place::Last, Place::FromStart(0)].into_iter().chain(inner.next()) {
-                let Some(field) = place.field(summed, width, coding) else { continue };
+                let is_new = |field: &Field| ways.iter().all(|(_, other, _, _)| other != field);
+                let Some(field) = place.field(summed, width, coding).filter(is_new) else { continue };
                 for fold in [Fold::Add, Fold::Subtract, Fold::Xor] {
                     let site = Site::new(*hook, Test::Residue(fold, place), field);
                     ways.push((site, field, fold, is_unused(&field)));
