@@ -21,7 +21,7 @@ pub const RECORD_BYTES: u8 = 5;
 pub const RECORD_CALL: u8 = 6;
 /// Body: the tag of a comparison's record, then the body of that.
 pub const RECORD_READING: u8 = 7;
-/// Body: the block in the low half and the `Check` in the high half, then the low and the high margin.
+/// Body: the block in the low half and the `Check` in the high half, the `CheckTag`, then the low and the high margin.
 pub const RECORD_MARGIN: u8 = 8;
 /// Body: the tag of a comparison's record in the low half and the occurrence in the high half, the sources of
 /// each side, then the body of that record. Sources are a number of [`Span`]s in the low half and a flag

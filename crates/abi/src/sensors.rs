@@ -1,6 +1,6 @@
 //! What the engine asks the trace variant to measure, and what the compiler tells its hooks.
 
-/// How many blocks can have their margins measured at a time.
+/// How many blocks can have their comparisons watched at a time.
 pub const MAX_ARMED: usize = 16;
 const FILTER_SLOTS: usize = 1 << 12;
 
@@ -22,6 +22,12 @@ pub struct Sensors {
     blocks: [u32; MAX_ARMED],
     /// Lets the hooks of nearly all other blocks return after one load.
     filter: [u8; FILTER_SLOTS],
+    /// Changes with the bars, and is not 0 once there are any.
+    pub version: u64,
+    /// The bar at both ends of a check that is not listed.
+    others: i64,
+    listed: usize,
+    bars: [Bar; MAX_BARS],
 }
 
 impl Sensors {
@@ -41,6 +47,75 @@ impl Sensors {
     /// The block's place among the armed ones.
     pub fn place_of(&self, block: u32) -> Option<usize> {
         self.blocks.iter().take(self.count as usize).position(|&armed| armed == block)
+    }
+
+    /// `bars` are in the order of their keys.
+    pub fn set_bars(&mut self, bars: &[Bar], others: i64) {
+        self.listed = bars.len().min(MAX_BARS);
+        self.bars[..self.listed].copy_from_slice(&bars[..self.listed]);
+        (self.version, self.others) = (self.version.wrapping_add(1), others);
+    }
+
+    pub fn bar(&self, key: u64) -> Bar {
+        let bars = &self.bars[..self.listed.min(MAX_BARS)];
+        let unlisted = Bar { key, low: self.others, high: self.others };
+        bars.binary_search_by_key(&key, |bar| bar.key).map_or(unlisted, |index| bars[index])
+    }
+}
+
+/// How many checks can have a bar at a time.
+pub const MAX_BARS: usize = 1 << 16;
+
+/// A run reports a check only if its margin at one end is less than this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Bar {
+    /// From [`CheckTag::key`].
+    pub key: u64,
+    pub low: i64,
+    pub high: i64,
+}
+
+impl Bar {
+    pub const OPEN: i64 = i64::MAX;
+    pub const CLOSED: i64 = i64::MIN;
+}
+
+/// What a hook tells of its check beside the block: from the lowest bit up, its place in the block, whether it
+/// writes, the low bits of its line, and in a small function the low bits of the return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CheckTag(pub u32);
+
+impl CheckTag {
+    /// With block 0, it stands for the heap as a whole.
+    pub const HEAP: Self = Self(u32::MAX);
+    /// The return address is multiplied by this. What is left of it does not depend on where code is loaded.
+    pub const CALLER: u32 = 1 << 20;
+    const LINES: u32 = 1 << 11;
+
+    pub const fn new(nth: u8, writes: bool, line: u32) -> Self {
+        Self(nth as u32 | (writes as u32) << 8 | (line % Self::LINES) << 9)
+    }
+
+    pub const fn nth(self) -> u8 {
+        self.0 as u8
+    }
+
+    pub const fn writes(self) -> bool {
+        self.0 >> 8 & 1 != 0
+    }
+
+    /// Tells its line from the others of its block.
+    pub const fn is_on(self, line: u32) -> bool {
+        (self.0 >> 9) % Self::LINES == line % Self::LINES
+    }
+
+    pub const fn caller(self) -> u32 {
+        self.0 / Self::CALLER
+    }
+
+    pub const fn key(self, block: u32) -> u64 {
+        (block as u64) << 32 | self.0 as u64
     }
 }
 
@@ -68,11 +143,22 @@ wire_enum! {
         Index = 3,
         /// A divisor against zero. Its margin is `high`.
         Division = 4,
+        /// The size of one block against the memory limit. This and the following have only `high`.
+        Allocation = 5,
+        /// All live blocks together against the memory limit.
+        Heap = 6,
+        /// The length of a copy against the greatest `int`.
+        Length = 7,
+        /// The stack that is left to a function that recurses.
+        Stack = 8,
+        /// A pointer that is taken out of memory: 0 if its block is freed, and 1 if the block of the one that was
+        /// last taken here is.
+        Lifetime = 9,
     }
 }
 
 wire_enum! {
-    /// What one of UBSan's checks guards.
+    /// What one of UBSan's checks guards, or a call with a size.
     Operation {
         Add = 0,
         Subtract = 1,
@@ -88,6 +174,9 @@ wire_enum! {
         Index = 7,
         /// The same where only the address is taken, so that the index may equal the length.
         IndexOrEnd = 8,
+        /// The size is the product of the operands, without signs.
+        Allocate = 9,
+        Copy = 10,
     }
 }
 
@@ -98,6 +187,8 @@ impl Operation {
             Self::Divide => Check::Division,
             Self::Shift | Self::ShiftBelowSign | Self::ShiftIntoSign => Check::Shift,
             Self::Index | Self::IndexOrEnd => Check::Index,
+            Self::Allocate => Check::Allocation,
+            Self::Copy => Check::Length,
         }
     }
 }

@@ -2,6 +2,8 @@
 //! in that number with the ability off.
 
 mod common;
+#[path = "puzzles/margins.rs"]
+mod margins;
 
 use common::{Workspace, line_of};
 use serde_json::Value;

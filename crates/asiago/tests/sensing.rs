@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use asiago_exec::{
-    Batch, Call, Check, Config, Executor, Hook, Operands, Probe, Reset, Sensors, Sources, Status, Taint, Want,
+    Bar, Bars, Batch, Call, Check, Config, Executor, Hook, Operands, Probe, Reset, Sensors, Sources, Status,
+    Taint, Want,
 };
 use asiago_program::{Program, Sanitizer};
 use asiago_variant::cache::Cache;
@@ -58,10 +59,6 @@ impl Subject {
     fn function_of(&self, block: u32) -> &str {
         let function = self.program.blocks[block as usize].function;
         self.program.functions[function.index()].name.split('(').next().unwrap()
-    }
-
-    fn blocks_of(&self, function: &str) -> Vec<u32> {
-        (0..self.program.blocks.len() as u32).filter(|&block| self.function_of(block) == function).collect()
     }
 }
 
@@ -200,15 +197,21 @@ fn margins_fall_below_zero_where_a_check_would_fail() {
         let subject = Subject::build(&Workspace::new(), "margins.c", &format!("{level} -fsanitize=fuzzer"));
         let mut executor = subject.start(Variant::Trace, Reset::Snapshot, &[]);
         for (index, (function, check, input, expected)) in cases.into_iter().enumerate() {
-            let margins = executor
-                .sense(&batch, Want::Digest, Sensors::Margins(subject.blocks_of(function)))
-                .unwrap()
-                .1
-                .margins;
-            assert!(margins.iter().all(|margin| subject.function_of(margin.hook.block) == function));
-            let own = margins.iter().filter(|margin| margin.index == index && margin.check == check);
-            let least = own.map(|margin| (margin.low, margin.high)).min_by_key(|&(_, high)| high);
-            assert_eq!(least, Some(expected), "{level} {input:?}");
+            let mut margins =
+                |bars| executor.sense(&batch, Want::Digest, Sensors::Margins(bars)).unwrap().1.margins;
+            let own = margins(Bars::all()).into_iter().filter(|margin| {
+                (margin.index, margin.check) == (index, check)
+                    && subject.function_of(margin.hook.block) == function
+            });
+            let least = own.min_by_key(|margin| margin.high).unwrap();
+            assert_eq!((least.low, least.high), expected, "{level} {input:?}");
+
+            // Only what passes under a bar is reported.
+            let key = least.tag.key(least.hook.block);
+            let alone = margins(Bars::only(key));
+            assert!(alone.contains(&least) && alone.iter().all(|margin| margin.hook == least.hook));
+            let listed = vec![Bar { key, low: least.low, high: least.high }].into();
+            assert!(margins(Bars { listed, others: Bar::CLOSED }).iter().all(|margin| margin.index != index));
         }
         assert!(executor.record(&batch, Want::Digest).unwrap().1.margins.is_empty());
     }
@@ -230,11 +233,8 @@ fn a_check_names_the_bytes_that_drive_it() {
         let checks = taint_of(&mut tainted, &input).checks;
         let check = checks.iter().find(|check| subject.function_of(check.hook.block) == function).unwrap();
         assert_eq!(show(&check.sources), expected, "{letter}");
-        let margins = traced
-            .sense(&Batch::of(&input), Want::Digest, Sensors::Margins(vec![check.hook.block]))
-            .unwrap()
-            .1
-            .margins;
+        let margins =
+            traced.sense(&Batch::of(&input), Want::Digest, Sensors::Margins(Bars::all())).unwrap().1.margins;
         assert!(margins.iter().any(|margin| (margin.hook, margin.check) == (check.hook, check.check)));
     }
     for sanitizer in [Sanitizer::Address, Sanitizer::Memory] {

@@ -2,7 +2,9 @@
 //!
 //! Blocks are the ids of the program's description, and are not checked against it here.
 
-pub use asiago_abi::{Check, MAX_ARMED, Span};
+use std::sync::Arc;
+
+pub use asiago_abi::{Bar, Check, CheckTag, MAX_ARMED, MAX_BARS, Span};
 
 use crate::Operands;
 
@@ -41,14 +43,35 @@ pub struct Reading {
     pub operands: Operands,
 }
 
+/// Which margins a batch is to report.
+#[derive(Clone, Debug)]
+pub struct Bars {
+    /// In the order of their keys, and at most [`MAX_BARS`].
+    pub listed: Arc<Vec<Bar>>,
+    /// The bar of all other checks.
+    pub others: i64,
+}
+
+impl Bars {
+    pub fn all() -> Self {
+        Self { listed: Arc::default(), others: Bar::OPEN }
+    }
+
+    pub fn only(key: u64) -> Self {
+        Self { listed: Arc::new(vec![Bar { key, low: Bar::OPEN, high: Bar::OPEN }]), others: Bar::CLOSED }
+    }
+}
+
 /// How close one check came to failing in one run: the least over its executions, at each end apart,
 /// since a loop that starts at an object's first byte would otherwise hide how close it gets to the last.
 ///
 /// 0 is the last value that passes, and a negative one fails. An end that does not exist is `i64::MAX`.
+/// Only executions that pass under a bar count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Margin {
     pub index: usize,
     pub hook: Hook,
+    pub tag: CheckTag,
     pub check: Check,
     /// To the object's start, or to the least value allowed.
     pub low: i64,

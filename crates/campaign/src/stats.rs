@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use asiago_engine::{StageId, Stats};
+use asiago_engine::{Closest, StageId, Stats};
 use asiago_exec::{Choice, Metadata, Reset};
 use asiago_program::Sanitizer;
 
@@ -50,6 +50,7 @@ pub(crate) struct Checking {
 #[derive(Clone, Debug)]
 pub(crate) struct WorkerStats {
     pub engine: Stats,
+    pub closest: Vec<Closest>,
     pub times: Times,
     pub reset: Choice<Reset>,
     pub metadata: Choice<Metadata>,

@@ -7,8 +7,8 @@ use asiago_batch::{Batch, Call, Status};
 use asiago_program::{Aim, Program};
 
 use crate::{
-    Directed, Entry, EntryId, Event, Finder, Guide, Readiness, Runner, Search, Share, Stage, StageId, Stats,
-    Team, cost, stages,
+    Closest, Directed, Entry, EntryId, Event, Finder, Guide, Readiness, Runner, Search, Share, Stage,
+    StageId, Stats, Team, cost, stages,
 };
 
 /// Inputs of unknown cost are run in batches of at most so many, and so many bytes unless one is longer.
@@ -30,7 +30,7 @@ pub enum Part {
     DynamicCfg,
     /// With it go solving, dwelling and extreme values.
     Taint,
-    /// Exploitation.
+    /// Margins, with their champions and exploitation.
     Margin,
     /// Starting runs where the input first matters, which is up to the runner.
     Checkpoint,
@@ -71,7 +71,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
         let search = Search::new(program, options);
-        Self { stages: stages::all(&search), search, warm_up_due: 1 }
+        Self { stages: stages::all(), search, warm_up_due: 1 }
     }
 
     /// Runs seeds or a resumed corpus, and keeps those that cover something new. The
@@ -118,6 +118,17 @@ impl Engine {
             search.run(runner, &next_batch(&mut inputs), None)?;
         }
         Ok(())
+    }
+
+    /// Takes up inputs with which checks came close to failing in an earlier campaign.
+    pub fn recall(&mut self, mut inputs: Vec<Vec<u8>>) {
+        inputs.retain(|input| input.len() <= self.search.limits.max_len());
+        self.search.margins.recalled = inputs;
+    }
+
+    /// The checks that have come closest to failing, the closest first.
+    pub fn closest(&self) -> Vec<Closest> {
+        self.search.margins.closest()
     }
 
     /// Adds indirect calls that others have seen to the graph.
@@ -169,7 +180,8 @@ impl Engine {
     fn update_graph(&mut self) -> bool {
         let search = &mut self.search;
         let Some(guide) = &mut search.guide else { return false };
-        let (work, events) = guide.update(&search.corpus, &search.reach, search.budget.now());
+        let (work, events) =
+            guide.update(&search.corpus, &search.reach, &search.margins, search.budget.now());
         search.begin_turn(StageId::Graph, None);
         search.charge(work);
         events.into_iter().for_each(|event| search.announce(event));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use anyhow::Result;
-use asiago_batch::{Batch, Want};
+use asiago_batch::{Batch, Run, Want};
 use asiago_mutate::{Material, Mutation, Rng, Style};
 use asiago_structure::Layout;
 
@@ -76,6 +76,7 @@ pub struct Havoc {
     buffer: Vec<u8>,
     batch: Batch,
     rounds: Vec<Round>,
+    runs: Vec<Run>,
     focus: Focus,
     sample: Batch,
     sample_cost: u64,
@@ -101,6 +102,9 @@ impl Havoc {
             self.rounds.push(round);
         }
         let outcome = search.run_for(runner, &self.batch, Want::Novel, &mut self.rounds)?;
+        if let Some(mended) = search.mended.take() {
+            self.batch = mended;
+        }
         search.charge_parents(&self.rounds);
         for index in (self.until_sample..outcome.runs.len()).step_by(SAMPLE_ODDS) {
             // A run that was cut short has no coverage to give.
@@ -111,7 +115,12 @@ impl Havoc {
         }
         self.until_sample =
             (self.until_sample + SAMPLE_ODDS - outcome.runs.len() % SAMPLE_ODDS) % SAMPLE_ODDS;
+        self.runs = outcome.runs;
         if self.sample_cost >= ROUND { self.run_sample(search, runner) } else { Ok(()) }
+    }
+
+    pub fn last(&self) -> (&Batch, &[Round], &[Run]) {
+        (&self.batch, &self.rounds, &self.runs)
     }
 
     /// Adds a round of mutants to the batch, and returns what they are expected to cost.

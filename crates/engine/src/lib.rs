@@ -16,6 +16,7 @@ mod guide;
 mod havoc;
 mod limits;
 mod lull;
+mod margins;
 mod mending;
 mod neighbours;
 mod queue;
@@ -31,6 +32,7 @@ mod uses;
 
 pub use dictionary::{Dictionary, Warning};
 pub use engine::{Engine, Options, Part};
+pub use margins::Closest;
 pub use runner::{Runner, Traced};
 pub use stages::StageId;
 pub use stats::{StageStats, Stats};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use asiago_batch::{
-    Allocation, Batch, Call, Comparison, Custom, Margin, Mutant, Outcome, Probe, Reading, Taint, Want,
+    Allocation, Bars, Batch, Call, Comparison, Custom, Margin, Mutant, Outcome, Probe, Reading, Taint, Want,
 };
 
 /// What one input compared, and what it called indirectly.
@@ -32,8 +32,11 @@ pub trait Runner {
         Ok((self.run(batch, Want::Novel)?, Vec::new()))
     }
 
-    /// Like [`Runner::run`] with [`Want::Novel`], and measures the checks in these blocks.
-    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)>;
+    /// Like [`Runner::run`] with [`Want::Novel`], and measures the checks.
+    fn margins(&mut self, batch: &Batch, bars: Bars) -> Result<(Outcome, Vec<Margin>)>;
+
+    /// Only measures the checks, for inputs that have run clean.
+    fn trace_margins(&mut self, batch: &Batch, bars: Bars) -> Result<Vec<Margin>>;
 
     /// Runs the batch on the variant that logs comparisons, for what each input compares in these blocks.
     fn watch(&mut self, _batch: &Batch, _blocks: &[u32]) -> Result<(Outcome, Vec<Vec<Comparison>>)> {

@@ -13,6 +13,7 @@ use crate::annotations::Selector;
 use crate::budget::Budget;
 use crate::havoc::{Choose, Havoc};
 use crate::limits::{Limits, work_limit};
+use crate::margins::Margins;
 use crate::scheduler::Scheduler;
 use crate::tokens::Tokens;
 use crate::{
@@ -63,6 +64,7 @@ pub struct Search {
     pub scheduler: Scheduler,
     /// `None` without guidance.
     pub guide: Option<Guide>,
+    pub margins: Margins,
     pub tokens: Tokens,
     pub format: Format,
     pub limits: Limits,
@@ -74,6 +76,8 @@ pub struct Search {
     finder: Option<Finder>,
     events: Vec<Event>,
     havoc: Havoc,
+    /// The last batch as it ran, if it had repairs.
+    pub mended: Option<Batch>,
     without: Vec<Part>,
     team: Team,
     lease: Share,
@@ -87,6 +91,11 @@ impl Search {
     pub fn new(program: Arc<Program>, options: Options) -> Self {
         let reach = Reach::new(&program);
         let guide = options.has(Part::Guidance).then(|| Guide::new(program.clone(), &options, &reach));
+        let margins = if guide.is_some() && options.has(Part::Margin) {
+            Margins::new(&program)
+        } else {
+            Margins::default()
+        };
         let alone = || Team { claims: Arc::new(Claims::new(&program)), seeds: Share::default() };
         Self {
             team: options.team.unwrap_or_else(alone),
@@ -95,6 +104,7 @@ impl Search {
             finder: None,
             events: Vec::new(),
             havoc: Havoc::default(),
+            mended: None,
             without: options.without,
             has_messages: options.has_messages,
             rng: Rng::new(options.seed),
@@ -109,6 +119,7 @@ impl Search {
             edges_covered: 0,
             batches: 0,
             guide,
+            margins,
             reach,
             program,
         }
@@ -218,6 +229,14 @@ impl Search {
         result
     }
 
+    /// The inputs of the last batch of havoc, each with its parent and its run.
+    pub fn last_mutants(&self) -> impl Iterator<Item = (EntryId, &[u8], &Run)> {
+        let (batch, rounds, runs) = self.havoc.last();
+        rounds.iter().flat_map(move |round| {
+            round.inputs.clone().filter_map(move |at| Some((round.parent?, batch.get(at), runs.get(at)?)))
+        })
+    }
+
     /// Notes what rounds of random mutants have cost their parents, and heats what those cover.
     pub fn charge_parents(&mut self, rounds: &[Round]) {
         for round in rounds.iter().filter(|round| !round.inputs.is_empty()) {
@@ -286,6 +305,7 @@ impl Search {
             }
             self.budget.charge(self.stage, round.inputs.len(), round.work);
         }
+        self.mended = mended;
         Ok((outcome, more))
     }
 

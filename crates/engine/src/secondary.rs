@@ -11,6 +11,8 @@ pub enum Secondary {
     Data,
     /// A new pair of an indirect call and its callee.
     Call,
+    /// The least margin of some check.
+    Margin,
 }
 
 impl Secondary {
@@ -19,6 +21,7 @@ impl Secondary {
         match self {
             Self::Data => 512 + primary / 4,
             Self::Call => 64 + primary / 8,
+            Self::Margin => 16 + primary / 8,
         }
     }
 }

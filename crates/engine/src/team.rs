@@ -39,11 +39,6 @@ impl Tally {
         let more = |count: u8| (count < most).then(|| count + 1);
         self.0[block as usize].fetch_update(Ordering::Relaxed, Ordering::Relaxed, more).ok()
     }
-
-    /// Returns whether the block was below this level.
-    pub fn raise(&self, block: u32, level: u8) -> bool {
-        self.0[block as usize].fetch_max(level, Ordering::Relaxed) < level
-    }
 }
 
 /// What any engine of a team has taken up, so that the team spends on a block what one engine would.
@@ -51,18 +46,17 @@ impl Tally {
 pub struct Claims {
     pub(crate) conditionals: Tally,
     pub(crate) calls: Tally,
-    pub(crate) targets: Tally,
 }
 
 impl Claims {
     pub fn new(program: &Program) -> Self {
         let tally = || Tally(program.blocks.iter().map(|_| AtomicU8::new(0)).collect());
-        Self { conditionals: tally(), calls: tally(), targets: tally() }
+        Self { conditionals: tally(), calls: tally() }
     }
 
     /// For when an engine is lost, and its queues with it.
     pub fn release(&self) {
-        for tally in [&self.conditionals, &self.calls, &self.targets] {
+        for tally in [&self.conditionals, &self.calls] {
             tally.0.iter().for_each(|count| count.store(0, Ordering::Relaxed));
         }
     }

@@ -107,9 +107,16 @@ fn measurement(head: RecordHead, body: &[u64], index: usize, records: &mut Recor
         (abi::RECORD_READING, _) => {
             records.readings.push(Reading { index, operands: comparison(low as u8, 0, rest)?.operands });
         }
-        (abi::RECORD_MARGIN, &[to_low, to_high]) => {
-            let check = Check::from_wire(high)?;
-            records.margins.push(Margin { index, hook, check, low: to_low as i64, high: to_high as i64 });
+        (abi::RECORD_MARGIN, &[tag, to_low, to_high]) => {
+            let (tag, check) = (abi::CheckTag(tag as u32), Check::from_wire(high)?);
+            records.margins.push(Margin {
+                index,
+                hook,
+                tag,
+                check,
+                low: to_low as i64,
+                high: to_high as i64,
+            });
         }
         (abi::RECORD_TAINTED_COMPARISON, _) => {
             let (left, right) = (sources(&mut rest)?, sources(&mut rest)?);

@@ -2,7 +2,7 @@
 
 use asiago_abi::{self as abi, Sense};
 
-use crate::Probe;
+use crate::{Bars, Probe};
 
 #[derive(Default)]
 pub enum Sensors {
@@ -13,8 +13,7 @@ pub enum Sensors {
     Watch(Vec<u32>),
     /// Where indirect calls lead.
     Calls,
-    /// Of the checks in the first [`MAX_ARMED`](crate::MAX_ARMED) of these blocks.
-    Margins(Vec<u32>),
+    Margins(Bars),
 }
 
 impl Sensors {
@@ -38,9 +37,10 @@ impl Sensors {
                 shared.sense = Sense::Calls as u32;
                 shared.arm(&[]);
             }
-            Self::Margins(blocks) => {
+            Self::Margins(bars) => {
                 shared.sense = Sense::Margins as u32;
-                shared.arm(blocks);
+                shared.arm(&[]);
+                shared.set_bars(&bars.listed, bars.others);
             }
         }
     }

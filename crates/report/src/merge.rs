@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use asiago_store::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
+use asiago_store::{Blocker, CloseCheck, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Unreached};
 
 const LISTED: usize = 50;
 
@@ -49,11 +49,17 @@ pub fn merge(parts: &[Measured]) -> Coverage {
         .collect();
 
     let numbers: HashMap<_, _> = versions.keys().zip(0..).collect();
-    let mut blockers = Vec::new();
+    let (mut blockers, mut closest) = (Vec::new(), Vec::new());
     for Measured { coverage, .. } in parts {
         let renumber = |file: usize| numbers.get(&key(coverage.files.get(file)?)).copied();
         blockers.extend(coverage.blockers.iter().filter_map(|blocker| remaining(blocker, &files, &renumber)));
+        let moved = |check: &CloseCheck| Some(CloseCheck { file: renumber(check.file)?, ..check.clone() });
+        closest.extend(coverage.closest.iter().filter_map(moved));
     }
+    closest.sort_by_key(|check| check.margin);
+    let mut lines = HashSet::new();
+    closest.retain(|check| lines.insert((check.file, check.line)));
+    closest.truncate(LISTED);
     blockers.sort_by_key(|blocker| Reverse(blocker.checks));
     let mut places = HashSet::new();
     blockers.retain(|blocker| places.insert((blocker.file, blocker.line)));
@@ -69,6 +75,7 @@ pub fn merge(parts: &[Measured]) -> Coverage {
         files,
         blockers,
         blockers_total,
+        closest,
     }
 }
 

@@ -20,6 +20,27 @@ pub struct Coverage {
     pub blockers_total: usize,
     /// Functions with checks that no direct call leads to from code that ran, the most checks first.
     pub uncalled: Vec<Unreached>,
+    /// The checks that came closest to failing, the closest first.
+    pub closest: Vec<CloseCheck>,
+}
+
+/// A check that the input moves, and that has come close to failing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CloseCheck {
+    pub function: String,
+    /// An index into [`Coverage::files`].
+    pub file: usize,
+    pub line: u32,
+    /// 0 is the last value that passes.
+    pub margin: u64,
+    /// Such as `this write reached the last byte of its buffer`.
+    pub what: String,
+    /// The SHA-1 that names its input in `closest/`.
+    pub input: String,
+    /// The bytes of that input that it is known to depend on.
+    pub bytes: Bytes,
+    pub depends_on_length: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,7 @@ pub(crate) const WAYS: &str = "ways";
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const COVERAGE: &str = "coverage.json";
 pub(crate) const SOURCES: &str = "sources";
+pub(crate) const CLOSEST: &str = "closest";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Marker {
@@ -115,6 +116,16 @@ impl Folder {
 
     pub fn corpus_input(&self, sha1: &str) -> Option<Vec<u8>> {
         self.named_by_hash(CORPUS, sha1)
+    }
+
+    /// The input of a check that came close to failing.
+    pub fn closest_input(&self, sha1: &str) -> Option<Vec<u8>> {
+        self.named_by_hash(CLOSEST, sha1)
+    }
+
+    pub fn closest_inputs(&self) -> Result<Vec<Vec<u8>>> {
+        let paths = entries(&self.root.join(CLOSEST))?;
+        Ok(paths.iter().filter_map(|path| self.closest_input(&file_name(path))).collect())
     }
 
     fn named_by_hash(&self, folder: &str, sha1: &str) -> Option<Vec<u8>> {

@@ -25,7 +25,9 @@ pub use bytes::Bytes;
 pub use case::Case;
 pub use cause::by_cause;
 pub use command::{is_control, printable, shell_word};
-pub use coverage::{Blocker, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Role, Unreached};
+pub use coverage::{
+    Blocker, CloseCheck, Coverage, FileCoverage, FunctionCoverage, LineCoverage, Role, Unreached,
+};
 pub use finding::{
     Analysis, Bug, Finding, Frame, ID_DIGITS, Invocation, Sighting, SourceLine, State, Way, Witness,
 };

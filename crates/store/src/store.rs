@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use crate::folder::{
-    CORPUS, COVERAGE, FINDINGS, FORMAT, HISTORY, MARKER, Marker, SOURCES, STATUS, read_json,
+    CLOSEST, CORPUS, COVERAGE, FINDINGS, FORMAT, HISTORY, MARKER, Marker, SOURCES, STATUS, read_json,
 };
 use crate::inputs::{entries, file_name};
 use crate::{Coverage, Damage, Finding, Folder, Sample, Status, sha1};
@@ -160,21 +160,33 @@ impl Store {
 
     /// Keeps a copy of a source file, and returns its name.
     pub fn save_source(&self, text: &[u8]) -> Result<String> {
-        let (folder, name) = (self.folder.root.join(SOURCES), sha1(text));
+        self.save_by_hash(SOURCES, text)
+    }
+
+    /// The same for the input of a check that came close to failing.
+    pub fn save_closest(&self, input: &[u8]) -> Result<String> {
+        self.save_by_hash(CLOSEST, input)
+    }
+
+    fn save_by_hash(&self, folder: &str, bytes: &[u8]) -> Result<String> {
+        let (folder, name) = (self.folder.root.join(folder), sha1(bytes));
         if !folder.join(&name).exists() {
             fs::create_dir_all(&folder).with_context(|| cannot_write(&folder))?;
-            self.publish(&folder.join(&name), text, Durability::Kill)?;
+            self.publish(&folder.join(&name), bytes, Durability::Kill)?;
         }
         Ok(name)
     }
 
-    /// Drops the copies of sources that it does not name.
+    /// Drops the copies of sources and the closest inputs that it does not name.
     pub fn save_coverage(&self, coverage: &Coverage) -> Result<()> {
         self.publish(&self.folder.root.join(COVERAGE), &serde_json::to_vec(coverage)?, Durability::Kill)?;
-        let named: HashSet<_> = coverage.files.iter().filter_map(|file| file.source.as_ref()).collect();
-        for path in entries(&self.folder.root.join(SOURCES))? {
-            if path.is_file() && !named.contains(&file_name(&path)) {
-                fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+        let sources: HashSet<_> = coverage.files.iter().filter_map(|file| file.source.as_ref()).collect();
+        let closest = coverage.closest.iter().map(|check| &check.input).collect();
+        for (folder, named) in [(SOURCES, sources), (CLOSEST, closest)] {
+            for path in entries(&self.folder.root.join(folder))? {
+                if path.is_file() && !named.contains(&file_name(&path)) {
+                    fs::remove_file(&path).with_context(|| cannot_write(&path))?;
+                }
             }
         }
         Ok(())

@@ -110,6 +110,9 @@ impl<'a> Explainer<'a> {
         let (started, findings) = (Instant::now(), self.shared.registry().findings().to_vec());
         let (executor, now) = (self.judge.executor(Sanitizer::Address)?, self.shared.now());
         let most_for_bytes = self.can_trace.then_some(most_for_bytes);
+        let closest =
+            self.shared.stats.iter().filter_map(|stats| Some(lock(stats).as_ref()?.closest.clone()));
+        self.survey.closest = closest.flatten().collect();
         self.survey.update(executor, started + time, most_for_bytes, store, &findings, now.seconds)?;
         self.surveying += started.elapsed();
         Ok(())

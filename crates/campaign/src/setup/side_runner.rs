@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use asiago_engine::{Runner, Traced};
 use asiago_exec::{
-    Batch, Comparison, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset,
-    Sensors, Status, Suspect, Taint, Want,
+    Bars, Batch, Comparison, Config, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records,
+    Reset, Sensors, Status, Suspect, Taint, Want,
 };
 use asiago_store::Kind;
 use asiago_variant::Variant;
@@ -189,9 +189,12 @@ impl Runner for SideRunner {
         self.sense(batch, Sensors::Probe(probe)).map(|(outcome, records)| (outcome, records.readings))
     }
 
-    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
-        self.sense(batch, Sensors::Margins(blocks.into()))
-            .map(|(outcome, records)| (outcome, records.margins))
+    fn margins(&mut self, batch: &Batch, bars: Bars) -> Result<(Outcome, Vec<Margin>)> {
+        self.sense(batch, Sensors::Margins(bars)).map(|(outcome, records)| (outcome, records.margins))
+    }
+
+    fn trace_margins(&mut self, batch: &Batch, bars: Bars) -> Result<Vec<Margin>> {
+        Ok(self.tracer.get()?.sense(batch, Want::Digest, Sensors::Margins(bars))?.1.margins)
     }
 
     fn watch(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Vec<Comparison>>)> {

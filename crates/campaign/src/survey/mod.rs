@@ -1,6 +1,7 @@
 //! Measures what the corpus covers and what blocks the way to the rest, and stores that for reports.
 
 mod blockers;
+mod closest;
 mod dependence;
 mod lines;
 mod roles;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use asiago_engine::Closest;
 use asiago_exec::{Batch, Executor, Want};
 use asiago_program::{BlockId, EdgeId, Program, Reach, is_system_source};
 use asiago_store::{Bytes, Coverage, Finding, Frame, State, Store};
 use asiago_variant::Variant;
 
+use self::closest::Drivers;
 use self::dependence::Dependence;
 use self::roles::Roles;
 use self::taint::Follower;
@@ -45,6 +48,9 @@ pub(crate) struct Survey {
     seeds: Vec<Vec<u8>>,
     /// Advice for the user.
     pub warnings: Vec<&'static str>,
+    /// As the workers have them, for the next update.
+    pub closest: Vec<Closest>,
+    drivers: Drivers,
     follower: Follower,
     injects: bool,
     model: Arc<Program>,
@@ -64,6 +70,8 @@ impl Survey {
             seeds,
             warnings: Vec::new(),
             injects: launcher.settings.injects,
+            closest: Vec::new(),
+            drivers: Drivers::default(),
             follower: if has_taint { Follower::new(launcher) } else { Follower::default() },
             edges: vec![Visits::default(); model.edges as usize],
             model,
@@ -122,7 +130,12 @@ impl Survey {
         };
         let blockers = ranked.into_iter().map(describe).collect();
         uncalled.truncate(LISTED);
+        let taint =
+            (&mut self.follower, Instant::now() + most_for_bytes.map_or(Duration::ZERO, |_| LEAST_FOR_BYTES));
+        let closest =
+            self.drivers.list(&self.model, std::mem::take(&mut self.closest), findings, taint, store)?;
         store.save_coverage(&Coverage {
+            closest,
             elapsed_s,
             inputs: self.paths.len(),
             unmeasured,

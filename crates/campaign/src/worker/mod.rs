@@ -20,7 +20,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use asiago_engine::{Engine, Finder, Options, StageId};
+use asiago_engine::{Closest, Engine, Finder, Options, StageId};
 use asiago_store::Store;
 use asiago_variant::Entry;
 
@@ -38,6 +38,8 @@ use crate::shared::{Plan, Post, Shared, lock};
 use crate::stats::WorkerStats;
 
 const STATS_PERIOD: Duration = Duration::from_millis(100);
+/// Listing the closest checks takes a pass over all that have run.
+const CLOSEST_PERIOD: Duration = Duration::from_secs(2);
 
 struct Worker<'a> {
     plan: &'a Plan<'a>,
@@ -50,6 +52,8 @@ struct Worker<'a> {
     /// Whether the engine's costs were measured after a warm-up.
     is_warm: bool,
     stats_due: Duration,
+    closest: Vec<Closest>,
+    closest_due: Duration,
 }
 
 impl<'a> Worker<'a> {
@@ -72,6 +76,8 @@ impl<'a> Worker<'a> {
             engine: Engine::new(Arc::clone(&plan.model), options),
             is_warm: false,
             stats_due: Duration::ZERO,
+            closest: Vec::new(),
+            closest_due: Duration::ZERO,
             plan,
             launcher,
             shared,
@@ -208,9 +214,14 @@ impl<'a> Worker<'a> {
 
     fn publish_stats(&mut self) {
         self.stats_due = self.shared.elapsed() + STATS_PERIOD;
+        if self.shared.elapsed() >= self.closest_due || self.shared.control.ending().is_some() {
+            (self.closest, self.closest_due) =
+                (self.engine.closest(), self.shared.elapsed() + CLOSEST_PERIOD);
+        }
         let MainRunner { main, times, checking, .. } = &self.runner;
         *lock(&self.shared.stats[self.index]) = Some(WorkerStats {
             engine: self.engine.stats(),
+            closest: self.closest.clone(),
             times: *times,
             reset: main.reset(),
             metadata: main.metadata(),

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use asiago_engine::{Engine, Runner, Traced};
 use asiago_exec::{
-    Allocation, Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records, Reset,
-    Sensors, Status, Taint, Want,
+    Allocation, Bars, Batch, Comparison, Custom, Executor, Margin, Mutant, Outcome, Probe, Reading, Records,
+    Reset, Sensors, Status, Taint, Want,
 };
 use asiago_store::Store;
 use asiago_variant::Variant;
@@ -260,8 +260,8 @@ impl Runner for MainRunner<'_> {
         Ok((outcome, records.calls))
     }
 
-    fn margins(&mut self, batch: &Batch, blocks: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
-        let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Margins(blocks.into()))?;
+    fn margins(&mut self, batch: &Batch, bars: Bars) -> Result<(Outcome, Vec<Margin>)> {
+        let (outcome, records) = self.run_with(batch, Want::Novel, Sensors::Margins(bars))?;
         Ok((outcome, records.margins))
     }
 
@@ -271,6 +271,13 @@ impl Runner for MainRunner<'_> {
         }
         let work_limit = self.work_limit;
         watch(self.tracer()?, batch, blocks, work_limit)
+    }
+
+    fn trace_margins(&mut self, batch: &Batch, bars: Bars) -> Result<Vec<Margin>> {
+        if self.shared.control.ending().is_some() {
+            return Ok(Vec::new());
+        }
+        Ok(self.tracer()?.sense(batch, Want::Digest, Sensors::Margins(bars))?.1.margins)
     }
 
     fn taint(&mut self, input: &[u8]) -> Result<Option<Taint>> {

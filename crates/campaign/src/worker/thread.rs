@@ -122,6 +122,7 @@ impl WorkerThread<'_> {
         worker.load(if is_first { Task::Load } else { Task::CatchUp }, known)?;
         self.known = None;
         if is_first {
+            worker.engine.recall(folder.closest_inputs()?);
             worker.confirm_what_is_due()?;
             self.shared.tell(Message::Loaded);
         } else {

@@ -15,13 +15,14 @@ enum Extent {
 }
 
 /// `sites` has one for each function. Variables must be in registers.
-pub fn hook(module: &Module, numbering: &Numbering, sites: Vec<Sites>) {
-    for (function, mut sites) in numbering.functions.iter().zip(sites) {
+pub fn hook(module: &Module, numbering: &Numbering, sites: &mut [Sites]) {
+    for (function, sites) in numbering.functions.iter().zip(sites) {
         for (node, block) in function.blocks() {
             for instruction in block.instructions().collect::<Vec<_>>() {
                 for (address, extent) in accesses(module, instruction) {
-                    let (cursor, [site, nth]) = (module.before(instruction), sites.next(node));
-                    let common = [site, nth, base(address), address];
+                    let [site, tag] = sites.check(node, instruction, writes(instruction, address));
+                    let cursor = module.before(instruction);
+                    let common = [site, tag, base(address), address];
                     match extent {
                         Extent::Bytes(len) => {
                             cursor.call("__asiago_access", None, &[&common[..], &[cursor.word(len)]].concat())
@@ -35,6 +36,14 @@ pub fn hook(module: &Module, numbering: &Numbering, sites: Vec<Sites>) {
                 }
             }
         }
+    }
+}
+
+fn writes(instruction: Value, address: Value) -> bool {
+    let only_reads = |callee: Value| ["cmp", "strlen"].iter().any(|word| callee.name().contains(word));
+    match instruction.callee() {
+        Some(callee) => !only_reads(callee) && instruction.operand(0) == address,
+        None => instruction.opcode() == Opcode::Store,
     }
 }
 

@@ -24,6 +24,7 @@ mod prepare;
 mod proofs;
 mod registers;
 mod resolvers;
+mod resources;
 mod sanitizers;
 mod sites;
 mod tables;

@@ -14,8 +14,8 @@ use super::check_numbers::check_numbers;
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
 use super::{
-    accesses, comparisons, counters, fill, indirect, objects, operations, resolvers, sanitizers, tables,
-    taint, words,
+    accesses, comparisons, counters, fill, indirect, objects, operations, resolvers, resources, sanitizers,
+    tables, taint, words,
 };
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
@@ -144,7 +144,8 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
     if flavor != Flavor::Alone(Sanitizer::Type) {
         sanitizers::drop_type(&module, level != Level::O0);
     }
-    let operations = flavor.has_hooks().then(|| operations::hook(&module, &numbering));
+    let operations =
+        flavor.has_hooks().then(|| operations::hook(&module, &numbering, flavor == Flavor::Trace));
     match flavor.has_undefined() {
         true => sanitizers::keep_undefined(&module, &check_numbers(&unit.about.dropped_checks)?),
         false => sanitizers::drop_undefined(&module)?,
@@ -154,13 +155,17 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
             global.mark_in_executable();
         }
     }
-    if let Some(checks) = operations {
+    if let Some(mut checks) = operations {
         module.run("function(sroa<preserve-cfg>)")?;
         if flavor == Flavor::Trace {
             words::hook(&module, &numbering);
         }
         comparisons::trace(&module, &numbering);
-        accesses::hook(&module, &numbering, checks);
+        accesses::hook(&module, &numbering, &mut checks);
+        resources::hook_sizes(&module, &numbering, &mut checks);
+        if flavor == Flavor::Trace {
+            resources::hook_lifetimes(&module, &numbering, &mut checks);
+        }
         indirect::hook(&module, &numbering);
     }
     let mut passes = pipeline(flavor, level);

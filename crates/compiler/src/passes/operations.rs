@@ -17,9 +17,9 @@ struct Operand {
 }
 
 /// Gives each function's sites, for the other checks to go on with.
-pub fn hook<'a>(module: &'a Module, numbering: &Numbering) -> Vec<Sites<'a>> {
+pub fn hook<'a>(module: &'a Module, numbering: &Numbering, by_caller: bool) -> Vec<Sites<'a>> {
     let hook_function = |function| {
-        let mut sites = Sites::new(module, numbering, function);
+        let mut sites = Sites::new(module, numbering, function).by_caller(by_caller);
         for (node, block) in function.blocks() {
             let Some((operation, operands)) = guarded(module, block) else { continue };
             let cursor = module.before(block.terminator());
@@ -27,8 +27,9 @@ pub fn hook<'a>(module: &'a Module, numbering: &Numbering) -> Vec<Sites<'a>> {
                 let value = cursor.resize(value, bits);
                 if is_signed { cursor.signed_word(value) } else { cursor.word(value) }
             });
-            let ([site, nth], info) = (sites.next(node), operation as u32 | operands[0].bits << 8);
-            cursor.call("__asiago_operation", None, &[site, nth, left, right, module.int(32, info.into())]);
+            let [site, tag] = sites.check(node, block.terminator(), false);
+            let info = operation as u32 | operands[0].bits << 8;
+            cursor.call("__asiago_operation", None, &[site, tag, left, right, module.int(32, info.into())]);
         }
         sites
     };

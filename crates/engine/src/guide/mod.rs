@@ -11,6 +11,7 @@ use asiago_program::{Aim, BlockId, Distances, FunctionId, Graph, Program, Reach}
 
 pub use self::directed::{Directed, Proximity};
 use self::pruning::Pruning;
+use crate::margins::Margins;
 use crate::{Corpus, Event, Options, Part, Rank, Share};
 
 /// What a pass over the graph costs per block, and a visit in an update.
@@ -26,11 +27,17 @@ const MOST_CALLERS: usize = 64;
 /// What a function whose targets are all pruned is worth beside the others.
 const PRUNED_PROMISE: f64 = 0.25;
 
+/// A conditional that is at most so far from one of the best checks gets twice the turns.
+const NEAR_THE_BEST: f32 = 4.0;
+
 pub struct Guide {
     program: Arc<Program>,
     edge_functions: Vec<FunctionId>,
     graph: Graph,
     distances: Distances,
+    /// The blocks of the few checks that the margins rank best, and the distances to them.
+    best: Option<(Vec<BlockId>, Distances)>,
+    best_due: u64,
     /// How many targets were reached when the distances were calculated.
     reached: usize,
     /// `None` with a static graph.
@@ -62,6 +69,8 @@ impl Guide {
             edge_functions,
             graph,
             distances,
+            best: None,
+            best_due: 0,
             reached: 0,
             seen_calls: options.has(Part::DynamicCfg).then(HashSet::new),
             new_calls: Vec::new(),
@@ -102,7 +111,13 @@ impl Guide {
     }
 
     /// Catches up with the corpus if that is due. Returns the work, and what has changed.
-    pub fn update(&mut self, corpus: &Corpus, reach: &Reach, now: u64) -> (u64, Vec<Event>) {
+    pub fn update(
+        &mut self,
+        corpus: &Corpus,
+        reach: &Reach,
+        margins: &Margins,
+        now: u64,
+    ) -> (u64, Vec<Event>) {
         let (mut work, mut events) = (0, Vec::new());
         if now < self.due {
             return (work, events);
@@ -119,6 +134,13 @@ impl Guide {
         }
         // New edges may have meant finding the cycles again.
         work += if has_grown { whole / 3 } else { 0 };
+        let is_due = self.directed.is_none() && now >= self.best_due;
+        let best = if is_due { margins.best_blocks() } else { Vec::new() };
+        if !best.is_empty() && self.best.as_ref().is_none_or(|(known, _)| *known != best) {
+            let distances = Distances::new(&self.graph, best.iter().copied());
+            (self.best, work) = (Some((best, distances)), work + whole);
+            self.best_due = now + 4 * REST * whole;
+        }
         events.extend((work > 0).then_some(Event::DistancesChanged));
         if let Some(directed) = self.directed.as_mut().filter(|_| work > 0) {
             work += directed.follow(&self.graph, &self.distances, corpus);
@@ -134,7 +156,17 @@ impl Guide {
     /// The place in a queue of a conditional that has had so many runs; `None` if flipping it leads to no target.
     pub fn rank(&self, conditional: BlockId, runs: u32, reach: &Reach) -> Option<Rank> {
         let distance = self.distances.through(reach.open_sides(&self.program, conditional));
-        let Some(directed) = &self.directed else { return Some(Rank::new(runs as f32, distance?)) };
+        let Some(directed) = &self.directed else {
+            // A side that has not run may be a way to one of the best checks with weaker guards.
+            let to_best = self
+                .best
+                .as_ref()
+                .and_then(|(_, best)| best.through(reach.open_sides(&self.program, conditional)));
+            return Some(match to_best.filter(|&distance| distance <= NEAR_THE_BEST) {
+                Some(to_best) => Rank::new((runs / 2) as f32, to_best / NEAR_THE_BEST),
+                None => Rank::new(runs as f32, distance?),
+            });
+        };
         let distance =
             directed.distance(conditional, reach.open_sides(&self.program, conditional), distance)?;
         // Taking turns by runs alone would spread the effort evenly over all that has some path to the target.

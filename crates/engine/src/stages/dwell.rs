@@ -44,7 +44,7 @@ fn pick(search: &mut Search, focus: &mut Focus) -> Option<EntryId> {
 }
 
 /// Draws a style by the shares that their stages have earned.
-fn paying_style(budget: &Budget, rng: &mut Rng) -> Style {
+pub(super) fn paying_style(budget: &Budget, rng: &mut Rng) -> Style {
     let [havoc, overwrite, splice] =
         [StageId::Havoc, StageId::Overwrite, StageId::Splice].map(|stage| budget.share_of(stage));
     match rng.fraction() * (havoc + overwrite + splice) {

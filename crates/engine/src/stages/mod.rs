@@ -1,6 +1,7 @@
 //! The ways of making inputs. A new one is a file here and a row in the table.
 
 mod calls;
+mod champions;
 mod compare;
 mod custom;
 mod data;
@@ -9,6 +10,7 @@ mod exploit;
 mod extremes;
 mod guided;
 mod inject;
+mod margins;
 mod messages;
 mod random;
 mod records;
@@ -48,7 +50,7 @@ impl Readiness {
 }
 
 macro_rules! stages {
-    (|$search:ident| $($id:ident, $name:literal, $weight:expr, $new:expr;)*) => {
+    ($($id:ident, $name:literal, $weight:expr, $new:expr;)*) => {
         /// What work is charged to: a stage, or one of the engine's own three jobs.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum StageId {
@@ -73,14 +75,14 @@ macro_rules! stages {
             }
         }
 
-        pub fn all($search: &Search) -> Vec<(StageId, Box<dyn Stage>)> {
+        pub fn all() -> Vec<(StageId, Box<dyn Stage>)> {
             vec![$((StageId::$id, Box::new($new))),*]
         }
     };
 }
 
 // The id, the name in the status, the share of the work, and the stage. Among equals the earlier row goes first.
-stages! { |search|
+stages! {
     Custom,    "custom",    Weight::ByYield(1.0),        custom::CustomMutators::default();
     Compare,   "compare",   Weight::ByYield(3.0),        compare::Compare::default();
     Trim,      "trim",      Weight::Fixed(1.2),          trim::Trim::new();
@@ -90,11 +92,13 @@ stages! { |search|
     Guided,    "guided",    Weight::Steering(0.3, 1.8),  guided::Guided::default();
     Taint,     "taint",     Weight::Fixed(0.4),          taint::Tainting::new();
     Solve,     "solve",     Weight::Steering(0.3, 0.9),  solve::Solve::default();
-    Exploit,   "exploit",   Weight::Steering(0.15, 0.9), exploit::Exploit::new(search);
     Data,      "data",      Weight::ByYield(0.7),        data::Data::default();
     Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
     Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();
     Inject,    "inject",    Weight::Fixed(1.0),          inject::Inject::default();
+    Exploit,   "exploit",   Weight::ByYield(1.0),        exploit::Exploit::default();
+    Margins,   "margins",   Weight::Steering(0.2, 0.3),  margins::Measuring::default();
+    Champions, "champions", Weight::Steering(1.2, 1.0),  champions::Champions::default();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Messages,  "messages",  Weight::ByYield(2.0),        messages::Messages;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use asiago_batch::{
-    Batch, Comparison, Coverage, Margin, Operands, Outcome, Predicate, Reading, Run, Status, Taint, Want,
-    bucket,
+    Bars, Batch, Comparison, Coverage, Margin, Operands, Outcome, Predicate, Reading, Run, Status, Taint,
+    Want, bucket,
 };
 use asiago_engine::{Runner, Traced};
 use asiago_program::{Block, BlockId, EdgeId, Function, FunctionId, Program, Sanitizer, Target};
@@ -180,8 +180,12 @@ impl Runner for Fake {
         Ok((self.run(batch, Want::Novel)?, Vec::new()))
     }
 
-    fn margins(&mut self, batch: &Batch, _: &[u32]) -> Result<(Outcome, Vec<Margin>)> {
+    fn margins(&mut self, batch: &Batch, _: Bars) -> Result<(Outcome, Vec<Margin>)> {
         Ok((self.run(batch, Want::Novel)?, Vec::new()))
+    }
+
+    fn trace_margins(&mut self, _: &Batch, _: Bars) -> Result<Vec<Margin>> {
+        Ok(Vec::new())
     }
 
     fn taint(&mut self, _: &[u8]) -> Result<Option<Taint>> {

@@ -2,6 +2,7 @@
 
 mod blockers;
 mod bytes;
+mod closest;
 mod findings;
 mod markup;
 mod plot;
@@ -31,9 +32,14 @@ pub fn html(campaign: &Campaign) -> String {
     out.nest("header", |out| {
         out.leaf("h1", &format!("asiago: {}", campaign.status.program));
         out.nest("nav", |out| {
-            [("findings", "Findings"), ("unreached", "Checks never reached"), ("source", "Source")]
-                .into_iter()
-                .for_each(|(id, title)| out.link(id, title));
+            [
+                ("findings", "Findings"),
+                ("closest", "Closest to failing"),
+                ("unreached", "Checks never reached"),
+                ("source", "Source"),
+            ]
+            .into_iter()
+            .for_each(|(id, title)| out.link(id, title));
         });
     });
     if campaign.programs.is_empty() {
@@ -42,6 +48,7 @@ pub fn html(campaign: &Campaign) -> String {
         project::overview(&mut out, campaign);
     }
     section(&mut out, "findings", "Findings", |out| findings::all(out, campaign, &sources));
+    section(&mut out, "closest", "Closest to failing", |out| closest::all(out, campaign, &sources));
     section(&mut out, "unreached", "Checks never reached", |out| match &campaign.coverage {
         Some(coverage) => blockers::all(out, campaign, coverage, &sources),
         None => out.leaf("p", "Coverage has not been measured yet. Resume the campaign for a moment."),

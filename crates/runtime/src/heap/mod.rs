@@ -111,6 +111,15 @@ fn grow(top: usize) -> bool {
 }
 
 impl Heap {
+    /// The most that the live blocks may take together.
+    pub fn limit(&self) -> usize {
+        self.limit.min(MAX_SIZE)
+    }
+
+    pub fn room(&self) -> usize {
+        self.limit().saturating_sub(self.live_bytes)
+    }
+
     /// The chunk whose block holds `address`.
     pub fn holding(&self, address: usize) -> Option<&Chunk> {
         let table = self.table_for(address);

@@ -3,11 +3,12 @@
 //! The run loop knows nothing of them. Their state lies outside the snapshot and holds the serial of the run
 //! that it belongs to, and a result is a record that is improved in place, so it outlasts a crash.
 
-mod margin;
+pub mod margin;
 pub mod objects;
 pub mod operands;
 pub mod prelude;
 mod probe;
+mod recursion;
 pub mod trace;
 mod watch;
 
@@ -23,6 +24,7 @@ struct State {
     probe: probe::State,
     watch: watch::State,
     objects: objects::State,
+    recursion: recursion::State,
     margins: margin::State,
 }
 

@@ -4,16 +4,18 @@ use core::cell::Cell;
 use core::num::NonZeroUsize;
 use core::ops::Range;
 
-use asiago_abi::{STACK_PADDING, Sense};
+use asiago_abi::STACK_PADDING;
 
-use super::{serial, state};
+use super::{margin, serial, state};
 use crate::heap::HEAP;
 use crate::persistent::PROCESS;
 use crate::tables::chunks;
-use crate::{layout, lock, shared};
+use crate::{layout, lock};
 
 /// Arrays beyond these have no margin.
 const MAX_LOCALS: usize = 1 << 10;
+/// How many look-ups among the globals are remembered.
+const REMEMBERED: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -25,8 +27,8 @@ struct Local {
 
 #[repr(C)]
 pub struct State {
-    /// The last look-up among the globals: the addresses that it holds for, and whether they are an object.
-    global: Cell<(usize, usize, bool)>,
+    /// Look-ups among the globals: the addresses that each holds for, and whether they are an object.
+    globals: [Cell<(usize, usize, bool)>; REMEMBERED],
     serial: Cell<u64>,
     count: Cell<usize>,
     locals: [Cell<Local>; MAX_LOCALS],
@@ -61,7 +63,8 @@ pub fn heap_block(pointer: usize) -> Option<Range<usize>> {
 
 fn global(pointer: usize) -> Option<Range<usize>> {
     let _guard = lock::METADATA.hold();
-    let mut known = state().objects.global.get();
+    let remembered = &state().objects.globals[pointer / 16 % REMEMBERED];
+    let mut known = remembered.get();
     if !(known.0..known.1).contains(&pointer) {
         let first = optional!(__start_asiago_globals: NonZeroUsize)?.get();
         let end = optional!(__stop_asiago_globals: NonZeroUsize)?.get();
@@ -78,13 +81,13 @@ fn global(pointer: usize) -> Option<Range<usize>> {
                 break;
             }
         }
-        state().objects.global.set(known);
+        remembered.set(known);
     }
     known.2.then_some(known.0..known.1)
 }
 
 /// Only the thread that runs the input has its arrays listed.
-fn is_on_stack(address: usize) -> bool {
+pub fn is_on_stack(address: usize) -> bool {
     PROCESS.stack().contains(&address)
 }
 
@@ -107,8 +110,7 @@ pub fn keep_locals() {
 
 #[inline(always)]
 fn lists_locals(frame: usize) -> bool {
-    PROCESS.is_server.get()
-        && (shared::sensors().sense == Sense::Margins as u32 || crate::checkpoint::is_sought())
+    (margin::is_measuring() || (PROCESS.is_server.get() && crate::checkpoint::is_sought()))
         && is_on_stack(frame)
 }
 

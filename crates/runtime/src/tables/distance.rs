@@ -19,6 +19,10 @@ impl Margin {
         Self::new(address as i128 - object.start as i128, object.end as i128 - address as i128 - len as i128)
     }
 
+    pub fn of_size(count: u64, each: u64, limit: usize) -> Self {
+        Self::new(i128::MAX, limit as i128 - i128::from(count.saturating_mul(each)))
+    }
+
     /// `bits` is the width of the left operand's type, from 1 to 64.
     pub fn of_operation(operation: Operation, bits: u32, left: i64, right: i64) -> Self {
         let used_bits = i128::from(i64::BITS - left.leading_zeros());
@@ -39,6 +43,9 @@ impl Margin {
             Operation::ShiftIntoSign => shifted_within(bits),
             Operation::Index => Self::new(left, right - 1 - left),
             Operation::IndexOrEnd => Self::new(left, right - left),
+            Operation::Allocate | Operation::Copy => {
+                Self::of_size(left as u64, right as u64, i32::MAX as usize)
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{models, of_range, shadow, state, union};
 use crate::lock;
 use crate::sense::operands::{self, Bytes};
 use crate::sense::trace::{call_edge, is_news, owes_cases};
-use crate::sense::{block_of, is_logging, objects, serial};
+use crate::sense::{block_of, is_logging, margin, objects, serial};
 use crate::serve::records;
 use crate::tables::labels::Label;
 
@@ -54,9 +54,11 @@ fn count(kind: Kind, block: u32, nth: u32, limit: u16) -> Option<&'static Tally>
     if !is_logging() {
         return None;
     }
-    let (tallies, run, which) = (&state().log, serial() as u32, (kind as u16) << 8 | nth as u16);
+    // The hook of a check passes its whole tag.
+    let nth = nth as u8;
+    let (tallies, run, which) = (&state().log, serial() as u32, (kind as u16) << 8 | u16::from(nth));
     // Neighbouring blocks share pages, which a forked run pays for.
-    let first = block as usize * 4 + kind as usize + 3 * nth as usize;
+    let first = block as usize * 4 + kind as usize + 3 * usize::from(nth);
     let slot = (0..PROBES).map(|step| (first + step * step) % SLOTS).find(|&slot| {
         let tally = &tallies[slot];
         tally.run.get() != run || (tally.block.get(), tally.which.get()) == (block, which)
@@ -183,7 +185,8 @@ export! {
     }
 
     fn __asiago_taint_operation(site: usize, nth: u32, _left: i64, _right: i64, info: u32, a: Label, b: Label) {
-        let tally = count(Kind::Check, block_of(site), nth, PER_CHECK);
+        let (site, nth) = margin::or_caller(site, nth);
+        let tally = count(Kind::Check, block_of(site), nth, PER_CHECK).filter(|_| site != 0);
         if let Some((tally, operation)) = tally.zip(Operation::from_wire(info & 0xff)) {
             tally.check(operation.check(), if operation == Operation::Divide { b } else { union(a, b) });
         }
