@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 static const char *transport, *way, *habit = "";
+static volatile int events;
 #define IS(what, text) (strcmp(what, text) == 0)
 
 struct session {
@@ -69,6 +70,7 @@ static void *serve(void *argument) {
   int fd = (int)(long)argument;
   struct session session = {0};
   char message[32];
+  events++;
   if (IS(way, "stdio")) {
     FILE *stream = fdopen(fd, "r");
     while (fgets(message, sizeof message, stream)) {
@@ -107,9 +109,10 @@ static void *accept_all(void *argument) {
     long fd = accept(listener, NULL, NULL);
     if (fd < 0) abort();
     pthread_t thread;
-    if (IS(habit, "threads")) {
+    if (IS(habit, "threads") || IS(habit, "races")) {
       pthread_create(&thread, NULL, serve, (void *)fd);
       pthread_detach(thread);
+      if (IS(habit, "races")) events++;
     } else if (!IS(habit, "forks")) {
       serve((void *)fd);
     } else if (waitpid(-1, NULL, WNOHANG), fork() == 0) {

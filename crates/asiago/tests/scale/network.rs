@@ -80,6 +80,13 @@ fn buffers_are_checked_and_lost_blocks_are_leaks() {
 }
 
 #[test]
+fn the_threads_of_a_server_are_checked_for_races() {
+    let space = server();
+    assert_eq!(replay(&space, &[HARMLESS], "--sanitizers thread -- tcp poll threads").0, [""]);
+    assert_eq!(replay(&space, &[HARMLESS], "--sanitizers thread -- tcp poll races").0, ["data-race"]);
+}
+
+#[test]
 fn received_bytes_are_tainted() {
     let space = server();
     space.write("seeds/0", "ping<<next>>pong");

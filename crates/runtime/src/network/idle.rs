@@ -60,6 +60,8 @@ fn is_idle(folder: usize, name: &[u8]) -> bool {
             call,
             Some(SYS_futex | SYS_read | SYS_readv | SYS_recvfrom | SYS_recvmsg | SYS_wait4 | SYS_waitid)
                 | Some(SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait | SYS_msgrcv | SYS_semtimedop)
+                // The program's own sleeps are emulated, so this is a sanitizer's background thread.
+                | Some(SYS_nanosleep | SYS_clock_nanosleep)
         ),
     }
 }
