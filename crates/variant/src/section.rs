@@ -25,7 +25,7 @@ pub const CODE_SECTION: &str = ".asiago";
 pub const LINK_SECTION: &str = ".asiago.link";
 
 const MAGIC: &[u8; 6] = b"ASIAGO";
-const VERSION: u16 = 3;
+const VERSION: u16 = 4;
 /// No object or bitcode file is this large; a damaged frame may claim to be.
 const LARGEST_CODE: usize = 2 << 30;
 
