@@ -69,7 +69,7 @@ fn headline(line: &str) -> Option<Headline<'_>> {
         return Some(Headline::Stock { tool: if tool.is_empty() { "Memory" } else { tool }, rest });
     }
     if let Some((_, rest)) = line.split_once("WARNING: ThreadSanitizer: ") {
-        // A use after free is a race with the `free`, in which that came first.
+        // A use after another thread's `free` is a race in which that came first.
         return ["data race", "heap-use-after-free"]
             .iter()
             .any(|kind| rest.starts_with(kind))
@@ -107,7 +107,14 @@ fn errors(lines: &[&str]) -> Vec<Error> {
             error.message = message.into();
             error.source = source(place);
         }
-        Some(Headline::Race) => (error.sanitizer, error.kind) = (Sanitizer::Thread, Kind::DataRace),
+        Some(Headline::Race) => {
+            let mut threads = lines.iter().filter_map(|line| {
+                line.split_once(" at 0x")?.1.split_once(" by ")?.1.split([':', '(']).next().map(str::trim_end)
+            });
+            let is_one_thread = threads.next().is_some_and(|first| Some(first) == threads.next());
+            error.kind = if is_one_thread { "heap-use-after-free".into() } else { Kind::DataRace };
+            error.sanitizer = Sanitizer::Thread;
+        }
         Some(Headline::Ours { sanitizer, kind }) => {
             (error.sanitizer, error.kind) = (sanitizer, kind.into());
             // Nothing ends this form of report, so what follows its frames is the program's output.
