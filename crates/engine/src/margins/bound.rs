@@ -232,7 +232,8 @@ impl Bound {
             // One step of a descent can cross any distance.
             evidence += if self.tactic(id)? == Tactic::Descend(0) { 0.5 } else { 0.0 };
         }
-        let driven = if self.is_driven() { 3.0 } else { 1.0 };
+        // Taint cannot see what drives the order of a free and a use.
+        let driven = if self.is_driven() || self.check == Check::Lifetime { 3.0 } else { 1.0 };
         // A tactic takes many runs however dear they are.
         let due = if effort == Effort::Exploit { 16 * self.champion.cost() } else { 0 };
         let turns = (self.spent[effort as usize] + due) as f32 / (cost::BATCH / 4) as f32;

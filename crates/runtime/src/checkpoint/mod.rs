@@ -29,6 +29,7 @@ const CLEARED_PER_WORK: u64 = 64;
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 enum Phase {
+    #[expect(dead_code, reason = "it is the zero that the state starts as")]
     None = 0,
     /// A child tries first, since the server could not go back.
     Trial,

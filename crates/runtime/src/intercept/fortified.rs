@@ -6,7 +6,6 @@ use core::ffi::c_int;
 use super::copy::{self, NO_LIMIT, STRCAT, STRCPY, STRNCAT, STRNCPY, WCSCAT, WCSCPY, WCSNCAT, WCSNCPY};
 use super::text::{self, Unit, Wide};
 use super::{Address, input, memory, moved, system, wide};
-use crate::check;
 
 unsafe extern "C" {
     safe fn __chk_fail() -> !;

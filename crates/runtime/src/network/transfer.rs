@@ -14,6 +14,7 @@ const LOOPBACK_INDEX: u32 = 1;
 
 /// Addresses and lengths.
 unsafe fn parts(list: usize, count: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
+    // SAFETY: the caller has a list of that many.
     (list..).step_by(size_of::<iovec>()).take(count.min(UIO_MAXIOV as usize)).map(|at| unsafe { load(at) })
 }
 
