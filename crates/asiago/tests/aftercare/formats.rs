@@ -111,7 +111,7 @@ fn records_move_between_entries() {
         record(b'L', &[&record(b'L', &[&keys]), &record(b'E', &[])])
     };
     let seeds = [file(&[b"second..", b"first..."]), file(&[b"third..."])];
-    Format::new("records", &seeds).needs_structure(200_000);
+    Format::new("records", &seeds).needs_structure(400_000);
 }
 
 #[test]

@@ -104,5 +104,5 @@ stages! {
     Messages,  "messages",  Weight::ByYield(2.0),        messages::Messages;
     Extremes,  "extremes",  Weight::ByYield(2.0),        extremes::Extremes::default();
     Structure, "structure", Weight::Fixed(1.0),          structure::Structure::default();
-    Records,   "records",   Weight::ByYield(1.0),        records::Records;
+    Records,   "records",   Weight::ByYield(1.0),        records::Records::default();
 }

@@ -14,11 +14,18 @@ const DONORS: usize = 12;
 /// Finding and copying one entry's records.
 const WORK_PER_ENTRY: u64 = 400;
 
-pub struct Records;
+/// How long the stage rests when it has found no entry with records, as in a format that has only offsets.
+const REST: u64 = 16 * cost::BATCH;
+
+#[derive(Default)]
+pub struct Records {
+    /// In work.
+    due: u64,
+}
 
 impl Stage for Records {
     fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
-        Readiness::when(search.format.has_lengths())
+        Readiness::when(search.format.has_lengths() && search.budget.now() >= self.due)
     }
 
     fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
@@ -27,12 +34,12 @@ impl Stage for Records {
             let Some((parent, records)) = pick(search) else { continue };
             rounds.push(mutate(search, parent, &records, &pieces, &mut batch));
         }
-        // Without this a stage that finds no records would keep its turn.
-        search.charge(if batch.is_empty() { cost::BATCH / 8 } else { 0 });
-        if !batch.is_empty() {
-            search.run_for(runner, &batch, Want::Novel, &mut rounds)?;
-            search.charge_parents(&rounds);
+        if batch.is_empty() {
+            self.due = search.budget.now() + REST;
+            return Ok(());
         }
+        search.run_for(runner, &batch, Want::Novel, &mut rounds)?;
+        search.charge_parents(&rounds);
         Ok(())
     }
 }
