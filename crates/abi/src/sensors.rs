@@ -7,6 +7,9 @@ const FILTER_SLOTS: usize = 1 << 12;
 /// As the `nth` of a comparison, it says that the comparison is only logged, and cannot be probed.
 pub const UNNUMBERED: u8 = u8::MAX;
 
+/// [`Sense::Calls`] lists so many calls of a block in their order, and of the later ones each callee once.
+pub const ORDERED_CALLS: u32 = 8;
+
 /// As the occurrence of a probe, it asks for a reading of each execution, up to a limit.
 pub const EVERY_OCCURRENCE: u32 = u32::MAX;
 

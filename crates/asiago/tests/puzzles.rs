@@ -2,6 +2,8 @@
 //! in that number with the ability off.
 
 mod common;
+#[path = "puzzles/feedback.rs"]
+mod feedback;
 #[path = "puzzles/margins.rs"]
 mod margins;
 

@@ -1,6 +1,8 @@
 //! How the runs of a batch ended.
 
-pub use asiago_abi::{EVERY_OCCURRENCE, Order, Predicate, Status, UNNUMBERED, Want, bucket, to_ascii};
+pub use asiago_abi::{
+    EVERY_OCCURRENCE, ORDERED_CALLS, Order, Predicate, Status, UNNUMBERED, Want, bucket, to_ascii,
+};
 
 use asiago_abi::{Kind, Sanitizer};
 

@@ -47,6 +47,11 @@ impl EntryQueue {
         self.heap.pop().map(|(.., Reverse(id))| id)
     }
 
+    /// Whether the next entry has a new edge, or leads on.
+    pub fn has_progress(&self) -> bool {
+        matches!(self.heap.peek(), Some((true, ..) | (_, true, ..)))
+    }
+
     pub fn has_leading(&self) -> bool {
         matches!(self.heap.peek(), Some((true, ..)))
     }

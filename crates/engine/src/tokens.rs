@@ -10,6 +10,10 @@ const LONGEST_LEARNED: usize = 32;
 /// Beyond this, a new learned token takes the place of an old one.
 const MOST_LEARNED: usize = 1024;
 
+pub fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
 #[derive(Debug)]
 pub struct Tokens {
     given: Vec<Vec<u8>>,

@@ -22,7 +22,7 @@ pub struct MergeSettings {
     pub run: RunSettings,
     pub inputs: Vec<PathBuf>,
     pub out: PathBuf,
-    /// Whether an edge taken a different number of times is different coverage.
+    /// Whether an edge taken a different number of times is different coverage, and whether data counts.
     pub hit_counts: bool,
 }
 
@@ -78,7 +78,8 @@ pub fn merge(program: &Captured, settings: &MergeSettings, events: &mut Events) 
         }
     }
     let distinct = |sets: &[Vec<u32>], per: u32| {
-        sets.iter().flatten().map(|feature| feature / per).collect::<HashSet<_>>().len()
+        let of_edges = sets.iter().flatten().filter(|&feature| feature / 8 < executor.edges());
+        of_edges.map(|feature| feature / per).collect::<HashSet<_>>().len()
     };
     merged.edges_covered = distinct(&features, 8);
     merged.edges_added = merged.edges_covered - distinct(&features[..present.len()], 8);
@@ -119,9 +120,12 @@ fn measure(
     let feature = |&(edge, count): &(u32, u32)| {
         edge * 8 + if hit_counts { bucket(count.max(1)).trailing_zeros() } else { 0 }
     };
-    for coverage in outcome.coverage.iter().filter(|coverage| paths.insert(outcome.runs[coverage.index].path))
-    {
-        measured[coverage.index] = Ok(coverage.hits.iter().map(feature).collect());
+    for coverage in &outcome.coverage {
+        // The path says nothing of the data.
+        let data = if hit_counts { &coverage.data[..] } else { &[] };
+        if paths.insert(outcome.runs[coverage.index].path) || !data.is_empty() {
+            measured[coverage.index] = Ok(coverage.hits.iter().chain(data).map(feature).collect());
+        }
     }
     Ok(measured)
 }

@@ -4,7 +4,7 @@ use crate::llvm::{self, Module, Opcode, Value};
 
 /// The flags of `__asiago_compare_bytes`.
 pub const TERMINATED: u64 = 1;
-const MAY_BE_INVALID: u64 = 2;
+pub const MAY_BE_INVALID: u64 = 2;
 
 /// A call that compares two runs of bytes.
 pub struct ByteComparison {

@@ -1,10 +1,11 @@
 //! Lets the trace variant log comparisons of strings that no call by name shows.
 
+use asiago_abi::{Predicate, UNNUMBERED};
+
 use super::numbering::Numbering;
 use super::sites::Sites;
-use super::traced::is_traced;
+use super::traced::{MAY_BE_INVALID, TERMINATED, is_traced};
 use crate::llvm::{Module, Opcode, Value};
-use asiago_abi::Predicate;
 
 /// Variables must be in registers.
 pub fn hook(module: &Module, numbering: &Numbering) {
@@ -15,6 +16,7 @@ pub fn hook(module: &Module, numbering: &Numbering) {
                 if instruction.opcode() == Opcode::Compare && is_traced(module, instruction) {
                     hook_characters(module, sites.block(node), instruction);
                 } else {
+                    hook_string(module, sites.block(node), instruction);
                     hook_call(module, sites.block(node), instruction);
                 }
             }
@@ -50,6 +52,28 @@ fn address_of_byte(value: Value) -> Option<Value> {
         Opcode::Load if value.kind().bits() == Some(8) => Some(value.operand(0)),
         _ => None,
     }
+}
+
+/// libstdc++ has these members of `std::string` in its shared library, where no hook sees their `memcmp`.
+fn hook_string(module: &Module, site: Value, call: Value) -> Option<()> {
+    const STRING: &str = "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+    let name = call.callee().filter(|callee| callee.is_declaration())?.name();
+    let member = name.strip_prefix(STRING)?;
+    let cursor = module.before(call);
+    // A string starts with the address of its characters, which end in a NUL.
+    let text = |string: Value| cursor.load(module.null().kind(), string);
+    let from = |string: Value, start: Value| cursor.element(module.int_type(8), text(string), start);
+    let whole = module.int(64, u64::MAX);
+    let (left, right, limit) = match (member, &call.arguments()[..]) {
+        ("7compareEPKc", &[string, other]) => (text(string), other, whole),
+        ("7compareERKS4_", &[string, other]) => (text(string), text(other), whole),
+        ("7compareEmmPKc", &[string, start, len, other]) => (from(string, start), other, len),
+        ("4findEPKcmm", &[string, other, start, len]) => (from(string, start), other, len),
+        _ => return None,
+    };
+    let [flags, nth] = [TERMINATED | MAY_BE_INVALID, UNNUMBERED.into()].map(|value| module.int(32, value));
+    cursor.call("__asiago_compare_bytes", None, &[site, left, right, limit, flags, nth]);
+    Some(())
 }
 
 /// A call through a pointer that could lead to `memcmp`, `strcmp` or their kin.

@@ -2,10 +2,10 @@
 //!
 //! Only the trace variant sees the pairs, so that ordinary runs pay nothing for them.
 
-use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use asiago_batch::{Batch, Status};
+use asiago_batch::{Batch, ORDERED_CALLS, Status};
 
 use crate::lull::Lull;
 use crate::neighbours::Neighbours;
@@ -16,14 +16,15 @@ const WORK_PER_CALL: u64 = 20;
 
 pub struct Calls {
     lull: Lull,
-    known: BTreeSet<(u32, u32)>,
+    /// The calling block, which of its first few calls in a run it was, and the callee.
+    known: HashSet<(u32, u32, u32)>,
     /// The bytes that have chosen a callee in any entry.
     selectors: Vec<u32>,
 }
 
 impl Calls {
     pub fn new() -> Self {
-        Self { lull: Lull::new(StageId::Calls), known: BTreeSet::new(), selectors: Vec::new() }
+        Self { lull: Lull::new(StageId::Calls), known: HashSet::new(), selectors: Vec::new() }
     }
 
     fn mutants(&self, search: &mut Search, id: EntryId, turn: u32) -> Batch {
@@ -48,8 +49,7 @@ impl Stage for Calls {
 
     fn notice(&mut self, search: &mut Search, event: &Event) {
         self.lull.notice(search, event);
-        let Event::Tainted { seed, taint, .. } = event else { return };
-        self.known.extend(taint.calls.iter().map(|call| (call.block, call.callee)));
+        let Event::Tainted { seed, .. } = event else { return };
         for &offset in seed.selectors.iter().flat_map(|selector| &selector.offsets) {
             if let Err(at) = self.selectors.binary_search(&offset) {
                 self.selectors.insert(at, offset);
@@ -70,10 +70,16 @@ impl Stage for Calls {
             Ok((outcome, (batch.clone(), runs, calls)))
         })?;
         search.charge(WORK_PER_CALL * calls.len() as u64);
+        let mut places = HashMap::new();
         for calls in calls.chunk_by(|a, b| a.index == b.index) {
             let (index, before) = (calls[0].index, self.known.len());
             let Some(run) = runs.get(index).filter(|run| run.status == Status::Clean) else { continue };
-            self.known.extend(calls.iter().map(|call| (call.block, call.callee)));
+            places.clear();
+            for call in calls {
+                let place = places.entry(call.block).or_insert(0);
+                self.known.insert((call.block, *place, call.callee));
+                *place = ORDERED_CALLS.min(*place + 1);
+            }
             if self.known.len() > before && index > 0 {
                 search.keep_newest(Secondary::Call, batch.get(index), run.work, Some(id));
             }

@@ -17,6 +17,7 @@ mod records;
 mod solve;
 mod structure;
 mod taint;
+mod text;
 mod trim;
 
 use anyhow::Result;
@@ -92,6 +93,7 @@ stages! {
     Guided,    "guided",    Weight::Steering(0.3, 1.8),  guided::Guided::default();
     Taint,     "taint",     Weight::Fixed(0.4),          taint::Tainting::new();
     Solve,     "solve",     Weight::Steering(0.3, 0.9),  solve::Solve::default();
+    Text,      "text",      Weight::ByYield(0.7),        text::Text::default();
     Data,      "data",      Weight::ByYield(0.7),        data::Data::default();
     Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
     Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();

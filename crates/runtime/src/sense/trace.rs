@@ -2,7 +2,10 @@
 
 use core::cell::Cell;
 
-use asiago_abi::{FUNCTION_MARK, RECORD_BYTES, RECORD_CALL, RECORD_INTEGERS, RECORD_SWITCH, Sense, mix};
+use asiago_abi::{
+    FUNCTION_MARK, ORDERED_CALLS, Predicate, RECORD_BYTES, RECORD_CALL, RECORD_INTEGERS, RECORD_SWITCH,
+    Sense, mix,
+};
 
 use super::operands::{self, Bytes, STRINGS, UNTRUSTED};
 use super::{block_of, is_logging, may_be_armed, probe, serial};
@@ -13,6 +16,8 @@ use crate::{layout, lock, shared};
 /// One string comparison often walks a table of keywords, so it may log more than an integer one.
 const INTEGERS_PER_BLOCK: u32 = 32;
 const BYTES_PER_BLOCK: u32 = 256;
+/// Most comparisons of order are a loop's own, and any one of a block's says as much as the next.
+const ORDERS_PER_BLOCK: u32 = 12;
 const UNNUMBERED: u32 = asiago_abi::UNNUMBERED as u32;
 /// One input's share of the records.
 const MAX_WORDS: u32 = 1 << 19;
@@ -47,15 +52,29 @@ pub fn is_news(block: u32, key: u64) -> bool {
         && tables.logged[key as u16 as usize].replace(key ^ serial) != key ^ serial
 }
 
-/// Logs a comparison unless this run has logged the same, or enough.
+/// How many records the block has in this run.
 #[inline(always)]
-fn log(block: u32, nth: u32, operands: u64, limit: u32, body: impl FnOnce()) {
-    let _guard = lock::METADATA.hold();
+fn count_of(block: u32) -> &'static Cell<u32> {
     let (run, count) = &tables().per_block[block as u16 as usize];
     if run.get() != serial() as u32 {
         run.set(serial() as u32);
         count.set(0);
     }
+    count
+}
+
+/// Lets a long loop pass its hooks without reading or hashing their operands.
+#[inline(always)]
+fn is_full(block: u32, limit: u32) -> bool {
+    let (run, count) = &tables().per_block[block as u16 as usize];
+    run.get() == serial() as u32 && count.get() >= limit
+}
+
+/// Logs a comparison unless this run has logged the same, or enough.
+#[inline(always)]
+fn log(block: u32, nth: u32, operands: u64, limit: u32, body: impl FnOnce()) {
+    let _guard = lock::METADATA.hold();
+    let count = count_of(block);
     if count.get() < limit && is_news(block, operands ^ u64::from(nth) << 56) {
         count.update(|it| it + 1);
         body();
@@ -125,7 +144,10 @@ fn log_integers(block: u32, left: u64, right: u64, info: u32, nth: u32) {
 export! {
     fn __asiago_compare(site: usize, left: u64, right: u64, info: u32, nth: u32) {
         if is_logging() {
-            log_integers(block_of(site), left, right, info, nth);
+            let is_order = info >> 16 > Predicate::NotEqual as u32;
+            if !is_full(block_of(site), if is_order { ORDERS_PER_BLOCK } else { INTEGERS_PER_BLOCK }) {
+                log_integers(block_of(site), left, right, info, nth);
+            }
         } else if may_be_armed(site) {
             probe::integers(site, left, right, info, nth);
         }
@@ -146,15 +168,17 @@ export! {
     fn __asiago_compare_bytes(site: usize, left: usize, right: usize, limit: usize, flags: u32, nth: u32) {
         let (block, read) = (block_of(site), || (Bytes::read(left, limit, flags), Bytes::read(right, limit, flags)));
         if is_logging() {
-            let (left, right) = read();
-            log_bytes(block, nth, &left, &right);
+            if !is_full(block, BYTES_PER_BLOCK) {
+                let (left, right) = read();
+                log_bytes(block, nth, &left, &right);
+            }
         } else if may_be_armed(site) {
             probe::bytes(site, nth, read);
         }
     }
 
     fn __asiago_compare_characters(site: usize, left: u64, right: u64, left_at: usize, right_at: usize) {
-        if is_logging() && left as u8 != right as u8 {
+        if is_logging() && left as u8 != right as u8 && !is_full(block_of(site), BYTES_PER_BLOCK) {
             log_word(block_of(site), right_at, left as u8, left_at);
             log_word(block_of(site), left_at, right as u8, right_at);
         }
@@ -173,7 +197,10 @@ export! {
         let is_sensed = || PROCESS.is_server.get() && shared::sensors().sense == Sense::Calls as u32 && PROCESS.running.get();
         if is_logging() || is_sensed() {
             let _guard = lock::METADATA.hold();
-            if let Some(edge) = call_edge(site, callee).filter(|&edge| is_news(u32::MAX, edge)) {
+            let Some(edge) = call_edge(site, callee) else { return };
+            let next_place = |count: &Cell<u32>| count.replace(ORDERED_CALLS.min(count.get() + 1));
+            let place = if is_logging() { 0 } else { next_place(count_of(edge as u32)) };
+            if is_news(!place, edge) {
                 records::append(RECORD_CALL, [edge]);
             }
         }

@@ -4,6 +4,7 @@
 //! counts within one class, and values that branches have put together. Each new input is traced, and all its
 //! comparisons are patched, those that have gone both ways before too.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
@@ -27,27 +28,46 @@ const MOST_MOVES: u32 = 400;
 /// Trimming has removed the room for a next field or word, so some moves add this much.
 const PADDING: usize = 32;
 const MOST_GROWTH: usize = 1024;
+const SHORTFALLS: usize = 6;
+
+/// One climb in so many has a goal. The others are far shorter, and try only the patches of the last comparisons.
+const GOAL_ODDS: usize = 8;
+const PATCHES_WITHOUT_GOAL: usize = 64;
 
 const WORK_PER_READING: u64 = 10;
 
 pub struct Approach {
     lull: Lull,
     attempts: HashMap<Hook, u32>,
+    /// The entries with a new edge. The newest is last, and likely to go deepest.
+    pioneers: Vec<EntryId>,
     climb: Option<Climb>,
 }
 
 struct Climb {
     entry: EntryId,
-    /// `None` if no open conditional has a comparison. Padding and patches may still turn one.
+    /// Without one, the input is padded once and patched. That may turn a conditional that has no comparison.
     goal: Option<Goal>,
     input: Vec<u8>,
     change: Range<usize>,
     cost: u64,
+    work: u64,
+    /// By how much the last comparisons of small numbers missed, which may be the bytes that a field lacks.
+    shortfalls: Vec<usize>,
     distance: u64,
     is_flat: bool,
     patches: std::vec::IntoIter<Edit>,
     moves: u32,
     moves_in_vain: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Padding {
+    AtEnd,
+    /// A reader that takes from both ends runs out in the middle.
+    Within,
+    /// The same with as many bytes as a comparison missed by.
+    Shortfall,
 }
 
 /// An input of a batch that ran clean and met the goal's comparison.
@@ -59,11 +79,18 @@ struct Measured {
 
 impl Approach {
     pub fn new() -> Self {
-        Self { lull: Lull::new(StageId::Approach), attempts: HashMap::new(), climb: None }
+        Self {
+            lull: Lull::new(StageId::Approach),
+            attempts: HashMap::new(),
+            pioneers: Vec::new(),
+            climb: None,
+        }
     }
 
     fn start(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<Option<Climb>> {
-        let id = search.scheduler.pick(&search.corpus, &mut search.rng);
+        let recent = self.pioneers.len() - search.rng.magnitude(self.pioneers.len());
+        let recent = self.pioneers.get(recent).copied().filter(|_| search.rng.one_in(2));
+        let id = recent.unwrap_or_else(|| search.scheduler.pick(&search.corpus, &mut search.rng));
         let entry = &search.corpus[id];
         let mut climb = Climb {
             entry: id,
@@ -71,6 +98,8 @@ impl Approach {
             input: entry.bytes.clone(),
             change: entry.annotations.change.clone().unwrap_or(0..0),
             cost: entry.cost(),
+            work: entry.work,
+            shortfalls: Vec::new(),
             distance: 0,
             is_flat: true,
             patches: Default::default(),
@@ -82,9 +111,12 @@ impl Approach {
             return Ok(None);
         }
         let comparisons = climb.trace(search, runner)?;
-        climb.goal = self.choose_goal(&comparisons, search);
+        climb.goal = if search.rng.one_in(GOAL_ODDS) { self.choose_goal(&comparisons, search) } else { None };
+        if climb.goal.is_none() {
+            return Ok(Some(Climb { patches: Default::default(), ..climb }));
+        }
         let measured = climb.measure(search, runner, &Batch::of(&climb.input))?;
-        Ok(measured.first().map(|first| Climb { distance: first.distance, ..climb }))
+        Ok(measured.first().map(|first| Climb { distance: first.distance, work: first.work, ..climb }))
     }
 
     /// Of the comparisons that decide an open conditional, one of the least tried.
@@ -111,6 +143,11 @@ fn is_open(block: u32, search: &Search) -> bool {
         && search.reach.open_sides(&search.program, BlockId(block)).next().is_some()
 }
 
+fn shortfall(comparison: &Comparison) -> Option<usize> {
+    let Operands::Integers { left, right, .. } = comparison.operands else { return None };
+    (left != right && left.max(right) <= 2 * PADDING as u64).then(|| left.abs_diff(right) as usize)
+}
+
 impl Climb {
     /// Plans the patches of the present input.
     fn trace(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<Vec<Comparison>> {
@@ -120,6 +157,12 @@ impl Climb {
         let most = 2 * cost::runs_per_batch(self.cost).max(8);
         let plan = Plan::new(&self.input, self.change.end, search.limits.max_len(), most, &candidates);
         self.patches = plan.patches.into_iter();
+        self.shortfalls.clear();
+        for shortfall in comparisons.iter().rev().filter_map(shortfall) {
+            if self.shortfalls.len() < SHORTFALLS && !self.shortfalls.contains(&shortfall) {
+                self.shortfalls.push(shortfall);
+            }
+        }
         Ok(comparisons)
     }
 
@@ -149,15 +192,16 @@ impl Climb {
         Ok(distances.into_iter().filter_map(measured).collect())
     }
 
-    /// The input with more bytes at its end, or where a reader that takes from both ends may have run out.
-    fn padded(&self, search: &mut Search, is_at_end: bool) -> Batch {
-        let len = self.input.len();
+    /// The input with more bytes, at as many places as the padding and a batch allow.
+    fn padded(&self, search: &mut Search, kind: Padding) -> Option<Batch> {
+        let (len, rng, is_at_end) = (self.input.len(), &mut search.rng, kind == Padding::AtEnd);
+        let added = if kind == Padding::Shortfall { *rng.pick(&self.shortfalls)? } else { PADDING };
         let longest = (search.corpus[self.entry].bytes.len() + MOST_GROWTH).min(search.limits.max_len());
-        let rng = &mut search.rng;
-        let padding: Vec<_> = (0..PADDING.min(longest.saturating_sub(len))).map(|_| rng.byte()).collect();
-        let places = [self.change.start, self.change.end, 0, rng.below(len + 1)];
-        let at = if is_at_end { len } else { places[rng.below(places.len())].min(len) };
-        Batch::of(&edit::apply(&[Edit { range: at..at, bytes: padding }], &self.input))
+        let padding: Vec<_> = (0..added.min(longest.saturating_sub(len))).map(|_| rng.byte()).collect();
+        let count = if is_at_end { 1 } else { cost::runs_per_batch(2 * self.cost) };
+        let stride = (len + 1).div_ceil(count);
+        let places = (0..=len).rev().skip(if is_at_end { 0 } else { rng.below(stride) }).step_by(stride);
+        Some(places.map(|at| [&self.input[..at], &padding, &self.input[at..]].concat()).collect())
     }
 
     fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
@@ -166,23 +210,31 @@ impl Climb {
         let mut pads = false;
         if batch.is_empty() {
             let turn = self.moves_in_vain;
-            pads = matches!(turn, 0 | 2 | 5 | 10);
-            batch = match pads {
-                true => self.padded(search, turn == 0),
-                false => Neighbours { input: &self.input, change: self.change.clone(), cost: self.cost }
-                    .batch(search, turn - 1),
+            let kinds = [Padding::AtEnd, Padding::Shortfall, Padding::Shortfall, Padding::Within];
+            let kind = match turn {
+                _ if self.goal.is_none() => search.rng.pick(&kinds).copied(),
+                0 => Some(Padding::AtEnd),
+                2 | 10 => Some(Padding::Shortfall),
+                5 => Some(Padding::Within),
+                _ => None,
             };
+            let padded = kind.and_then(|kind| self.padded(search, kind));
+            pads = padded.is_some();
+            let neighbours = Neighbours { input: &self.input, change: self.change.clone(), cost: self.cost };
+            batch = padded.unwrap_or_else(|| neighbours.batch(search, turn.saturating_sub(1)));
             self.moves_in_vain += 1;
         }
         self.moves += 1;
         let measured = self.measure(search, runner, &batch)?;
         self.is_flat &= measured.iter().all(|one| one.distance == self.distance);
-        let best = measured.iter().min_by_key(|one| (one.distance, batch.get(one.index).len()));
-        let Some(best) =
-            best.filter(|best| best.distance < self.distance || (pads && best.distance == self.distance))
-        else {
-            return Ok(());
+        // Padding that lets the run go further is a step, although the goal does not show it.
+        let further = |one: &Measured| Reverse(if pads { one.work } else { 0 });
+        let best = measured.iter().min_by_key(|one| (one.distance, further(one), batch.get(one.index).len()));
+        let is_step = |best: &&Measured| {
+            best.distance < self.distance
+                || (pads && best.distance == self.distance && best.work >= self.work)
         };
+        let Some(best) = best.filter(is_step) else { return Ok(()) };
         let input = batch.get(best.index);
         if best.distance < self.distance {
             self.moves_in_vain = 0;
@@ -196,13 +248,22 @@ impl Climb {
         }
         (self.input, self.distance, self.cost) =
             (input.to_vec(), best.distance, cost::of(best.work, input.len()));
-        self.trace(search, runner).map(drop)
+        self.work = best.work;
+        self.trace(search, runner)?;
+        if self.goal.is_none() {
+            self.patches = self.patches.by_ref().take(PATCHES_WITHOUT_GOAL).collect::<Vec<_>>().into_iter();
+        }
+        Ok(())
     }
 
     fn is_over(&self, search: &Search) -> bool {
+        let patience = match self.goal {
+            None => 1,
+            Some(_) if self.is_flat => PATIENCE_IF_FLAT,
+            Some(_) => PATIENCE,
+        };
         self.moves >= MOST_MOVES
-            || (self.patches.len() == 0
-                && self.moves_in_vain >= if self.is_flat { PATIENCE_IF_FLAT } else { PATIENCE })
+            || (self.patches.len() == 0 && self.moves_in_vain >= patience)
             || self.goal.as_ref().is_some_and(|goal| !is_open(goal.hook.block, search))
     }
 }
@@ -210,11 +271,15 @@ impl Climb {
 impl Stage for Approach {
     fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
         let solves = search.has(Part::Guidance) && search.has(Part::Taint);
-        if solves { self.lull.readiness(search) } else { Readiness::Idle }
+        let has_goals = search.edges_covered() < search.program.edges as usize;
+        if solves && has_goals { self.lull.readiness(search) } else { Readiness::Idle }
     }
 
     fn notice(&mut self, search: &mut Search, event: &Event) {
         self.lull.notice(search, event);
+        if let Event::Found { ticket, .. } = *event {
+            self.pioneers.extend(search.corpus[ticket.id].has_new_edge.then_some(ticket.id));
+        }
     }
 
     fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {

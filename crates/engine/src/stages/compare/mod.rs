@@ -17,12 +17,20 @@ pub use self::approach::Approach;
 use self::candidates::Attempts;
 use self::patches::Plan;
 use crate::bisection::Bisection;
-use crate::{Edit, EntryId, EntryQueue, Event, Ownership, Readiness, Runner, Search, Stage, cost, edit};
+use crate::{
+    Edit, EntryId, EntryQueue, Event, Ownership, Readiness, Runner, Search, Stage, StageId, cost, edit,
+};
 
 const COLORIZATION_RUNS: usize = 160;
 
 /// Logging a comparison, handing it over and looking for its operands.
 const WORK_PER_COMPARISON: u64 = 60;
+
+/// Where runs are dear the queue never drains. So beyond a credit for the start, an entry with a new edge is taken
+/// only while the stage has had less than one part in so many of all work, and another only below a smaller part.
+const CREDIT: u64 = 100 * cost::BATCH;
+const EDGE_SHARE: u64 = 4;
+const COUNT_SHARE: u64 = 8;
 
 enum Job {
     Patch { entry: EntryId, base: Vec<u8>, patches: std::vec::IntoIter<Edit>, then_colorize: bool },
@@ -74,8 +82,10 @@ impl Compare {
 }
 
 impl Stage for Compare {
-    fn readiness(&self, _: &Search, _: &dyn Runner) -> Readiness {
-        Readiness::when(self.job.is_some() || !self.queue.is_empty())
+    fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
+        let share = if self.queue.has_progress() { EDGE_SHARE } else { COUNT_SHARE };
+        let has_room = search.budget.work_of(StageId::Compare) < CREDIT + search.budget.now() / share;
+        Readiness::when(self.job.is_some() || (has_room && !self.queue.is_empty()))
     }
 
     fn notice(&mut self, _: &mut Search, event: &Event) {
