@@ -13,14 +13,15 @@ use crate::{Background, STEADY, count_from, harness, number, processes, wait_for
 /// A young campaign writes the most, so each folder takes only so many kills.
 const KILLS_PER_FOLDER: u64 = 4;
 
-/// The edges and hit counts of a folder of inputs, as the paths that they take.
-fn paths(space: &Workspace, folder: &str) -> BTreeSet<String> {
-    if !space.path(folder).exists() || space.list(folder).is_empty() {
-        return BTreeSet::new();
+/// How many edges and hit counts the inputs in `seen` have that the corpus lacks.
+fn features_lost(space: &Workspace, seen: &str, out: &str) -> u64 {
+    let _ = fs::remove_dir_all(space.path("merged"));
+    for name in space.list(&format!("{out}/corpus")) {
+        space
+            .write(&format!("merged/{name}"), fs::read(space.path(&format!("{out}/corpus/{name}"))).unwrap());
     }
-    let replay =
-        space.asiago(&format!("replay program {folder} --timeout 20s --path-hashes --json")).exits(0).json();
-    replay["results"].as_array().unwrap().iter().map(|result| result["path_hash"].to_string()).collect()
+    let merge = format!("merge program {seen} -o merged --hit-counts --timeout 20s --json");
+    number(&space.asiago(&merge).exits(0).json()["features_added"])
 }
 
 #[test]
@@ -73,10 +74,11 @@ fn a_kill_at_any_moment_loses_nothing_and_leaves_nothing() {
                 findings.iter().all(|id| stored.iter().any(|finding| finding.ids().any(|own| own == id)))
             );
             findings.extend(stored.iter().map(|finding| finding.bug.id.clone()));
-            // An input may have made way for a shorter one that takes the same path.
-            let (before, now) = (paths(&space, &seen), paths(&space, &format!("{out}/corpus")));
-            assert!(before.is_subset(&now), "round {round} lost {:?}", before.difference(&now));
-            with_inputs += u64::from(!before.is_empty());
+            // An input may have made way for a shorter one.
+            if space.path(&seen).exists() {
+                assert_eq!(features_lost(&space, &seen, &out), 0, "in round {round}");
+                with_inputs += 1;
+            }
             with_findings += u64::from(!findings.is_empty());
         }
         let run = space.asiago_with(&env, &format!("{} --runs 300", fuzz(&out, 2))).exits(1);

@@ -33,7 +33,7 @@ fn reproduced(space: &Workspace, out: &str) -> Vec<(String, u64, u64)> {
 fn both_bugs() -> [(String, u64, u64); 2] {
     let line = |marker| line_of(RECORDS, marker);
     [
-        ("SEGV".into(), line("BUG null */"), line("FAILS */")),
+        ("SEGV".into(), line("BUG null */"), line("FAILS */ }")),
         ("double-free".into(), line("BUG twice */"), line("realloc(name, 100);")),
     ]
 }

@@ -65,7 +65,9 @@ fn a_race_that_shows_only_sometimes_is_open_until_it_is_gone() {
 #[test]
 fn a_use_after_free_within_one_thread_is_no_race() {
     let space = harness("freed_alone.c", "", &[b"U"]);
-    space.asiago(&format!("fuzz program -i seeds -o out --sanitizers thread --runs 2 {STEADY}")).exits(1);
+    space
+        .asiago(&format!("fuzz program -i seeds -o out --sanitizers thread --reset none --runs 2 {STEADY}"))
+        .exits(1);
     assert_eq!(finding_at(&space, "out", "freed_alone.c", "use")["kind"], "heap-use-after-free");
     assert_eq!(space.findings("out").len(), 1);
 }

@@ -31,7 +31,7 @@ pub(super) struct Explainer<'a> {
     study: Option<(Study, Vec<u8>)>,
     pub survey: Survey,
     survey_due: Duration,
-    /// Whether the variants that tell which bytes matter are derived. They are not for the seeds alone.
+    /// Whether the variants that tell which bytes matter are derived. They are not if the seeds end the campaign.
     pub can_trace: bool,
     /// The judge gets it once they are.
     inspector: Option<Inspector>,

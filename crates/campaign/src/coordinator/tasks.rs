@@ -119,7 +119,9 @@ impl Tasks for CampaignTasks<'_, '_> {
     fn loaded(&mut self) -> Result<()> {
         self.save_status()?;
         (self.events)(Event::Loaded(&self.writer.status));
-        if self.shared.control.ending().is_none() {
+        // The report on a whole set of seeds needs them as much as the search does.
+        let has_run_seeds = self.seed_count > 0 && self.writer.status.execs > self.seed_count as u64;
+        if self.shared.control.ending().is_none_or(|ending| ending == Ending::Runs && has_run_seeds) {
             self.shared.stopwatch.stop();
             let derived = self.plan.launcher.derive_for_search(self.plan.has_taint, self.events);
             self.shared.stopwatch.start();
