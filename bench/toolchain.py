@@ -62,6 +62,8 @@ NEUTRAL = Toolchain(
     "clang++-22",
     ("-O0",),
     ("-fsanitize-coverage=edge,no-prune,inline-bool-flag,pc-table,control-flow",),
+    # A build's own test programs lack our driver, and clang has no default for this callback.
+    env=(("LDFLAGS", "-Wl,--defsym=__sanitizer_cov_cfs_init=__sanitizer_cov_pcs_init"),),
 )
 
 

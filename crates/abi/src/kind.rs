@@ -119,7 +119,8 @@ impl Kind {
 
     /// `None` if it depends on the access.
     pub fn severity(&self, sanitizer: Sanitizer) -> Option<Severity> {
-        if sanitizer.row().goes_on && self.row().1 != Some(High) { Some(Low) } else { self.row().1 }
+        let is_mild = sanitizer.row().goes_on && sanitizer != Sanitizer::Thread;
+        if is_mild && self.row().1 != Some(High) { Some(Low) } else { self.row().1 }
     }
 
     /// The option that turns off the check behind it, if it has one to itself.

@@ -138,6 +138,8 @@ pub(crate) struct Shared {
     pub stats: Vec<Mutex<Option<WorkerStats>>>,
     /// As it was last stored.
     pub status: Mutex<Status>,
+    /// For each worker. Its second thread holds this while it needs their one core, and the search waits.
+    pub cores: Vec<Mutex<()>>,
     pub beside: Mutex<TimesBeside>,
     /// This call's time runs from when all workers are ready, but not while variants are derived.
     pub stopwatch: Stopwatch,

@@ -68,7 +68,8 @@ fn a_use_after_free_within_one_thread_is_no_race() {
     space
         .asiago(&format!("fuzz program -i seeds -o out --sanitizers thread --reset none --runs 2 {STEADY}"))
         .exits(1);
-    assert_eq!(finding_at(&space, "out", "freed_alone.c", "use")["kind"], "heap-use-after-free");
+    let finding = finding_at(&space, "out", "freed_alone.c", "use");
+    assert_eq!((text(&finding["kind"]), text(&finding["severity"])), ("heap-use-after-free", "high"));
     assert_eq!(space.findings("out").len(), 1);
 }
 

@@ -78,6 +78,7 @@ pub(crate) fn run(plan: &Plan, start: Start, events: &mut Events) -> Result<Summ
         registry: Mutex::new(Registry::new(store.for_worker(settings.jobs), findings, stamp)),
         stats: (0..settings.jobs).map(|_| Mutex::default()).collect(),
         status: Mutex::new(status.clone()),
+        cores: (0..settings.jobs).map(|_| Mutex::default()).collect(),
         beside: Mutex::default(),
         stopwatch: Default::default(),
         turns: settings.turns.as_ref().map(|turns| (Arc::clone(turns), turns.active())),

@@ -1,6 +1,8 @@
 //! A worker's second thread, for the checks that take long: slow suspects, and the stock cross-check.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -23,16 +25,27 @@ pub(super) enum Chore {
 
 struct Background<'a> {
     shared: &'a Shared,
+    /// Unless there is one to spare. On half a core, confirming a time-out takes three times as long.
+    core: Option<&'a Mutex<()>>,
     judge: Judge,
     suspects: Suspects,
     cross_check: Option<CrossCheck>,
 }
 
 /// Returns once the worker has finished, and all that it handed over is seen to.
-pub(super) fn run(plan: &Plan, shared: &Shared, start_up: Duration, chores: Receiver<Chore>) -> Result<()> {
+pub(super) fn run(
+    plan: &Plan,
+    shared: &Shared,
+    index: usize,
+    start_up: Duration,
+    chores: Receiver<Chore>,
+) -> Result<()> {
     let launcher = Launcher { stop: Default::default(), ..plan.launcher.clone() };
+    let has_spare_core = plan.settings.turns.is_none()
+        && thread::available_parallelism().is_ok_and(|cores| cores.get() > shared.workers());
     let mut background = Background {
         shared,
+        core: (!has_spare_core).then(|| &shared.cores[index]),
         judge: Judge::new(&launcher, start_up)?,
         suspects: Suspects::new(launcher.settings.timeout, None),
         cross_check: CrossCheck::stock(&launcher).filter(|_| plan.settings.cross_check),
@@ -75,7 +88,7 @@ impl Background<'_> {
         {
             self.cross_check()?;
         }
-        let started = Instant::now();
+        let (_core, started) = (self.core.map(lock), Instant::now());
         let has_confirmed = self.suspects.confirm_next(&mut self.judge, shared)?;
         lock(&shared.beside).confirming += started.elapsed();
         Ok(has_confirmed)

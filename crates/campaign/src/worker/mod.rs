@@ -142,6 +142,7 @@ impl<'a> Worker<'a> {
             self.take_posts(inbox)?;
             self.follow_warm_up()?;
             self.turn(Task::Search, |engine, runner| engine.step(runner))?;
+            drop(lock(&self.shared.cores[self.index]));
             self.runner.search_on_the_side(&mut self.engine)?;
             self.runner.cross_check_what_is_due()?;
             self.runner.report_mutator_fault(&mut self.judge)?;

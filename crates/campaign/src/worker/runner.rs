@@ -171,7 +171,7 @@ impl<'a> MainRunner<'a> {
     }
 
     pub fn check_what_waits(&mut self, engine: &mut Engine) -> Result<()> {
-        self.sides.iter_mut().try_for_each(|side| side.finish(engine, &mut self.suspects))?;
+        self.sides.iter_mut().try_for_each(|side| side.finish(engine, self.runs, &mut self.suspects))?;
         self.cross_checks.iter_mut().try_for_each(|check| check.flush(&mut self.suspects, self.shared))
     }
 

@@ -23,8 +23,12 @@ const SHARE: u64 = 100;
 const CREDIT: u64 = 10_000_000;
 const RUN_SHARE: u64 = 64;
 const RUN_CREDIT: u64 = 10_000;
-/// Shallow bugs come first, and so few runs are a check of the seeds and not a search.
+/// So few runs are a check of the seeds and not a search.
 const FIRST_RUNS: u64 = 1000;
+/// Shallow bugs come first: the main search has about a second to itself. On Oniguruma, where many inputs end the
+/// process, the first turn took five times as long as the first bug.
+const HEAD_START_WORK: u64 = 200_000_000;
+const HEAD_START_RUNS: u64 = 50_000;
 /// An edge that only this search takes buys it so many more runs, within bounds, to get at what lies behind.
 const REWARD_RUNS: u64 = 64;
 /// How many corpus entries are at hand to open a sequence, and how many do.
@@ -130,6 +134,10 @@ impl SideSearch {
 
     /// Given the work and the runs of the main search.
     pub fn is_due(&self, work: u64, runs: u64) -> bool {
+        (work >= HEAD_START_WORK || runs >= HEAD_START_RUNS) && self.is_owed(work, runs)
+    }
+
+    fn is_owed(&self, work: u64, runs: u64) -> bool {
         // With no reset system calls are not counted, so the runs have a bound of their own.
         let has_runs = runs >= FIRST_RUNS && self.runner.runs < runs / RUN_SHARE + RUN_CREDIT;
         has_runs && self.work() < work / SHARE + self.earned
@@ -150,7 +158,11 @@ impl SideSearch {
         self.run(inputs, main, suspects)
     }
 
-    pub fn finish(&mut self, main: &mut Engine, suspects: &mut Suspects) -> Result<()> {
+    /// A campaign that ends within the head start still owes it its turns.
+    pub fn finish(&mut self, main: &mut Engine, runs: u64, suspects: &mut Suspects) -> Result<()> {
+        while self.is_owed(main.work(), runs) {
+            self.turn(main, suspects)?;
+        }
         let last: Vec<_> = self.waiting.drain(..).rev().take(LAST_FIRST_CALLS).collect();
         if self.mode == Mode::FirstCalls && !last.is_empty() {
             self.run(last, main, suspects)

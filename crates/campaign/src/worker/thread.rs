@@ -102,7 +102,7 @@ impl WorkerThread<'_> {
         thread::scope(|scope| {
             // A panic must drop the senders, or the other thread would wait for ever.
             let (mut worker, chores) = (worker, chores);
-            let background = scope.spawn(move || background::run(plan, shared, start_up, inbox));
+            let background = scope.spawn(move || background::run(plan, shared, index, start_up, inbox));
             let searched = shared.control.stopping(&launcher.stop, || self.search(&mut worker));
             // Even a dying worker's suspects are confirmed, if that can still be done.
             let ending = shared.control.ending().filter(|_| searched.is_ok()).unwrap_or(Ending::Interrupt);
