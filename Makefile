@@ -30,9 +30,9 @@ lint: setup-lint $(LINTERS)/installed
 	cargo fmt --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	scripts/lint-runtime.sh
-	$(LINTERS)/bin/ruff format --check bench
-	$(LINTERS)/bin/ruff check bench
-	$(LINTERS)/bin/mypy --strict bench
+	$(LINTERS)/bin/ruff format --config bench/ruff.toml --check bench scripts/check-proofs.py
+	$(LINTERS)/bin/ruff check bench scripts/check-proofs.py
+	$(LINTERS)/bin/mypy --strict bench scripts/check-proofs.py
 	shellcheck scripts/*.sh tests/interop/*.sh examples/oss-fuzz/build.sh .ci/run
 	/usr/bin/python3 scripts/lint-action.py target/actionlint/bin/actionlint
 

@@ -8,23 +8,26 @@ It takes `asiago` from the PATH.
 import json
 import subprocess
 import sys
-from os.path import basename
+from pathlib import PurePath
+from typing import Any
 
 # No check reports these.
 UNCHECKED = {"abort", "exit", "out-of-memory", "stack-overflow", "timeout"}
 
 
-def asiago(*arguments):
+def asiago(*arguments: str) -> Any:
     return json.loads(subprocess.check_output(["asiago", *arguments, "--json"]))
 
 
-def place(sanitizer, row):
-    return sanitizer, basename(row["file"]), row["line"]
+def place(sanitizer: str, row: dict[str, Any]) -> tuple[str, str, int]:
+    return sanitizer, PurePath(row["file"]).name, row["line"]
 
 
-def main(program, *folders):
+def main(program: str, *folders: str) -> int:
     listing = asiago("targets", program)
-    safe, targets = ({place(row["sanitizer"], row) for row in listing[key]} for key in ("safe", "targets"))
+    safe, targets = (
+        {place(row["sanitizer"], row) for row in listing[key]} for key in ("safe", "targets")
+    )
     bugs = [
         (finding["id"], way)
         for folder in folders
@@ -32,10 +35,14 @@ def main(program, *folders):
         for way in finding.get("ways", [finding])
         if way["frames"] and way["kind"] not in UNCHECKED
     ]
-    wrong = [(name, bug) for name, bug in bugs if place(bug["sanitizer"], bug["frames"][0]) in safe - targets]
+    wrong = [
+        (name, bug)
+        for name, bug in bugs
+        if place(bug["sanitizer"], bug["frames"][0]) in safe - targets
+    ]
     for name, bug in wrong:
         print("{} is a {} at {file}:{line}".format(name, bug["kind"], **bug["frames"][0]))
-    print(f"{len(wrong)} of {len(bugs)} bugs lie on the {len(safe - targets)} lines that are proved safe")
+    print(f"{len(wrong)} of {len(bugs)} bugs lie on the {len(safe - targets)} safe lines")
     return 1 if wrong else 0
 
 
