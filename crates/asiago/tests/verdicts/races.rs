@@ -69,7 +69,7 @@ fn a_use_after_free_within_one_thread_is_no_race() {
         .asiago(&format!("fuzz program -i seeds -o out --sanitizers thread --reset none --runs 2 {STEADY}"))
         .exits(1);
     let finding = finding_at(&space, "out", "freed_alone.c", "use");
-    assert_eq!((text(&finding["kind"]), text(&finding["severity"])), ("heap-use-after-free", "high"));
+    assert_eq!((text(&finding["kind"]), text(&finding["severity"])), ("heap-use-after-free", "critical"));
     assert_eq!(space.findings("out").len(), 1);
 }
 
