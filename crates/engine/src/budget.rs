@@ -15,7 +15,8 @@ struct Account {
     recent_worth: f64,
     /// Work, each part divided by the stage's share at the time. The stage with the least goes next.
     turn: f64,
-    base_share: f64,
+    /// While new edges keep coming, and once they stall.
+    base_shares: [f64; 2],
     share: f64,
     adapts: bool,
 }
@@ -26,6 +27,10 @@ pub struct Budget {
     work: u64,
     runs: u64,
     faded_at: u64,
+    /// The work at the last new edge.
+    edge_at: u64,
+    /// A stage that goes out of turn keeps to a bound of its own, and owes the others nothing for it.
+    pub urgent: Option<StageId>,
     /// The turn of the stage that was chosen last.
     turn: f64,
 }
@@ -40,15 +45,19 @@ pub enum Weight {
     /// The same, without and with chosen targets. Steering pays where the user has chosen them: the sanitizers'
     /// own lie behind nearly every branch.
     Steering(f64, f64),
+    /// The same while new edges keep coming, and once they stall or targets are chosen. Before that, plain havoc
+    /// found more bugs for its time than pushing on margins did, on libtiff, zstd and the demangler.
+    Pushing(f64, f64),
 }
 
 impl Budget {
     pub fn new(is_directed: bool) -> Self {
         let account = |&stage: &StageId| {
-            let (share, adapts) = match stage.weight() {
-                Weight::Fixed(share) => (share, false),
-                Weight::ByYield(share) => (share, true),
-                Weight::Steering(usual, directed) => (if is_directed { directed } else { usual }, true),
+            let (base_shares, adapts) = match stage.weight() {
+                Weight::Fixed(share) => ([share; 2], false),
+                Weight::ByYield(share) => ([share; 2], true),
+                Weight::Steering(usual, directed) => ([if is_directed { directed } else { usual }; 2], true),
+                Weight::Pushing(early, late) => ([if is_directed { late } else { early }, late], true),
             };
             let stats = StageStats { stage, runs: 0, work: 0, finds: 0, edges: 0 };
             Account {
@@ -56,8 +65,8 @@ impl Budget {
                 recent_work: 0.0,
                 recent_worth: 0.0,
                 turn: 0.0,
-                base_share: share,
-                share,
+                base_shares,
+                share: base_shares[0],
                 adapts,
             }
         };
@@ -66,6 +75,8 @@ impl Budget {
             work: 0,
             runs: 0,
             faded_at: 0,
+            edge_at: 0,
+            urgent: None,
             turn: 0.0,
         }
     }
@@ -77,6 +88,11 @@ impl Budget {
 
     pub fn runs(&self) -> u64 {
         self.runs
+    }
+
+    /// Whether no new edge has turned up for a while, by the measure of the campaign's age.
+    pub fn is_stalled(&self) -> bool {
+        self.work - self.edge_at > self.edge_at / 8 + 4 * cost::BATCH
     }
 
     pub fn work_of(&self, stage: StageId) -> u64 {
@@ -92,12 +108,13 @@ impl Budget {
         account.stats.runs += runs as u64;
         account.stats.work += work;
         account.recent_work += work as f64;
-        account.turn += work as f64 / account.share;
+        account.turn += if self.urgent == Some(stage) { 0.0 } else { work as f64 / account.share };
         self.runs += runs as u64;
         self.work += work;
     }
 
     pub fn reward(&mut self, stage: StageId, new_edges: usize) {
+        self.edge_at = if new_edges > 0 { self.work } else { self.edge_at };
         let account = &mut self.accounts[stage as usize];
         account.stats.finds += 1;
         account.stats.edges += new_edges as u64;
@@ -126,6 +143,7 @@ impl Budget {
         let memory = (self.work as f64 * MEMORY).max(200.0 * cost::BATCH as f64);
         let fade = memory / (memory + (self.work - self.faded_at) as f64);
         self.faded_at = self.work;
+        let is_stalled = self.is_stalled();
         let (mut work, mut worth) = (1.0, 1.0);
         for account in self.accounts.iter_mut().filter(|account| account.adapts) {
             account.recent_work *= fade;
@@ -136,7 +154,7 @@ impl Budget {
         for account in self.accounts.iter_mut().filter(|account| account.adapts) {
             // Two finds are granted to every stage, so that a few lucky ones move little.
             let lead = (account.recent_worth + 2.0) / (account.recent_work * worth / work + 2.0);
-            account.share = account.base_share * (lead * lead).clamp(0.15, 4.0);
+            account.share = account.base_shares[usize::from(is_stalled)] * (lead * lead).clamp(0.15, 4.0);
         }
     }
 

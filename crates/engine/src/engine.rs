@@ -161,8 +161,8 @@ impl Engine {
         let states: Vec<_> =
             self.stages.iter().map(|(id, stage)| (*id, stage.readiness(search, runner))).collect();
         let those = |wanted| states.iter().filter(move |(_, state)| *state == wanted).map(|&(id, _)| id);
-        let chosen =
-            those(Readiness::Urgent).next().unwrap_or_else(|| search.budget.choose(those(Readiness::Ready)));
+        search.budget.urgent = those(Readiness::Urgent).next();
+        let chosen = search.budget.urgent.unwrap_or_else(|| search.budget.choose(those(Readiness::Ready)));
         let (_, stage) = self.stages.iter_mut().find(|(id, _)| *id == chosen).expect("it is one of them");
         search.begin_turn(chosen, None);
         stage.step(search, runner)?;

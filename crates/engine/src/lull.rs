@@ -12,27 +12,23 @@ const CREDIT_PER_FIND: u64 = 40 * cost::BATCH;
 
 pub struct Lull {
     stage: StageId,
-    /// The work at the last new edge.
-    since: u64,
     credit: u64,
 }
 
 impl Lull {
     pub fn new(stage: StageId) -> Self {
-        Self { stage, since: 0, credit: CREDIT }
+        Self { stage, credit: CREDIT }
     }
 
     pub fn notice(&mut self, search: &Search, event: &Event) {
         if matches!(event, Event::Found { ticket, .. } if search.corpus[ticket.id].has_new_edge) {
-            self.since = search.budget.now();
             self.credit += if search.stage() == self.stage { CREDIT_PER_FIND } else { 0 };
         }
     }
 
     pub fn readiness(&self, search: &Search) -> Readiness {
-        let now = search.budget.now();
-        let is_lull = now - self.since > self.since / 8 + 4 * cost::BATCH;
-        let allowed = now / STEADY_SHARE + if is_lull { self.credit } else { 0 };
+        let credit = if search.budget.is_stalled() { self.credit } else { 0 };
+        let allowed = search.budget.now() / STEADY_SHARE + credit;
         if search.budget.work_of(self.stage) < allowed { Readiness::Ready } else { Readiness::Idle }
     }
 }

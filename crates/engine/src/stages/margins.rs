@@ -6,7 +6,10 @@ use anyhow::Result;
 use asiago_batch::{Batch, Status, Want};
 
 use crate::margins::{Champion, Sample};
-use crate::{EntryQueue, Event, Readiness, Round, Runner, Search, Stage, cost};
+use crate::{Edit, EntryQueue, Event, Readiness, Round, Runner, Search, Stage, StageId, cost, mending};
+
+/// An entry with a new edge has new checks. It waits for no turn below one part in so many of all work.
+const PROMPT_SHARE: u64 = 25;
 
 #[derive(Default)]
 pub struct Measuring {
@@ -17,7 +20,11 @@ pub struct Measuring {
 
 impl Stage for Measuring {
     fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
-        Readiness::when(search.margins.is_on())
+        let has_room = search.budget.work_of(StageId::Margins) < search.budget.now() / PROMPT_SHARE;
+        match self.queue.has_progress() && has_room {
+            true => Readiness::Urgent,
+            false => Readiness::when(search.margins.is_on()),
+        }
     }
 
     fn notice(&mut self, search: &mut Search, event: &Event) {
@@ -46,14 +53,17 @@ impl Stage for Measuring {
     fn step(&mut self, search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
         let mut sample = Sample::default();
         recall(search, runner, &mut sample)?;
+        let is_prompt = self.queue.has_progress();
         self.turns += 1;
         while !sample.is_full()
-            && !self.turns.is_multiple_of(4)
+            && if is_prompt { self.queue.has_progress() } else { !self.turns.is_multiple_of(4) }
             && let Some(id) = self.queue.pop()
         {
             sample.push(&search.corpus[id].bytes, id, search.corpus[id].work);
         }
-        search.sample_mutants(&mut sample, |_| true);
+        if !is_prompt {
+            search.sample_mutants(&mut sample, |_| true);
+        }
         search.measure_margins(runner, sample)?;
         cut(search, runner)
     }
@@ -71,6 +81,7 @@ fn recall(search: &mut Search, runner: &mut dyn Runner, sample: &mut Sample) -> 
 }
 
 /// Ends each new champion just short of the byte that its access reads, in case no guard stands before that.
+/// A guard on an outer length would hide a missing inner one, so each cut is also tried with the lengths repaired.
 pub(super) fn cut(search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
     let cuts = std::mem::take(&mut search.margins.cuts);
     let (mut batch, mut rounds, mut planned) = (Batch::default(), Vec::new(), 0);
@@ -79,10 +90,19 @@ pub(super) fn cut(search: &mut Search, runner: &mut dyn Runner) -> Result<()> {
         let mut lengths: Vec<_> = cuts.iter().map(|&(_, len)| len).collect();
         lengths.sort_unstable();
         lengths.dedup();
+        let origin = &search.corpus[champion.origin];
+        let layout = origin.annotations.on_new_path(&origin.bytes, &champion.bytes, None).layout;
         // Where runs are dear, the ranking decides which checks get any.
         for len in lengths.into_iter().rev() {
-            if planned < 2 * cost::BATCH {
-                batch.push(&champion.bytes[..len]);
+            if planned >= 2 * cost::BATCH {
+                break;
+            }
+            let cut = &champion.bytes[..len];
+            let edits = [Edit { range: len..champion.bytes.len(), bytes: Vec::new() }];
+            let repaired =
+                (layout.lengths() > 0).then(|| mending::edited(&champion.bytes, &layout, &edits).bytes);
+            for input in [cut].into_iter().chain(repaired.as_deref().filter(|&repaired| repaired != cut)) {
+                batch.push(input);
                 planned += champion.cost();
             }
         }

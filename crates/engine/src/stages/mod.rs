@@ -85,8 +85,9 @@ macro_rules! stages {
 // The id, the name in the status, the share of the work, and the stage. Among equals the earlier row goes first.
 stages! {
     Custom,    "custom",    Weight::ByYield(1.0),        custom::CustomMutators::default();
+    Fresh,     "fresh",     Weight::Fixed(3.0),          compare::Fresh::default();
     Compare,   "compare",   Weight::ByYield(3.0),        compare::Compare::default();
-    Trim,      "trim",      Weight::Fixed(1.2),          trim::Trim::new();
+    Trim,      "trim",      Weight::Fixed(0.5),          trim::Trim::new();
     Havoc,     "havoc",     Weight::ByYield(1.0),        random::Random(Style::Havoc);
     Overwrite, "overwrite", Weight::ByYield(1.0),        random::Random(Style::Overwrite);
     Splice,    "splice",    Weight::ByYield(1.0),        random::Random(Style::Splice);
@@ -98,9 +99,9 @@ stages! {
     Approach,  "approach",  Weight::Fixed(1.5),          compare::Approach::new();
     Calls,     "calls",     Weight::Fixed(1.0),          calls::Calls::new();
     Inject,    "inject",    Weight::Fixed(1.0),          inject::Inject::default();
-    Exploit,   "exploit",   Weight::ByYield(1.0),        exploit::Exploit::default();
-    Margins,   "margins",   Weight::Steering(0.2, 0.3),  margins::Measuring::default();
-    Champions, "champions", Weight::Steering(1.2, 1.0),  champions::Champions::default();
+    Exploit,   "exploit",   Weight::Pushing(0.15, 1.0),  exploit::Exploit::default();
+    Margins,   "margins",   Weight::Pushing(0.1, 0.3),   margins::Measuring::default();
+    Champions, "champions", Weight::Pushing(0.6, 1.2),   champions::Champions::default();
     Grow,      "grow",      Weight::ByYield(0.2),        random::Random(Style::Grow);
     Dwell,     "dwell",     Weight::Steering(1.0, 2.0),  dwell::Dwell;
     Messages,  "messages",  Weight::ByYield(2.0),        messages::Messages;

@@ -26,12 +26,16 @@ pub struct Candidate<'a> {
     pub block: u32,
     /// Whether a side of the block has never run.
     pub is_open: bool,
+    /// At each turn it is tried at other places, if the input has more than one turn takes.
+    pub turn: usize,
     pub change: Change<'a>,
 }
 
 /// How many entries try a candidate for certain. After that, ever fewer do.
 const OPEN_PATIENCE: usize = 8;
 const CLOSED_PATIENCE: usize = 1;
+/// A loop that looks a number up in a table has gone both ways long before each row has matched.
+const TABLE_PATIENCE: usize = 12;
 
 /// A loop compares much the same thing many times, so one block gets only so many candidates in a trace.
 const MOST_EQUALITIES: usize = 256;
@@ -47,11 +51,12 @@ impl Default for Attempts {
 }
 
 impl Attempts {
-    fn allow(&mut self, key: u64, patience: usize, rng: &mut Rng) -> bool {
+    /// How often it has come up before, if it is to be tried.
+    fn allow(&mut self, key: u64, patience: usize, rng: &mut Rng) -> Option<usize> {
         let slot = Rng::new(key).below(self.0.len());
         let count = self.0[slot];
         self.0[slot] = count.saturating_add(1);
-        rng.below(usize::from(count) + 1) < patience
+        (rng.below(usize::from(count) + 1) < patience).then_some(count.into())
     }
 }
 
@@ -81,11 +86,19 @@ pub fn select<'a>(
         });
         let mut candidate = |is_open: bool, change: Change<'a>| {
             let (most, key) = change.quota_and_key();
-            let patience = if is_open { OPEN_PATIENCE } else { CLOSED_PATIENCE };
-            let allows = |attempts: &mut Attempts| attempts.allow(mix(key, block.into()), patience, rng);
-            if seen.candidates < most && attempts.as_deref_mut().is_none_or(allows) {
+            let is_row = !is_open && may_be_row(operands) && change.is_wide();
+            let patience = match is_open {
+                true => OPEN_PATIENCE,
+                false if is_row => TABLE_PATIENCE,
+                false => CLOSED_PATIENCE,
+            };
+            let allow = |attempts: &mut Attempts| attempts.allow(mix(key, block.into()), patience, rng);
+            if seen.candidates < most
+                && let Some(count) = attempts.as_deref_mut().map_or(Some(0), allow)
+            {
                 seen.candidates += 1;
-                candidates.push(Candidate { block, is_open: is_open || attempts.is_none(), change });
+                let (is_open, turn) = (is_open || attempts.is_none(), if is_row { count } else { 0 });
+                candidates.push(Candidate { block, is_open, turn, change });
             }
         };
         match *operands {
@@ -122,9 +135,19 @@ pub fn select<'a>(
     candidates
 }
 
+/// Whether it may look a number up in a table, and havoc would not hit upon that number.
+pub fn may_be_row(operands: &Operands) -> bool {
+    let Operands::Integers { predicate, left, right, constant: false, .. } = *operands else { return false };
+    matches!(predicate, Predicate::Equal | Predicate::NotEqual) && left != right && left.max(right) > 255
+}
+
 impl Change<'_> {
     fn integer(width: u8, from: u64, to: u64, relation: Relation, constant: bool) -> Self {
         Self::Integer { width: usize::from(width).clamp(1, 8), from, to, relation, constant }
+    }
+
+    fn is_wide(&self) -> bool {
+        matches!(self, Self::Integer { to: 256.., .. })
     }
 
     /// How many such candidates a block may have in one trace, and a hash of the value that it wants.

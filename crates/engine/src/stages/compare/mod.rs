@@ -5,6 +5,7 @@
 
 mod approach;
 mod candidates;
+mod fresh;
 mod goal;
 mod haystack;
 mod patches;
@@ -15,6 +16,7 @@ use asiago_mutate::Rng;
 
 pub use self::approach::Approach;
 use self::candidates::Attempts;
+pub use self::fresh::Fresh;
 use self::patches::Plan;
 use crate::bisection::Bisection;
 use crate::{

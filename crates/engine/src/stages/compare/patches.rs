@@ -104,6 +104,10 @@ impl Planner<'_> {
         }
         let found = places < Self::places(candidate);
         if candidate.is_open {
+            // A reader that has come to the input's end gives a terminator, or -1.
+            if let (0 | -1, Ok(to), Relation::Equality) = (signed(from, width), u8::try_from(to), relation) {
+                self.overwrite(self.haystack.bytes.len(), &[to]);
+            }
             self.decimal(candidate, signed(from, width), values.iter().map(|&value| signed(value, width)));
         }
         // The program may have folded a letter's case.
@@ -189,7 +193,10 @@ impl Planner<'_> {
 
     /// Up to `places` occurrences of `from`, which are deducted from it.
     fn find(&mut self, candidate: &Candidate, from: &[u8], to: &[u8], places: &mut usize) -> Vec<usize> {
-        let mut found: Vec<usize> = self.haystack.find(from).take(*places + 1).collect();
+        let skipped = candidate.turn * *places;
+        let mut found: Vec<usize> = self.haystack.find(from).take(skipped + *places + 1).collect();
+        let first = skipped % found.len().max(1);
+        found.rotate_left(first);
         self.plan.is_ambiguous |= candidate.is_open && found.len() > *places && *places == OPEN_PLACES;
         found.truncate(*places);
         *places -= found.len();
