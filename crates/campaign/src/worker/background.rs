@@ -19,6 +19,8 @@ pub(super) enum Chore {
     Slow(Sighted, Option<u64>),
     /// A new corpus entry.
     Entry(Vec<u8>),
+    /// One that a shorter one has replaced.
+    Discarded(Vec<u8>),
     /// The last. A worker that has panicked sends none.
     Finish(Ending),
 }
@@ -53,7 +55,7 @@ pub(super) fn run(
     let ending = shared.control.stopping(&launcher.stop, || background.follow(&chores))?;
     // Whoever stops early wants no delay, and a resume checks every entry again.
     let checked = match ending {
-        Ending::Runs | Ending::Time => background.cross_check(),
+        Ending::Runs | Ending::Time => background.cross_check(CrossCheck::flush),
         Ending::Finding | Ending::Interrupt => Ok(()),
     };
     checked.and(background.suspects.confirm_the_rest(ending, &mut background.judge, shared))
@@ -69,6 +71,9 @@ impl Background<'_> {
                     self.suspects.queue(Source::Main, sighted);
                 }
                 Ok(Chore::Entry(entry)) => self.cross_check.iter_mut().for_each(|check| check.offer(&entry)),
+                Ok(Chore::Discarded(entry)) => {
+                    self.cross_check.iter_mut().for_each(|check| check.withdraw(&entry))
+                }
                 Ok(Chore::Finish(ending)) => return Ok(ending),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Ending::Interrupt),
                 Err(RecvTimeoutError::Timeout) if self.do_what_is_due()? => {}
@@ -86,7 +91,7 @@ impl Background<'_> {
         if self.cross_check.as_ref().is_some_and(|check| shared.elapsed() >= check.due)
             && shared.has_time_beside()
         {
-            self.cross_check()?;
+            self.cross_check(CrossCheck::flush_slice)?;
         }
         let (_core, started) = (self.core.map(lock), Instant::now());
         let has_confirmed = self.suspects.confirm_next(&mut self.judge, shared)?;
@@ -94,10 +99,13 @@ impl Background<'_> {
         Ok(has_confirmed)
     }
 
-    fn cross_check(&mut self) -> Result<()> {
+    fn cross_check(
+        &mut self,
+        flush: fn(&mut CrossCheck, &mut Suspects, &Shared) -> Result<()>,
+    ) -> Result<()> {
         let Some(check) = &mut self.cross_check else { return Ok(()) };
         let started = Instant::now();
-        check.flush(&mut self.suspects, self.shared)?;
+        flush(check, &mut self.suspects, self.shared)?;
         lock(&self.shared.beside).cross_checking += started.elapsed();
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Executors that check some of the inputs a second time: the stock sanitizer, and MSan and TySan beside the main one.
 
+use std::collections::VecDeque;
 use std::env;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,8 @@ use crate::shared::Shared;
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const WAIT_OVER_COST: u32 = 30;
+/// So many run at a time, so that a slow program's thousands do not hold up a young search.
+const SLICE: usize = 256;
 /// Under `auto`, a sanitizer's picks among the other inputs may take one part in this many of the time.
 const SAMPLE_SHARE: u32 = 6;
 /// How many times longer than ours a stock sanitizer may take.
@@ -28,7 +31,7 @@ pub(super) struct CrossCheck {
     source: Source,
     executor: OnDemand,
     broken: bool,
-    waiting: Batch,
+    waiting: VecDeque<Vec<u8>>,
     /// When those are to run, in the time of this call.
     pub due: Duration,
     spent_on_samples: Duration,
@@ -88,7 +91,7 @@ impl CrossCheck {
             source,
             executor: OnDemand::new(config),
             broken: false,
-            waiting: Batch::default(),
+            waiting: VecDeque::new(),
             due,
             spent_on_samples,
             sanitize: Sanitize::Auto,
@@ -103,8 +106,13 @@ impl CrossCheck {
 
     pub fn offer(&mut self, entry: &[u8]) {
         if !self.broken {
-            self.waiting.push(entry);
+            self.waiting.push_back(entry.to_vec());
         }
+    }
+
+    /// A shorter entry has taken this one's place.
+    pub fn withdraw(&mut self, entry: &[u8]) {
+        self.waiting.retain(|other| other != entry);
     }
 
     pub fn consider_warm_up(&mut self, inputs: &Batch) -> Result<()> {
@@ -150,11 +158,22 @@ impl CrossCheck {
 
     /// Runs the entries that wait. Those that a stop cuts off go on waiting.
     pub fn flush(&mut self, suspects: &mut Suspects, shared: &Shared) -> Result<()> {
-        let started = Instant::now();
-        let entries = std::mem::take(&mut self.waiting);
+        self.run_oldest(usize::MAX, suspects, shared)
+    }
+
+    /// The same for some of them. If more wait, they are due at once.
+    pub fn flush_slice(&mut self, suspects: &mut Suspects, shared: &Shared) -> Result<()> {
+        self.run_oldest(SLICE, suspects, shared)
+    }
+
+    fn run_oldest(&mut self, most: usize, suspects: &mut Suspects, shared: &Shared) -> Result<()> {
+        let (started, entries) = (Instant::now(), self.waiting.iter().take(most).collect());
         let done = self.run(&entries, suspects, shared)?.runs.len();
-        entries.iter().skip(done).for_each(|entry| self.offer(entry));
-        self.due = shared.elapsed() + (started.elapsed() * WAIT_OVER_COST).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        self.waiting.drain(..if self.broken { self.waiting.len() } else { done });
+        if self.waiting.is_empty() {
+            let wait = (started.elapsed() * WAIT_OVER_COST).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+            self.due = shared.elapsed() + wait;
+        }
         Ok(())
     }
 

@@ -118,7 +118,11 @@ impl<'a> MainRunner<'a> {
     /// Has every other way of running inputs see this one.
     pub fn cross_check(&mut self, input: &[u8]) -> Result<()> {
         self.cross_checks.iter_mut().for_each(|check| check.offer(input));
-        self.background.send(Chore::Entry(input.to_vec())).map_err(|_| anyhow!("the cross-check has ended"))
+        self.hand_over(Chore::Entry(input.to_vec()))
+    }
+
+    fn hand_over(&self, chore: Chore) -> Result<()> {
+        self.background.send(chore).map_err(|_| anyhow!("the cross-check has ended"))
     }
 
     /// Returns whether the main executor has taken a new one.
@@ -349,6 +353,6 @@ impl Runner for MainRunner<'_> {
     fn discard(&mut self, input: &[u8]) -> Result<()> {
         self.outbox.shortened();
         self.shared.counts.corpus.fetch_sub(self.store.remove_input(input)?.into(), Ordering::Relaxed);
-        Ok(())
+        self.hand_over(Chore::Discarded(input.to_vec()))
     }
 }
