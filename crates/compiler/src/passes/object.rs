@@ -180,6 +180,12 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
             fill::instrument(&module, pass)?;
             module.run(after)?;
         }
+        // ASan's checks split the blocks.
+        None if let Some(at) = passes.find(",asan").filter(|_| level != Level::O0) => {
+            module.run(&passes[..at])?;
+            counters::merge(&module);
+            module.run(&passes[at + 1..])?;
+        }
         None => module.run(&passes)?,
     }
     match flavor {
