@@ -14,7 +14,7 @@ from bench.library import Library
 from bench.machine import hardware
 from bench.prepare import SIDES, command_line, prepare
 from bench.process import BenchError, note
-from bench.programs import catalog, cost, projects, under_afl
+from bench.programs import catalog, cost, projects, servers, under_afl
 from bench.results import Results
 from bench.scale import resume, soak, workers
 from bench.table import Table
@@ -77,6 +77,10 @@ def parser() -> argparse.ArgumentParser:
     does = "build real projects with only CC and CXX set, and fuzz each"
     sub = command("projects", does, f"projects (default: {' '.join(projects.PROJECTS)})")
     count(sub, "--seconds", projects.SECONDS, "length of each campaign")
+
+    does = "fuzz real servers, against a client and a fresh plain server for each input"
+    sub = command("servers", does, f"servers (default: {' '.join(servers.SERVERS)})", kept=False)
+    count(sub, "--seconds", 20, "length of each campaign")
 
     does = "inputs per second under afl-fuzz, against AFL++'s own ASan build"
     sub = command("afl", does, f"programs (default: {' '.join(under_afl.DEFAULT_PROGRAMS)})")
@@ -163,6 +167,8 @@ def _tables(arguments: argparse.Namespace) -> Iterator[Table]:
             yield projects.table(
                 arguments.names or [*projects.PROJECTS], arguments.seconds, results
             )
+        case "servers":
+            yield servers.table(arguments.names or [*servers.SERVERS], arguments.seconds)
         case "afl":
             programs = list(map(catalog.load, arguments.names or under_afl.DEFAULT_PROGRAMS))
             bounds = under_afl.Options(arguments.runs, arguments.rounds)

@@ -10,10 +10,13 @@ from bench.process import BenchError, note, run
 PINNED = {
     "binutils": "2.40",
     "binutils-h8300-hms": "2.16.1",
+    "dnsmasq": "2.90",
     "file": "5.44",
     "fribidi": "1.0.8",
+    "libmodbus": "3.1.6",
     "libpcap": "1.10.3",
     "libpng1.6": "1.6.39",
+    "mini-httpd": "1.30",
     "tcpdump": "4.99.3",
     "wabt": "1.0.32",
     "zlib": "1.2.13.dfsg",

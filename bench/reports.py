@@ -16,7 +16,7 @@ _FRAME = re.compile(
     r"\s*#(\d+) 0x[0-9a-f]+ +(?:in (.*?) )?(\([^ ]*\+0x\w+\)|[^ ]+)(?: \(BuildId.*)?$"
 )
 _FOREIGN_FILE = re.compile(r"^$|^\(|^/usr/|compiler-rt|sysdeps/|^\w+\.cpp\.o$")
-_ON_STACK = re.compile(r"'([^']*)'.* <== Memory access")
+_ON_STACK = re.compile(r"'([^'\n]*)'.* <== Memory access")
 _BESIDE = re.compile(
     r"is located (?P<distance>\d+) bytes (?P<side>after|before|inside of) "
     r"(?:global variable '(?P<name>[^']*)'|\d+-byte region)"

@@ -115,7 +115,7 @@ install_actionlint() {
 for group; do
     case $group in
     bench)
-        packages="$packages bison bzip2 flex meson redis-server xz-utils zlib1g-dev"
+        packages="$packages automake bison bzip2 flex libtool meson redis-server xz-utils zlib1g-dev"
         # For the compiler passes of AFL++.
         llvm_packages="$llvm_packages llvm-$LLVM-dev"
         have npm || packages="$packages npm"

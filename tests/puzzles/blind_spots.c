@@ -27,6 +27,15 @@ static const char *const WORDS[] = {"open", "the",   "cellar", "door",  "and",  
 
 static bool keywords(void) { return accept("open") && accept("the") && accept("cellar") && accept("door"); }
 
+#define FOUR(from, a, b, c, d) (at[from] == a && at[from + 1] == b && at[from + 2] == c && at[from + 3] == d)
+
+static bool letters(void) {
+  return end - at >= 16 && FOUR(0, '<', '!', 'P', 'E') && FOUR(4, 'C', 'O', 'R', 'I') &&
+         FOUR(8, 'N', 'O', '-', 'R') && FOUR(12, 'I', 'N', 'D', '>');
+}
+
+#undef FOUR
+
 static bool keyword_list(void) {
   for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++)
     if (!accept(WORDS[i]))
@@ -179,6 +188,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     puzzle = name;
   CHOOSE(keywords) CHOOSE(keyword_list) CHOOSE(spelt_keywords) CHOOSE(pointers) CHOOSE(call_order) CHOOSE(flags)
   CHOOSE(tally) CHOOSE(prefix) CHOOSE(extra_counters) CHOOSE(automaton) CHOOSE(checksum) CHOOSE(many_states)
+  CHOOSE(letters)
   for (int i = 0; i < 256; i++)
     scrambled[i] = i * 167 + 13;
   return 0;

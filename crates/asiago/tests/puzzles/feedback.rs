@@ -43,6 +43,14 @@ fn keywords_that_one_helper_matches() {
 }
 
 #[test]
+fn a_keyword_s_letters_are_tried_as_soon_as_each_is_reached() {
+    let space = build("blind_spots.c");
+    let status = space.status(&assert_solves(&space, "blind_spots.c", "letters", 20_000, ""));
+    let fresh = status["stages"].as_array().unwrap().iter().find(|stage| stage["name"] == "fresh");
+    assert!(fresh.unwrap()["finds"].as_u64() >= Some(10), "{status}");
+}
+
+#[test]
 fn comparisons_that_are_called_through_pointers() {
     assert_solves(&build("blind_spots.c"), "blind_spots.c", "pointers", 100_000, "");
 }

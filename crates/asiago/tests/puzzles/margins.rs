@@ -46,14 +46,9 @@ fn sizes_lengths_and_depths() {
 #[test]
 fn the_steps_toward_a_use_after_free() {
     let space = puzzle("margins.c", 128);
-    let solve = |out: &str, flags: &str| {
-        let fuzz = fuzz(out, 400_000, &format!("--sanitizers address --memory-limit 1M {flags}"));
-        // Other seeds take up to two million runs.
-        space.asiago_with(&[("PUZZLE", "lifetime")], &fuzz.replace("--seed 1", "--seed 4"))
-    };
-    solve("on", "--stop-on-finding").exits(1);
+    solve(&space, "lifetime", "on", 800_000, "--stop-on-finding").exits(1);
     assert_eq!(space.findings("on")[0]["kind"], "heap-use-after-free");
-    solve("off", "--without guidance").exits(0);
+    solve(&space, "lifetime", "off", 800_000, "--without guidance").exits(0);
 }
 
 #[test]
