@@ -7,16 +7,22 @@ use std::time::Duration;
 use std::{fs, io};
 
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group,
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getpid, getppid, kill_process, kill_process_group,
     set_parent_process_death_signal, setrlimit, waitid,
 };
 
 /// The process dumps no core, and the kernel kills it when the thread that starts it ends, be it by `kill -9`.
 pub fn tether(command: &mut Command) -> &mut Command {
+    let parent = getpid();
     // SAFETY: between `fork` and `exec` this makes plain system calls.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            // If we have died since the fork, no signal comes. It would wait for ever for the sandbox to let it
+            // `exec`, with our lock on the output folder.
+            if getppid() != Some(parent) {
+                libc::_exit(1);
+            }
             let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
             Ok(())
         })
