@@ -137,4 +137,6 @@ def _serve(server: Server, plain: Path, root: Path, file: Path, linger_s: float)
 
 def _is_waiting(server: Server) -> bool:
     rows = map(str.split, Path("/proc/net", server.protocol).read_text().splitlines())
-    return any(row[1].endswith(f":{_PORT:04X}") and row[3] == _WAITING[server.protocol] for row in rows)
+    return any(
+        row[1].endswith(f":{_PORT:04X}") and row[3] == _WAITING[server.protocol] for row in rows
+    )

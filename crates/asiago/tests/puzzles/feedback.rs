@@ -95,7 +95,7 @@ fn the_harness_s_own_counters_guide_the_search_and_a_merge() {
 
 #[test]
 fn the_states_of_an_automaton() {
-    assert_needs("automaton", 300_000, "data-coverage");
+    assert_needs("automaton", 600_000, "data-coverage");
 }
 
 #[test]

@@ -85,7 +85,7 @@ macro_rules! stages {
 // The id, the name in the status, the share of the work, and the stage. Among equals the earlier row goes first.
 stages! {
     Custom,    "custom",    Weight::ByYield(1.0),        custom::CustomMutators::default();
-    Fresh,     "fresh",     Weight::Fixed(3.0),          compare::Fresh::default();
+    Fresh,     "fresh",     Weight::Fixed(1.0),          compare::Fresh::default();
     Compare,   "compare",   Weight::ByYield(3.0),        compare::Compare::default();
     Trim,      "trim",      Weight::Fixed(0.5),          trim::Trim::new();
     Havoc,     "havoc",     Weight::ByYield(1.0),        random::Random(Style::Havoc);

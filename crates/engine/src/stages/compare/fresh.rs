@@ -11,7 +11,11 @@ use asiago_program::BlockId;
 
 use super::patches::Plan;
 use super::{WORK_PER_COMPARISON, candidates};
-use crate::{EntryQueue, Event, Ownership, Readiness, Runner, Search, Stage, cost, edit};
+use crate::{EntryQueue, Event, Ownership, Readiness, Runner, Search, Stage, StageId, cost, edit};
+
+/// It waits for no turn below this much and one part in so many of all work.
+const CREDIT: u64 = 4 * cost::BATCH;
+const SHARE: u64 = 8;
 
 /// Where runs are dear, a long row of `else if` still gets through.
 const PATCHES_PER_CANDIDATE: usize = 3;
@@ -23,8 +27,12 @@ pub struct Fresh {
 }
 
 impl Stage for Fresh {
-    fn readiness(&self, _: &Search, _: &dyn Runner) -> Readiness {
-        Readiness::when(!self.queue.is_empty())
+    fn readiness(&self, search: &Search, _: &dyn Runner) -> Readiness {
+        let has_room = search.budget.work_of(StageId::Fresh) < CREDIT + search.budget.now() / SHARE;
+        match self.queue.is_empty() {
+            false if has_room => Readiness::Urgent,
+            is_empty => Readiness::when(!is_empty),
+        }
     }
 
     fn notice(&mut self, search: &mut Search, event: &Event) {
