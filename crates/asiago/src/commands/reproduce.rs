@@ -42,8 +42,10 @@ pub fn reproduce(mut args: ReproduceArgs) -> Result<Exit> {
     let (mut output, mut line, mut has_report) = (BufReader::new(output), Vec::new(), false);
     while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         let text = String::from_utf8_lossy(&line);
+        // A report that itself faults, as on a wild stack pointer, ends before its summary.
+        let is_headline = text.starts_with("==") && text.contains("==ERROR: ");
         has_report |= text.contains(": runtime error: ")
-            || (text.starts_with("SUMMARY: ") && text.contains("Sanitizer: "));
+            || ((is_headline || text.starts_with("SUMMARY: ")) && text.contains("Sanitizer: "));
         tell(text.trim_end_matches('\n'));
         line.clear();
     }

@@ -82,3 +82,10 @@ fn a_failure_that_a_denial_causes_is_unconfirmed_and_a_bug_behind_a_denial_is_no
     asiago(&format!("fuzz program -i seeds -o out --runs 3 {STEADY}")).exits(1);
     finding_at(&space, "out", "habits.c", "behind");
 }
+
+#[test]
+fn a_report_that_breaks_off_still_fails_reproduce() {
+    let space = harness("wild_jump.c", "", &[]);
+    space.write("input", "J");
+    space.asiago("reproduce program input").exits(1).says("SEGV");
+}

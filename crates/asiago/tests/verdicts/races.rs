@@ -63,6 +63,15 @@ fn a_race_that_shows_only_sometimes_is_open_until_it_is_gone() {
 }
 
 #[test]
+fn inputs_that_hang_only_under_tsan_are_cut_short_and_hide_no_race() {
+    let space = harness("stuck.c", "", &[b"w", b"-w", b"--w", b"race here"]);
+    let fuzz = "fuzz program -i seeds -o out --sanitizers thread --seed 1 --runs 5 --timeout 1s";
+    space.asiago(fuzz).exits(1).says("never end under TSan");
+    let kinds: Vec<_> = space.findings("out").iter().map(|finding| finding["kind"].clone()).collect();
+    assert_eq!(kinds, ["data-race"]);
+}
+
+#[test]
 fn a_use_after_free_within_one_thread_is_no_race() {
     let space = harness("freed_alone.c", "", &[b"U"]);
     space

@@ -1,5 +1,7 @@
 //! An executor that starts when it is first needed, which a campaign that stops at a shallow bug never comes to.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use asiago_exec::{Config, Executor};
 
@@ -11,6 +13,10 @@ pub(crate) struct OnDemand {
 impl OnDemand {
     pub fn new(config: Config) -> Self {
         Self { config, started: None }
+    }
+
+    pub fn restart_with_timeout(&mut self, timeout: Duration) {
+        (self.config.timeout, self.started) = (timeout, None);
     }
 
     pub fn get(&mut self) -> Result<&mut Executor> {

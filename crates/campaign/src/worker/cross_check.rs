@@ -25,6 +25,11 @@ const SLICE: usize = 256;
 const SAMPLE_SHARE: u32 = 6;
 /// How many times longer than ours a stock sanitizer may take.
 const STOCK_SLOWDOWN: u32 = 4;
+/// TSan loses some programs' signals, and they then wait for ever. After so many time-outs, its runs get only this
+/// many times as long as the longest that ended, and at least so long.
+const MOST_HANGS: u32 = 2;
+const PATIENCE: u32 = 10;
+const LEAST_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Runs every new corpus entry once.
 pub(super) struct CrossCheck {
@@ -38,6 +43,8 @@ pub(super) struct CrossCheck {
     /// Which of the other inputs MSan or TySan gets.
     sanitize: Sanitize,
     picker: Option<Picker>,
+    hangs: u32,
+    longest_run: Duration,
 }
 
 impl CrossCheck {
@@ -96,6 +103,8 @@ impl CrossCheck {
             spent_on_samples,
             sanitize: Sanitize::Auto,
             picker: None,
+            hangs: 0,
+            longest_run: Duration::ZERO,
         }
     }
 
@@ -144,13 +153,21 @@ impl CrossCheck {
                 (0..outcome.runs.len()).filter(|&index| outcome.runs[index].status == Status::Clean).collect()
             }
         };
-        let checked = self.run(&picks.iter().map(|&index| batch.get(index)).collect(), suspects, shared)?;
-        if let Some(picker) = self.picker.as_mut().filter(|_| !is_exploit) {
-            checked
-                .suspects
-                .iter()
-                .filter_map(|suspect| picks.get(suspect.index))
-                .for_each(|&index| picker.note_suspect(index));
+        let is_bounded = self.sanitize == Sanitize::Auto && !is_exploit;
+        for picks in picks.chunks(self.stride()) {
+            if is_bounded && self.spent_on_samples + started.elapsed() > shared.elapsed() / SAMPLE_SHARE {
+                // Inputs like these are picked again when there is time.
+                if let Some(picker) = &mut self.picker {
+                    picks.iter().for_each(|&index| picker.forget(outcome.runs[index].path, batch.get(index)));
+                }
+                continue;
+            }
+            let checked =
+                self.run(&picks.iter().map(|&index| batch.get(index)).collect(), suspects, shared)?;
+            if let Some(picker) = self.picker.as_mut().filter(|_| !is_exploit) {
+                let suspected = checked.suspects.iter().filter_map(|suspect| picks.get(suspect.index));
+                suspected.for_each(|&index| picker.note_suspect(index));
+            }
         }
         self.spent_on_samples += started.elapsed();
         Ok(started.elapsed())
@@ -167,14 +184,39 @@ impl CrossCheck {
     }
 
     fn run_oldest(&mut self, most: usize, suspects: &mut Suspects, shared: &Shared) -> Result<()> {
-        let (started, entries) = (Instant::now(), self.waiting.iter().take(most).collect());
-        let done = self.run(&entries, suspects, shared)?.runs.len();
-        self.waiting.drain(..if self.broken { self.waiting.len() } else { done });
+        let (started, mut left) = (Instant::now(), most.min(self.waiting.len()));
+        while left > 0 {
+            let entries: Batch = self.waiting.iter().take(left.min(self.stride())).collect();
+            let done = self.run(&entries, suspects, shared)?.runs.len();
+            self.waiting.drain(..if self.broken { self.waiting.len() } else { done });
+            left = if done < entries.len() { 0 } else { left - done };
+        }
         if self.waiting.is_empty() {
             let wait = (started.elapsed() * WAIT_OVER_COST).clamp(SHORTEST_WAIT, LONGEST_WAIT);
             self.due = shared.elapsed() + wait;
         }
         Ok(())
+    }
+
+    /// How many inputs go in one batch. Each of TSan's takes a process, and may take a whole time-out.
+    fn stride(&self) -> usize {
+        if self.needs_threads() { 1 } else { usize::MAX }
+    }
+
+    fn note_thread_run(&mut self, outcome: &Outcome, took: Duration, shared: &Shared) {
+        if !outcome.suspects.iter().any(|suspect| suspect.kind.is_slow()) {
+            self.longest_run = self.longest_run.max(took);
+            return;
+        }
+        self.hangs += 1;
+        if self.hangs == MOST_HANGS {
+            let patience = (PATIENCE * self.longest_run).max(LEAST_PATIENCE).min(took);
+            self.executor.restart_with_timeout(patience);
+            shared.note(format!(
+                "some inputs never end under TSan, though they do without it; TSan now checks only the first \
+                 {patience:.1?} of a run"
+            ));
+        }
     }
 
     fn run(&mut self, batch: &Batch, suspects: &mut Suspects, shared: &Shared) -> Result<Outcome> {
@@ -191,10 +233,13 @@ impl CrossCheck {
                 return Ok(Outcome::default());
             }
         };
+        let started = Instant::now();
         let outcome = executor.run(batch, Want::Digest)?;
         suspects.admit(self.source, executor, batch, &outcome.suspects);
         if self.source == Source::Stock {
             executor.restart();
+        } else if self.needs_threads() {
+            self.note_thread_run(&outcome, started.elapsed(), shared);
         }
         Ok(outcome)
     }
