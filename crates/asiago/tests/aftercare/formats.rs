@@ -45,9 +45,9 @@ impl Format {
         self.fuzz("off", runs, "--without structure").exits(0);
     }
 
-    /// The heading of the blocker on a marked line, once the search has just begun.
+    /// The heading of the blocker on a marked line, once only the seed has run.
     fn heading(&self, marker: &str) -> String {
-        self.fuzz("out", 3, "").exits(0);
+        self.fuzz("out", 2, "").exits(0);
         self.space.asiago("report out").exits(0);
         let page = fs::read_to_string(self.space.path("out/report.html")).unwrap();
         let place = format!("formats.c:{} in", line_of(FORMATS, marker));
