@@ -69,7 +69,9 @@ fn a_patch_to_data_is_aimed_at_its_users_and_never_passes_unsearched() {
     patch("project/reader.c", used, "size_t at = sizes[data[0] & 3];");
     fuzz("line").exits(1);
 
+    space.write("make_table.c", r#"int main(void) { puts("const int sizes[] = {1, 2};"); }"#);
     for (out, file, line, text) in [
+        ("generator", "make_table.c", 1, "int wider;"),
         ("unread", "project/table.c", line_of("project/table.c", "// UNREAD"), "const int unread = 7;"),
         ("included", "project/included.c", 1, "enum { FRAME = 2 };"),
         ("star", "limits.h", 1, "  * WIDTH)"),

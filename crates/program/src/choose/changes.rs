@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::generator::may_generate_sources;
 use super::{Change, Chooser, MOST_EXPLAINED, Role, Waypoint, comments, index};
 use crate::{FileId, Location};
 
@@ -137,12 +138,26 @@ impl Chooser<'_> {
             let is_own =
                 !has_lines || !self.files_of(change).is_empty() || !self.sources_of(change).is_empty();
             change.has_source
-                && (is_own || self.program.has_foreign_code || self.includes(name) != Some(false))
+                && (is_own
+                    || self.program.has_foreign_code
+                    || self.includes(name) != Some(false)
+                    || self.texts_of(change).any(|text| may_generate_sources(&text)))
         } else if is_document {
             self.includes(name) == Some(true)
         } else {
             change.has_source || !HEADERS.contains(&ending)
         }
+    }
+
+    /// The files that a patch may mean, in the working folder and in those above the program's sources.
+    fn texts_of(&self, change: &Change) -> impl Iterator<Item = String> {
+        let above = self.program.sources.iter().flat_map(|source| Path::new(source).ancestors().skip(1));
+        let folders: BTreeSet<_> = above.chain([Path::new("")]).collect();
+        let names = [Some(change.file.as_str()), change.file.split_once('/').map(|(_, rest)| rest)];
+        let paths = folders
+            .into_iter()
+            .flat_map(move |folder| names.into_iter().flatten().map(|name| folder.join(name)));
+        paths.filter_map(|path| (self.read_source)(&path.to_string_lossy()))
     }
 
     /// Whether a source of the program includes a file of this name; `None` if one is not at hand to tell.

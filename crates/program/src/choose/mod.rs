@@ -4,6 +4,7 @@ mod changes;
 mod comments;
 mod explain;
 mod frames;
+mod generator;
 mod index;
 mod list;
 mod patch;
