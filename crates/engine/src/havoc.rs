@@ -15,6 +15,12 @@ use crate::{Corpus, Coverage, Entry, EntryId, Round, Runner, Search, cost};
 /// The work that an entry gets each time it is picked.
 pub const ROUND: u64 = cost::BATCH / 4;
 
+/// Each batch ends with a verification of all written pages, which few dear runs do not pay for. So a batch of fewer
+/// than so many runs goes on, once the campaign is old enough not to notice the wait.
+const ENOUGH_RUNS: usize = 256;
+const LONGEST_BATCH: u64 = 6 * cost::BATCH;
+const AGE_OVER_BATCH: u64 = 1000;
+
 /// Below this cost, mutating takes about as long as running. So every step of a stack is run, and an input
 /// needs one mutator, not several. On c-ares that took the engine from 320 to 170 ns an input.
 const CHEAP: u64 = 600;
@@ -90,7 +96,8 @@ impl Havoc {
         self.batch.clear();
         self.rounds.clear();
         let mut planned = 0;
-        while planned < cost::BATCH - ROUND / 2 {
+        let longest = (search.budget.now() / AGE_OVER_BATCH).min(LONGEST_BATCH);
+        while planned < cost::BATCH - ROUND / 2 || (planned < longest && self.batch.len() < ENOUGH_RUNS) {
             self.focus.places.clear();
             self.focus.held.clear();
             (self.focus.in_four, self.focus.dwells) = (1, false);
