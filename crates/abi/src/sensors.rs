@@ -13,6 +13,18 @@ pub const ORDERED_CALLS: u32 = 8;
 /// As the occurrence of a probe, it asks for a reading of each execution, up to a limit.
 pub const EVERY_OCCURRENCE: u32 = u32::MAX;
 
+/// The address of a byte for each site, modulo their number. Compiled code calls a hook only if its bit is clear there.
+pub const GATES: usize = 0x5801_0000_0000;
+pub const GATE_SLOTS: usize = 1 << 10;
+
+#[derive(Clone, Copy)]
+pub enum Gate {
+    Comparisons = 1,
+    Checks = 2,
+    /// Of functions, which the margin of the stack needs everywhere.
+    Entries = 4,
+}
+
 /// Written by the engine for each batch.
 #[repr(C)]
 pub struct Sensors {
@@ -47,9 +59,20 @@ impl Sensors {
         self.filter[block as usize % FILTER_SLOTS] != 0
     }
 
+    pub fn armed(&self) -> impl Iterator<Item = u32> {
+        self.blocks.iter().take(self.count as usize).copied()
+    }
+
     /// The block's place among the armed ones.
     pub fn place_of(&self, block: u32) -> Option<usize> {
-        self.blocks.iter().take(self.count as usize).position(|&armed| armed == block)
+        self.armed().position(|armed| armed == block)
+    }
+
+    /// The blocks of the listed checks, if no other block's have a bar that can be passed.
+    pub fn only_checks(&self) -> Option<impl Iterator<Item = u32>> {
+        let keys = self.bars[..self.listed.min(MAX_BARS)].iter().map(|bar| bar.key);
+        let is_narrow = self.others == Bar::CLOSED && keys.clone().all(|key| key != CheckTag::HEAP.key(0));
+        is_narrow.then(|| keys.map(|key| (key >> 32) as u32))
     }
 
     /// `bars` are in the order of their keys.

@@ -23,6 +23,8 @@ const UNTOLD_WORK: u64 = 1 << 14;
 
 #[repr(C)]
 pub struct Persistent {
+    /// Compiled code knows their address. All are open until a server closes some.
+    pub gates: [Cell<u8>; asiago_abi::GATE_SLOTS],
     pub mode: Cell<Mode>,
     pub is_server: Cell<bool>,
     /// How many suspects were printed, and the sites of the latest.
@@ -74,6 +76,8 @@ impl Persistent {
 }
 
 const _: () = assert!(size_of::<Persistent>() <= layout::PERSISTENT.end - layout::PERSISTENT.start);
+const _: () =
+    assert!(layout::PERSISTENT.start + core::mem::offset_of!(Persistent, gates) == asiago_abi::GATES);
 
 /// The one [`Persistent`], which lies at a fixed address.
 pub static PROCESS: Process = Process(());

@@ -13,6 +13,7 @@ mod describe;
 mod diff;
 mod fill;
 mod flow;
+mod gates;
 mod indirect;
 mod labels;
 mod models;

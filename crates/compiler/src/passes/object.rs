@@ -14,8 +14,8 @@ use super::check_numbers::check_numbers;
 use super::numbering::{self, Group};
 use super::unoptimized::{self, Uninitialized};
 use super::{
-    accesses, comparisons, counters, fill, indirect, objects, operations, resolvers, resources, sanitizers,
-    tables, taint, words,
+    accesses, comparisons, counters, fill, gates, indirect, objects, operations, resolvers, resources,
+    sanitizers, tables, taint, words,
 };
 use crate::elf;
 use crate::llvm::{self, Linkage, Module};
@@ -167,6 +167,9 @@ fn instrument(unit: &Packed<Unit>, flavor: Flavor, output: &Path) -> Result<()> 
             resources::hook_lifetimes(&module, &numbering, &mut checks);
         }
         indirect::hook(&module, &numbering);
+        if flavor == Flavor::Trace {
+            gates::insert(&module)?;
+        }
     }
     let mut passes = pipeline(flavor, level);
     if module.definitions().into_iter().any(|function| function.has_string_attribute(NO_SCOPE_CHECKS)) {

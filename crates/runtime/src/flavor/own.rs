@@ -12,6 +12,7 @@ pub use crate::reset::code::tell as before_child_exits;
 pub use crate::reset::foreign::note_rseq;
 pub use crate::reset::kernel::{note_action, note_mask};
 pub use crate::reset::{freeze, take_snapshot};
+pub use crate::sense::gates::set_gates;
 
 use super::{IS_ADDRESS, IS_MEMORY, fake_stack};
 use crate::cell::Global;

@@ -256,6 +256,7 @@ extern "C" fn __sanitizer_report_error_summary(summary: *const c_char) {
 // The heap, the interceptors and the faults are the sanitizer's, and there is no reset.
 pub struct State;
 pub fn each_real_slot(_: impl FnMut(&crate::export::Real)) {}
+pub fn set_gates(_: asiago_abi::Command) {}
 pub fn next_epoch() {}
 pub fn end_run() {}
 pub fn freeze() {}

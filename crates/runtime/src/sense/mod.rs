@@ -3,6 +3,7 @@
 //! The run loop knows nothing of them. Their state lies outside the snapshot and holds the serial of the run
 //! that it belongs to, and a result is a record that is improved in place, so it outlasts a crash.
 
+pub mod gates;
 pub mod margin;
 pub mod objects;
 pub mod operands;

@@ -30,7 +30,9 @@ pub fn attach() {
 pub fn receive() -> Command {
     let mut byte = [0];
     sys::read_all(CHANNEL_FD as usize, &mut byte);
-    Command::from_wire(byte[0].into()).unwrap_or_else(|| sys::exit(0))
+    let command = Command::from_wire(byte[0].into()).unwrap_or_else(|| sys::exit(0));
+    flavor::set_gates(command);
+    command
 }
 
 pub fn send(reply: Reply) {
