@@ -187,7 +187,14 @@ impl Checksums {
     /// Where the input holds a stored value, if that is plain. `cursor` is the end of the site's previous field.
     fn find(&self, site: u8, stored: Value, input: &[u8], cursor: usize) -> Option<Field> {
         let Site { width, coding, .. } = self.sites[usize::from(site)];
-        let fields = (cursor..input.len()).chain(0..cursor).map(|at| Field { at, width, coding });
+        // Digits have two cases, but any other coding writes a value in one way.
+        let mut written = vec![0; width];
+        let is_plain = !matches!(coding, Coding::Digits(_))
+            && Field { at: 0, width, coding }.write(&mut written, stored);
+        let places = (cursor..input.len())
+            .chain(0..cursor)
+            .filter(|&at| !is_plain || written.first() == input.get(at));
+        let fields = places.map(|at| Field { at, width, coding });
         let mut fields = fields.filter(|field| field.holds(input, stored));
         let first = fields.next()?;
         let is_telling = input[first.range()].iter().collect::<BTreeSet<_>>().len() >= 4;
